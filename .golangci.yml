@@ -1,0 +1,64 @@
+version: "2"
+run:
+  build-tags: [e2e]
+  allow-parallel-runners: true
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, gocritic, intrange, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, usetesting]
+  settings:
+    gocognit:
+      min-complexity: 30
+    errcheck:
+      # A failed write to a terminal or a buffer is reported once, by the flush.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        product:
+          files: ["!$test", "!**/internal/testkit/**", "!**/sourcetest/**", "!**/e2e/**"]
+          deny:
+            - {pkg: go.etcd.io/etcd/server, desc: the etcd server is for tests only}
+            - {pkg: net/http$, desc: etcdscope connects to nothing but etcd}
+            - {pkg: k8s.io/apiserver/pkg/server, desc: its encryption loader dials KMS plugins}
+        etcd-client:
+          files: ["!$test", "!**/internal/source/live/**", "!**/internal/testkit/**", "!**/e2e/**"]
+          deny:
+            - {pkg: go.etcd.io/etcd/client/v3, desc: every call must pass the read-only interceptor in source/live}
+        leaves:
+          files: ["**/internal/report/*.go", "**/internal/catalog/*.go", "**/internal/fault/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/etcdscope/etcdscope, desc: this package imports nothing of ours}
+        source:
+          files: ["**/internal/source/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/etcdscope/etcdscope/internal/source, github.com/etcdscope/etcdscope/internal/fault, github.com/etcdscope/etcdscope/internal/testkit, github.com/etcdscope/etcdscope/internal/newfile]
+          deny:
+            - {pkg: github.com/etcdscope/etcdscope, desc: sources know nothing of Kubernetes objects}
+        objects:
+          files: ["**/internal/decode/**", "**/internal/schema/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/etcdscope/etcdscope/internal/decode, github.com/etcdscope/etcdscope/internal/schema, github.com/etcdscope/etcdscope/internal/catalog, github.com/etcdscope/etcdscope/internal/fault]
+          deny:
+            - {pkg: github.com/etcdscope/etcdscope, desc: decoding and schemas do not know where bytes come from}
+        judgement:
+          files: ["**/internal/cluster/**", "**/internal/audit/**", "**/internal/inspect/**", "**/internal/migration/**", "**/internal/compare/**", "**/internal/space/**", "**/internal/rotation/**", "!$test"]
+          deny:
+            - {pkg: github.com/etcdscope/etcdscope/internal/render, desc: judgement knows nothing of terminals}
+            - {pkg: github.com/etcdscope/etcdscope/internal/tui, desc: judgement knows nothing of terminals}
+            - {pkg: github.com/etcdscope/etcdscope/internal/cli, desc: judgement knows nothing of flags}
+            - {pkg: charm.land, desc: judgement knows nothing of terminals}
+        render:
+          files: ["**/internal/render/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/etcdscope/etcdscope/internal/report, github.com/etcdscope/etcdscope/internal/render]
+          deny:
+            - {pkg: github.com/etcdscope/etcdscope, desc: renderers see reports only}
+  exclusions:
+    presets: [comments, std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,41 @@
+package source
+
+// Type is the kind of store.
+type Type string
+
+// The kinds of store.
+const (
+	Etcd          Type = "etcd"
+	Snapshot      Type = "snapshot"
+	DataDirectory Type = "data-directory"
+	Kine          Type = "kine"
+)
+
+// Integrity says how far the bytes can be trusted.
+type Integrity string
+
+// The levels of integrity.
+const (
+	Verified  Integrity = "verified"  // the checksum matches
+	Unchecked Integrity = "unchecked" // there is no checksum
+	Damaged   Integrity = "damaged"
+)
+
+// Info describes a view and the store behind it.
+type Info struct {
+	Type            Type
+	Location        string // the path as given, or the endpoints; never a password
+	Revision        int64
+	CompactRevision int64  // 0 if never compacted
+	SHA256          string // of the unpacked file, in hex
+	ClusterID       string // of a live etcd, in hex
+
+	Integrity Integrity
+	Damage    []string // a sentence per fault: checksum, missing revisions, a CORRUPT alarm
+	Caveats   []string // a sentence per way in which the view may be stale or partial
+
+	FileBytes  int64
+	FreeBytes  int64 // what defragmentation would give back
+	QuotaBytes int64 // 0 if the store does not tell
+	NoSpace    bool  // the NOSPACE alarm is raised
+}
