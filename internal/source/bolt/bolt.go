@@ -1,0 +1,110 @@
+// Package bolt reads etcd's bbolt database, from a snapshot or a data directory, as far as it survives.
+package bolt
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/index"
+)
+
+// database is a mapped file, and what reading it has shown.
+type database struct {
+	data     []byte
+	pageSize int
+	metas    [2][metaSize]byte
+	hashing  *hashing
+
+	compacted, newest int64
+	info              source.Info
+}
+
+// Open indexes a database, of the type Snapshot or DataDirectory. The caller may then close the
+// file. Errors speak of it as "it", for the caller to put a name in front.
+func Open(ctx context.Context, file *os.File, kind source.Type, location string) (source.Store, error) {
+	stat, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	data, err := index.Map(file, stat.Size())
+	if err != nil {
+		return nil, err
+	}
+	d := &database{data: data, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
+	var log *index.Log
+	err = index.Guard(func() error {
+		h, err := readHeader(file, stat.Size())
+		if err != nil {
+			return err
+		}
+		d.checkFrame(h)
+		log, err = d.readBuckets(ctx, h)
+		return err
+	})
+	if err != nil {
+		_ = d.Close()
+		return nil, err
+	}
+	return index.NewStore(ctx, d, log)
+}
+
+// checkFrame judges what lies around the pages: the headers before, and the checksum after.
+func (d *database) checkFrame(h header) {
+	d.pageSize, d.metas = h.pageSize, metas(d.data, h.pageSize)
+	// A data directory's file grows ahead of its pages, and only the pages count against the quota.
+	d.info.FileBytes = h.size
+	if !soundMeta(d.metas[0]) || !soundMeta(d.metas[1]) {
+		d.damage("one of the two header pages is damaged, so the last writes may be missing")
+	}
+	switch stray := len(d.data) % h.pageSize; {
+	case d.info.Type == source.DataDirectory:
+		d.info.Caveats = []string{"a data directory's database may lag its write-ahead log, which was not read: the last writes may be missing"}
+	case hasChecksum(len(d.data)):
+	case stray > 0:
+		d.damage("the file ends with %d bytes where a checksum of 32 belongs: it was cut short or added to", stray)
+	default:
+		d.info.Caveats = []string{"the file has no checksum, so it is a snapshot that lost its end, or a copy of a member's database, " +
+			"which may lag its write-ahead log or have been torn by a write"}
+	}
+}
+
+func (d *database) Bytes() []byte { return d.data }
+
+func (d *database) Revisions() (compacted, newest int64) { return d.compacted, d.newest }
+
+func (d *database) Info(ctx context.Context) (source.Info, error) {
+	if err := d.hashing.wait(ctx); err != nil {
+		return source.Info{}, err
+	}
+	info := d.info
+	info.SHA256, info.Damage, info.Caveats = d.hashing.sha256, slices.Sorted(slices.Values(info.Damage)), slices.Clone(info.Caveats)
+	if hasChecksum(len(d.data)) && !d.hashing.matches {
+		info.Damage = slices.Insert(info.Damage, 0, "the snapshot's checksum does not match its content")
+	}
+	switch {
+	case len(info.Damage) > 0:
+		info.Integrity = source.Damaged
+	case d.hashing.matches:
+		info.Integrity = source.Verified
+	default:
+		info.Integrity = source.Unchecked
+	}
+	return info, nil
+}
+
+func (d *database) Unchanged() error {
+	if metas(d.data, d.pageSize) == d.metas {
+		return nil
+	}
+	return fault.WithHint(errors.New(d.info.Location+" was written to while it was being read"),
+		"if etcd has started, read it live with --endpoints; otherwise read a copy")
+}
+
+func (d *database) Close() error {
+	d.hashing.stop()
+	return index.Unmap(d.data)
+}
