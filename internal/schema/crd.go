@@ -1,0 +1,194 @@
+// Package schema knows a CRD's versions and what the API server does to a custom resource by them:
+// what a read defaults and prunes, what a rewrite loses, and what is invalid.
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "k8s.io/apimachinery/pkg/runtime/serializer/json"
+)
+
+const (
+	crdKind    = "CustomResourceDefinition"
+	crdV1      = apiextensions.GroupName + "/v1"
+	crdV1beta1 = apiextensions.GroupName + "/v1beta1"
+)
+
+// lenient accepts the JSON that Kubernetes accepts.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+var scheme = sync.OnceValue(func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	install.Install(s)
+	return s
+})
+
+// CRD is a stored CustomResourceDefinition. It is safe for concurrent use.
+type CRD struct {
+	Name, Group, Plural, Singular, Kind string
+	ShortNames                          []string
+	Namespaced                          bool
+	Versions                            []*Version
+	StorageVersion                      string
+	StoredVersions                      []string
+	// Webhook is true where a webhook converts between versions.
+	Webhook bool
+
+	stored     []byte
+	check      func() error
+	definition func() (*apiextensions.CustomResourceDefinition, error)
+}
+
+// headline is the part of a CRD that Parse reads; v1beta1 and v1 agree on it.
+type headline struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Spec struct {
+		Group      string                                        `json:"group"`
+		Names      apiextensionsv1.CustomResourceDefinitionNames `json:"names"`
+		Scope      apiextensions.ResourceScope                   `json:"scope"`
+		Version    string                                        `json:"version"`
+		Versions   []versionHeadline                             `json:"versions"`
+		Conversion struct {
+			Strategy apiextensions.ConversionStrategyType `json:"strategy"`
+		} `json:"conversion"`
+	} `json:"spec"`
+	Status struct {
+		StoredVersions []string `json:"storedVersions"`
+	} `json:"status"`
+}
+
+type versionHeadline struct {
+	Name    string `json:"name"`
+	Served  bool   `json:"served"`
+	Storage bool   `json:"storage"`
+}
+
+// Parse reads the names and versions of a CRD stored as v1beta1 or v1 JSON, and leaves its schemas for later.
+// It keeps stored, which must not change afterwards.
+func Parse(stored []byte) (*CRD, error) {
+	c, err := parse(stored)
+	if err != nil {
+		return nil, err
+	}
+	if c.Name == "" || c.Group == "" || c.Plural == "" || c.Kind == "" || c.StorageVersion == "" {
+		return nil, errors.New("the CRD lacks its name, group, plural, kind or storage version")
+	}
+	return c, nil
+}
+
+func parse(stored []byte) (*CRD, error) {
+	var h headline
+	if err := json.Unmarshal(stored, &h, lenient); err != nil {
+		return nil, fmt.Errorf("cannot read the CRD: %w", withoutValue(err))
+	}
+	if h.Kind != crdKind || h.APIVersion != crdV1 && h.APIVersion != crdV1beta1 {
+		return nil, fmt.Errorf("not a %s of %s or v1beta1", crdKind, crdV1)
+	}
+	spec := h.Spec
+	c := &CRD{
+		Name:           h.Metadata.Name,
+		Group:          spec.Group,
+		Plural:         spec.Names.Plural,
+		Singular:       cmp.Or(spec.Names.Singular, strings.ToLower(spec.Names.Kind)),
+		Kind:           spec.Names.Kind,
+		ShortNames:     spec.Names.ShortNames,
+		Namespaced:     spec.Scope != apiextensions.ClusterScoped,
+		StoredVersions: h.Status.StoredVersions,
+		Webhook:        spec.Conversion.Strategy == apiextensions.WebhookConverter,
+		stored:         stored,
+	}
+	if len(spec.Versions) == 0 && spec.Version != "" && h.APIVersion == crdV1beta1 {
+		spec.Versions = []versionHeadline{{Name: spec.Version, Served: true, Storage: true}}
+	}
+	for _, v := range spec.Versions {
+		c.Versions = append(c.Versions, newVersion(c, v))
+		if v.Storage && c.StorageVersion == "" {
+			c.StorageVersion = v.Name
+		}
+	}
+	if len(c.StoredVersions) == 0 && c.StorageVersion != "" {
+		c.StoredVersions = []string{c.StorageVersion}
+	}
+	c.definition = sync.OnceValues(c.decode)
+	// A decoded CRD takes megabytes and most are only ever checked, so the check keeps nothing.
+	c.check = sync.OnceValue(func() error {
+		_, err := c.decode()
+		return err
+	})
+	return c, nil
+}
+
+// withoutValue restates a JSON error, whose own text quotes the input and varies from run to run.
+func withoutValue(err error) error {
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fmt.Errorf("wrong type at %q", semantic.JSONPointer)
+	}
+	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("invalid JSON at byte %d", syntactic.ByteOffset)
+	}
+	return err
+}
+
+// Check decodes the whole CRD. An error means that the API server could not.
+func (c *CRD) Check() error { return c.check() }
+
+// V1 returns a copy of the CRD as the API server would serve it.
+func (c *CRD) V1() (*apiextensionsv1.CustomResourceDefinition, error) {
+	internal, err := c.decode()
+	if err != nil {
+		return nil, err
+	}
+	out := &apiextensionsv1.CustomResourceDefinition{}
+	if err := scheme().Convert(internal, out, nil); err != nil {
+		return nil, fmt.Errorf("cannot convert CRD %s to v1: %w", c.Name, err)
+	}
+	out.APIVersion, out.Kind = crdV1, crdKind
+	return out, nil
+}
+
+// Version returns the named version, or nil if the CRD does not define it.
+func (c *CRD) Version(name string) *Version {
+	if i := slices.IndexFunc(c.Versions, func(v *Version) bool { return v.Name == name }); i >= 0 {
+		return c.Versions[i]
+	}
+	return nil
+}
+
+func (c *CRD) decode() (*apiextensions.CustomResourceDefinition, error) {
+	internal, err := decodeDefinition(c.stored, false)
+	if err != nil {
+		return nil, fmt.Errorf("cannot decode CRD %s: %w", c.Name, err)
+	}
+	return internal, nil
+}
+
+// decodeDefinition decodes, defaults and converts a CRD as the API server does.
+// Under strict, unknown fields give a strict decoding error beside the result.
+func decodeDefinition(data []byte, strict bool) (*apiextensions.CustomResourceDefinition, error) {
+	serializer := kjson.NewSerializerWithOptions(kjson.DefaultMetaFactory, scheme(), scheme(), kjson.SerializerOptions{Strict: strict})
+	external, _, unknown := serializer.Decode(data, nil, nil)
+	if unknown != nil && !runtime.IsStrictDecodingError(unknown) {
+		return nil, unknown
+	}
+	scheme().Default(external)
+	internal := &apiextensions.CustomResourceDefinition{}
+	if err := scheme().Convert(external, internal, nil); err != nil {
+		return nil, err
+	}
+	return internal, unknown
+}

@@ -1,0 +1,112 @@
+package schema
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Default is a field that readers see and the store does not hold.
+type Default struct {
+	// Path is a JSON Pointer.
+	Path string
+	// Value is compact JSON with sorted keys. It may be shared, and must not be changed.
+	Value jsontext.Value
+}
+
+// Effect is what a read does to an object, top-level metadata aside: removing Pruned from the stored object
+// and then setting Defaulted gives the served one. Both are sorted and hold outermost paths only.
+// A null that gets a default is in Defaulted alone; any other value that is replaced is in both.
+type Effect struct {
+	Defaulted []Default
+	Pruned    []string
+}
+
+func (e *Effect) sort() {
+	slices.Sort(e.Pruned)
+	slices.SortFunc(e.Defaulted, func(a, b Default) int { return strings.Compare(a.Path, b.Path) })
+}
+
+func canonical(value any) (jsontext.Value, error) {
+	return json.Marshal(value, lenient, json.Deterministic(true))
+}
+
+// effectOf compares the objects, since upstream reports neither its defaults nor the nulls that it drops.
+func effectOf(stored, served map[string]any) (Effect, error) {
+	stored, served = maps.Clone(stored), maps.Clone(served)
+	delete(stored, "metadata")
+	delete(served, "metadata")
+	var d difference
+	d.objects("", stored, served)
+	d.sort()
+	return d.Effect, d.err
+}
+
+type difference struct {
+	Effect
+	err error
+}
+
+func (d *difference) objects(path string, stored, served map[string]any) {
+	for name, before := range stored {
+		at := string(jsontext.Pointer(path).AppendToken(name))
+		after, kept := served[name]
+		if !kept {
+			d.Pruned = append(d.Pruned, at)
+		} else if !d.within(at, before, after) {
+			d.Pruned = append(d.Pruned, at)
+			d.set(at, after)
+		}
+	}
+	for name, after := range served {
+		if _, held := stored[name]; !held {
+			d.set(string(jsontext.Pointer(path).AppendToken(name)), after)
+		}
+	}
+}
+
+// within records the changes inside a value. It returns false, with none recorded, if the value was replaced.
+func (d *difference) within(path string, before, after any) bool {
+	switch before := before.(type) {
+	case nil:
+		if after != nil {
+			d.set(path, after)
+		}
+		return true
+	case map[string]any:
+		after, ok := after.(map[string]any)
+		if ok {
+			d.objects(path, before, after)
+		}
+		return ok
+	case []any:
+		after, ok := after.([]any)
+		return ok && len(before) == len(after) && d.lists(path, before, after)
+	}
+	return reflect.DeepEqual(before, after)
+}
+
+// lists counts a list as replaced if an item was: removing that item alone would move the others.
+func (d *difference) lists(path string, before, after []any) bool {
+	start := d.Effect
+	for i := range before {
+		if !d.within(path+"/"+strconv.Itoa(i), before[i], after[i]) {
+			d.Effect = start
+			return false
+		}
+	}
+	return true
+}
+
+func (d *difference) set(path string, value any) {
+	text, err := canonical(value)
+	if err != nil {
+		d.err = withoutValue(err)
+	}
+	d.Defaulted = append(d.Defaulted, Default{path, text})
+}

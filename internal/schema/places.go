@@ -1,0 +1,63 @@
+package schema
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// step is a field's name or, where that is nil, an index in a list.
+type step struct {
+	name  []byte
+	index int
+}
+
+// places collects JSON Pointers in one buffer, so that any number of them costs two allocations.
+type places struct {
+	text   []byte
+	ends   []int
+	values []jsontext.Value
+}
+
+func (p *places) reset() {
+	p.text, p.ends, p.values = p.text[:0], p.ends[:0], p.values[:0]
+}
+
+func (p *places) add(path []step, value jsontext.Value) {
+	for _, step := range path {
+		p.text = append(p.text, '/')
+		if step.name == nil {
+			p.text = strconv.AppendInt(p.text, int64(step.index), 10)
+		}
+		for _, c := range step.name {
+			switch c {
+			case '~':
+				p.text = append(p.text, "~0"...)
+			case '/':
+				p.text = append(p.text, "~1"...)
+			default:
+				p.text = append(p.text, c)
+			}
+		}
+	}
+	p.ends, p.values = append(p.ends, len(p.text)), append(p.values, value)
+}
+
+func (p *places) paths() []string {
+	return collect(p, func(path string, _ jsontext.Value) string { return path })
+}
+
+func (p *places) defaults() []Default {
+	return collect(p, func(path string, value jsontext.Value) Default { return Default{path, value} })
+}
+
+func collect[T any](p *places, entry func(path string, value jsontext.Value) T) []T {
+	if len(p.ends) == 0 {
+		return nil
+	}
+	entries, text, start := make([]T, len(p.ends)), string(p.text), 0
+	for i, end := range p.ends {
+		entries[i], start = entry(text[start:end], p.values[i]), end
+	}
+	return entries
+}

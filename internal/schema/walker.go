@@ -1,0 +1,88 @@
+package schema
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// Walker gives the answers of Read and Convert from an object's JSON without building the object.
+// The zero value is ready. It reuses its buffers, so each goroutine needs its own.
+type Walker struct {
+	scan scan
+}
+
+// Effect returns what v.Read would. The body is the JSON of an object, whose metadata may have been emptied.
+func (w *Walker) Effect(v *Version, body []byte) (Effect, error) {
+	s, err := v.compiled()
+	if err != nil {
+		return Effect{}, err
+	}
+	if !w.scan.run(body, v.crd.Kind, s.root, keepsAll) {
+		_, effect, err := v.readJSON(body)
+		return effect, err
+	}
+	effect := Effect{Defaulted: w.scan.defaulted.defaults(), Pruned: w.scan.pruned.paths()}
+	effect.sort()
+	return effect, nil
+}
+
+// LostOnRewrite returns the sorted paths, in an object stored at v, that readers see today and that the storage
+// version's schema would prune. It is nil at the storage version, and where a webhook converts.
+func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]string, error) {
+	storage := v.crd.Version(v.crd.StorageVersion)
+	if storage == nil || storage == v || v.crd.Webhook {
+		return nil, nil
+	}
+	from, err := v.compiled()
+	if err != nil {
+		return nil, err
+	}
+	to, err := storage.compiled()
+	if err != nil {
+		return nil, err
+	}
+	if !w.scan.run(body, v.crd.Kind, from.root, to.root) {
+		return v.lostByConverting(body, storage)
+	}
+	lost := w.scan.lost.paths()
+	slices.Sort(lost)
+	return lost, nil
+}
+
+func (v *Version) readJSON(body []byte) (map[string]any, Effect, error) {
+	var stored map[string]any
+	if utiljson.Unmarshal(body, &stored) != nil {
+		// Upstream's text quotes the input.
+		return nil, Effect{}, errors.New("the object is not JSON that the API server can decode")
+	}
+	return v.Read(stored)
+}
+
+func (v *Version) lostByConverting(body []byte, storage *Version) ([]string, error) {
+	served, effect, err := v.readJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	_, pruned, err := v.Convert(served, storage)
+	if err != nil {
+		return nil, err
+	}
+	defaulted := make(map[string]bool, len(effect.Defaulted))
+	for _, d := range effect.Defaulted {
+		defaulted[d.Path] = true
+	}
+	var lost []string
+	for _, path := range pruned {
+		outer := path
+		for outer != "" && !defaulted[outer] {
+			outer = outer[:strings.LastIndexByte(outer, '/')]
+		}
+		if outer == "" {
+			lost = append(lost, path)
+		}
+	}
+	return lost, nil
+}
