@@ -1,0 +1,163 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+var (
+	errNoObject     = errors.New("the value is no Kubernetes object: it has no apiVersion, kind or metadata")
+	errTypeName     = errors.New("the object's apiVersion or kind is not a string")
+	errMetadata     = errors.New("the object's metadata is not an object")
+	errNumber       = errors.New("the JSON has a number that is out of range")
+	errCBOR         = errors.New("the CBOR is malformed or cut short")
+	errTrailingText = errors.New("the JSON is followed by other bytes")
+)
+
+func (v *Value) readJSON(document []byte, deep bool) error {
+	v.body = document
+	r := &v.decoder.json
+	r.unescaped = r.unescaped[:0]
+	r.reset(document)
+	misfit := v.readMembers(r)
+	switch {
+	case r.err != nil:
+		return r.damage()
+	case len(bytes.TrimLeft(document[r.offset():], jsonSpace)) > 0:
+		return errTrailingText
+	case v.APIVersion == "" && v.Kind == "" && v.metaEnd == 0:
+		v.Encoding = Unknown
+		return errNoObject
+	case misfit != nil:
+		return misfit
+	}
+	if err := v.identify(); err != nil {
+		return err
+	}
+	if v.kind.builtin && deep {
+		_, err := v.unmarshalJSON()
+		return err
+	}
+	if !v.kind.builtin && mayOverflow(document) && utiljson.Unmarshal(document, new(map[string]any)) != nil {
+		return errNumber
+	}
+	return nil
+}
+
+// readMembers reads the top level, and returns an error if a member there has the wrong type.
+func (v *Value) readMembers(r *jsonReader) error {
+	names := v.decoder.names
+	namesFit, metaFits := true, true
+	for r.take('{'); r.more('}'); {
+		switch name := r.name(); {
+		case string(name) == "metadata":
+			start := r.offset()
+			metaFits = v.readJSONMeta(r)
+			v.metaStart, v.metaEnd = start, r.offset()
+		case bytes.EqualFold(name, []byte("apiVersion")), bytes.EqualFold(name, []byte("kind")):
+			// The API server wants a string in any letter case, but reads only the exact name.
+			text, fits := r.text()
+			namesFit = namesFit && fits
+			switch string(name) {
+			case "apiVersion":
+				v.APIVersion = names.intern(text)
+			case "kind":
+				v.Kind = names.intern(text)
+			}
+		default:
+			r.value()
+		}
+	}
+	switch {
+	case !namesFit:
+		return errTypeName
+	case !metaFits:
+		return errMetadata
+	}
+	return nil
+}
+
+// unmarshalJSON decodes a built-in into its type.
+func (v *Value) unmarshalJSON() (unmarshaler, error) {
+	object := v.kind.newObject()
+	err := utiljson.Unmarshal(v.body, object)
+	if err == nil {
+		return object, nil
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return nil, fmt.Errorf("field %s of the %s has the wrong type", mismatch.Field, v.Kind)
+	}
+	return nil, fmt.Errorf("the %s has a malformed time, quantity or base64 value", v.Kind)
+}
+
+// mayOverflow looks for a number too large for a float64, which is valid JSON that the API server
+// refuses. Any such number has three digits in a row, so two bytes in three need no look.
+// It can be misled by a string, but misses nothing.
+func mayOverflow(document []byte) bool {
+	const shortest = len("1e309")
+	for i := 0; i < len(document); i += 3 {
+		if document[i]-'0' > 9 {
+			continue
+		}
+		start := i
+		for start > 0 && numeric[document[start-1]] {
+			start--
+		}
+		for i < len(document) && numeric[document[i]] {
+			i++
+		}
+		if i-start >= shortest && start > 0 && i < len(document) && overflows(document[start-1], document[start:i], document[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+var numeric = [256]bool{
+	'0': true, '1': true, '2': true, '3': true, '4': true, '5': true, '6': true, '7': true, '8': true, '9': true,
+	'+': true, '-': true, '.': true, 'e': true, 'E': true,
+}
+
+func overflows(before byte, number []byte, after byte) bool {
+	const longestSafe = 308
+	if strings.IndexByte(":,["+jsonSpace, before) < 0 || strings.IndexByte(",]}"+jsonSpace, after) < 0 ||
+		len(number) <= longestSafe && !bytes.ContainsAny(number, "eE") {
+		return false
+	}
+	_, err := strconv.ParseFloat(string(number), 64)
+	return errors.Is(err, strconv.ErrRange)
+}
+
+// readCBOR goes by way of JSON: CBOR is rare, and the schema walker needs JSON anyway.
+func (v *Value) readCBOR(deep bool) error {
+	var object map[string]any
+	if direct.Unmarshal(v.Plain, &object) != nil {
+		return errCBOR
+	}
+	document, err := json.Marshal(object)
+	if err != nil || object == nil {
+		return errCBOR
+	}
+	return v.readJSON(document, deep)
+}
+
+// Body returns a sound JSON or CBOR value as JSON with its metadata emptied, and otherwise nil.
+// The next call reuses the memory.
+func (v *Value) Body() []byte {
+	if v.Err != nil || v.Encoding != JSON && v.Encoding != CBOR {
+		return nil
+	}
+	if v.metaEnd == 0 {
+		return v.body
+	}
+	d := v.decoder
+	d.bodyBuffer = append(append(append(d.bodyBuffer[:0], v.body[:v.metaStart]...), ":{}"...), v.body[v.metaEnd:]...)
+	return d.bodyBuffer
+}

@@ -1,0 +1,108 @@
+package decode
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// layout is the wire form of a Go type: enough to check a message without building it.
+type layout struct {
+	// fields is indexed by field number.
+	fields []field
+}
+
+type field struct {
+	known    bool
+	quantity bool
+	wireType protowire.Type
+	// message is nil for a scalar.
+	message *layout
+	// name is the one in JSON, and empty for a struct whose fields JSON puts in its parent.
+	name string
+}
+
+var (
+	bytesField  = field{known: true, wireType: protowire.BytesType}
+	varintField = field{known: true, wireType: protowire.VarintType}
+	// noField stands for every number that a layout lacks.
+	noField field
+)
+
+func (l *layout) field(number protowire.Number) *field {
+	if int(number) < len(l.fields) {
+		return &l.fields[number]
+	}
+	return &noField
+}
+
+// messageOf describes a nested message whose fields are numbered from 1.
+func messageOf(fields ...field) field {
+	return field{known: true, wireType: protowire.BytesType, message: &layout{append([]field{noField}, fields...)}}
+}
+
+func compile(goType reflect.Type) *layout { return compiler{}.describe(goType).message }
+
+// compiler remembers the structs that it has described.
+type compiler map[reflect.Type]field
+
+// describe goes by the Go type, because the wire types in Kubernetes' struct tags are often wrong.
+func (c compiler) describe(goType reflect.Type) field {
+	switch goType {
+	case reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.MicroTime]():
+		return messageOf(varintField, varintField)
+	case reflect.TypeFor[resource.Quantity]():
+		return messageOf(field{known: true, wireType: protowire.BytesType, quantity: true})
+	case reflect.TypeFor[metav1.FieldsV1]():
+		return messageOf(bytesField)
+	case reflect.TypeFor[[]byte]():
+		return bytesField
+	}
+	switch goType.Kind() {
+	case reflect.String:
+		return bytesField
+	case reflect.Float64:
+		return field{known: true, wireType: protowire.Fixed64Type}
+	case reflect.Pointer:
+		return c.describe(goType.Elem())
+	case reflect.Map:
+		return messageOf(c.describe(goType.Key()), c.describe(goType.Elem()))
+	case reflect.Slice:
+		if reflect.PointerTo(goType).Implements(reflect.TypeFor[unmarshaler]()) {
+			// A named list, such as ExtraValue, is a message around its items.
+			return messageOf(c.describe(goType.Elem()))
+		}
+		return c.describe(goType.Elem())
+	case reflect.Struct:
+		return c.describeStruct(goType)
+	default:
+		return varintField
+	}
+}
+
+func (c compiler) describeStruct(goType reflect.Type) field {
+	if described, ok := c[goType]; ok {
+		return described
+	}
+	described := messageOf()
+	c[goType] = described
+	message := described.message
+	for member := range goType.Fields() {
+		_, options, _ := strings.Cut(member.Tag.Get("protobuf"), ",")
+		digits, _, _ := strings.Cut(options, ",")
+		number, err := strconv.Atoi(digits)
+		if err != nil {
+			continue
+		}
+		for len(message.fields) <= number {
+			message.fields = append(message.fields, noField)
+		}
+		message.fields[number] = c.describe(member.Type)
+		message.fields[number].name, _, _ = strings.Cut(member.Tag.Get("json"), ",")
+	}
+	return described
+}

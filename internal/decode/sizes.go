@@ -1,0 +1,154 @@
+package decode
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/fxamacker/cbor/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
+)
+
+// The paths under which FieldSizes reports annotations and managedFields.
+const (
+	AnnotationsPath   = "/metadata/annotations"
+	LastAppliedPath   = AnnotationsPath + "/kubectl.kubernetes.io~1last-applied-configuration"
+	ManagedFieldsPath = "/metadata/managedFields"
+)
+
+// FieldSizes visits each top-level field, or each child of metadata, spec and status, with its JSON
+// Pointer and the bytes that it takes, its name included. The last-applied annotation is counted apart
+// from the others. No byte is counted twice; the envelope and the framing of those three are not counted.
+// A protobuf field that we have no name for goes by its number, as "/#2". A sealed or damaged value has none.
+func (v *Value) FieldSizes(visit func(path string, bytes int)) {
+	if v.Err != nil || v.Sealed != "" {
+		return
+	}
+	d := v.decoder
+	s := sizer{decoder: d, visit: visit}
+	switch v.Encoding {
+	case Protobuf:
+		s.protobuf("", v.kind.layout(), v.body)
+	case CBOR:
+		s.cbor("", v.Plain)
+	default:
+		d.json.reset(v.body)
+		d.json.take('{')
+		s.json("", &d.json)
+	}
+	s.flush()
+	if s.lastApplied > 0 {
+		visit(LastAppliedPath, s.lastApplied)
+	}
+}
+
+// sizer adds up neighbours of one path, such as the items of a protobuf list.
+type sizer struct {
+	decoder            *Decoder
+	visit              func(path string, bytes int)
+	path               string
+	bytes, lastApplied int
+}
+
+func (s *sizer) add(path string, bytes int) {
+	if path == LastAppliedPath {
+		s.lastApplied += bytes
+		return
+	}
+	if path != s.path {
+		s.flush()
+	}
+	s.path = path
+	s.bytes += bytes
+}
+
+func (s *sizer) flush() {
+	if s.bytes > 0 {
+		s.visit(s.path, s.bytes)
+	}
+	s.bytes = 0
+}
+
+func isSplit(path string) bool {
+	return path == "/metadata" || path == "/spec" || path == "/status"
+}
+
+// child returns the path under which a member of parent is counted.
+func (s *sizer) child(parent string, name []byte) string {
+	if parent == AnnotationsPath {
+		if string(name) == corev1.LastAppliedConfigAnnotation {
+			return LastAppliedPath
+		}
+		return parent
+	}
+	d := s.decoder
+	path := append(d.pathBuffer[:0], parent...)
+	path = append(path, '/')
+	for _, c := range name {
+		switch c {
+		case '~':
+			path = append(path, "~0"...)
+		case '/':
+			path = append(path, "~1"...)
+		default:
+			path = append(path, c)
+		}
+	}
+	d.pathBuffer = path
+	return d.names.intern(path)
+}
+
+// hasChildren reports whether a member of parent, if it is an object, is counted by its members.
+func hasChildren(parent, path string) bool {
+	return isSplit(path) || parent == "/metadata" && path == AnnotationsPath
+}
+
+func (s *sizer) json(parent string, r *jsonReader) {
+	for start := r.offset(); r.more('}'); start = r.offset() {
+		path := s.child(parent, r.name())
+		if hasChildren(parent, path) && r.take('{') {
+			s.json(path, r)
+			continue
+		}
+		r.value()
+		s.add(path, r.offset()-start)
+	}
+}
+
+func (s *sizer) cbor(parent string, object []byte) (isMap bool) {
+	var members map[string]cbor.RawMessage
+	if direct.Unmarshal(object, &members) != nil {
+		return false
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		path := s.child(parent, []byte(name))
+		if !hasChildren(parent, path) || !s.cbor(path, members[name]) {
+			s.add(path, 1+len(name)+len(members[name]))
+		}
+	}
+	return true
+}
+
+func (s *sizer) protobuf(parent string, l *layout, message []byte) {
+	for c := (cursor{rest: message}); c.next(); {
+		f := l.field(c.number)
+		if !f.known {
+			if !c.blank(0) {
+				s.add(s.child(parent, []byte("#"+strconv.Itoa(int(c.number)))), c.size)
+			}
+			continue
+		}
+		switch path := s.child(parent, []byte(f.name)); {
+		case f.message != nil && f.name == "":
+			s.protobuf(parent, f.message, c.data)
+		case f.message != nil && isSplit(path):
+			s.protobuf(path, f.message, c.data)
+		case path == AnnotationsPath:
+			name, _ := pair(c.data)
+			s.add(s.child(path, name), c.size)
+		default:
+			s.add(path, c.size)
+		}
+	}
+}
