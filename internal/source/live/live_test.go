@@ -1,0 +1,91 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/sourcetest"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+)
+
+// paths has a Rate for each way to scan. Any rate makes a scan page, as it must before etcd 3.7.
+var paths = map[string]int64{"stream": 0, "pages": 1 << 50}
+
+func TestSuite(t *testing.T) {
+	for name, rate := range paths {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, written := etcdtest.Start(t), int64(0)
+			sourcetest.Run(t, func(t *testing.T, writes []sourcetest.Write) (source.Store, []int64) {
+				revisions := sourcetest.Play(t, server.Client, writes)
+				written = server.Revision()
+				return dial(t, Config{Endpoints: []string{server.Endpoint}, Rate: rate}), revisions
+			})
+			if server.Revision() != written {
+				t.Errorf("reading moved the revision from %d to %d", written, server.Revision())
+			}
+		})
+	}
+}
+
+func dial(t testing.TB, config Config) *Store {
+	t.Helper()
+	store, err := Dial(t.Context(), config)
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+func newestView(t testing.TB, config Config) source.View {
+	t.Helper()
+	view, err := dial(t, config).At(t.Context(), 0)
+	testkit.Check(t, err)
+	return view
+}
+
+// fill puts count values of one size under a prefix, a hundred to a revision, and returns their keys in order.
+func fill(t testing.TB, server *etcdtest.Server, prefix string, count, size int) (keys []string) {
+	t.Helper()
+	var puts []clientv3.Op
+	for i := range count {
+		keys = append(keys, fmt.Sprintf("%s%06d", prefix, i))
+		puts = append(puts, clientv3.OpPut(keys[i], strings.Repeat("x", size)))
+		if len(puts) == 100 || (len(puts)+1)*size > 1<<20 || i == count-1 {
+			_, err := server.Client.Txn(t.Context()).Then(puts...).Commit()
+			testkit.Check(t, err)
+			puts = nil
+		}
+	}
+	return keys
+}
+
+type walk func(context.Context, source.Query, source.Visitor) error
+
+// keysOf walks a query, and calls before with the number of each batch, counted from 1.
+func keysOf(t testing.TB, walk walk, q source.Query, before func(batch int)) (keys []string, err error) {
+	batches := 0
+	err = walk(t.Context(), q, func(batch []source.Record) error {
+		if batches++; before != nil {
+			before(batches)
+		}
+		for _, record := range batch {
+			keys = append(keys, string(record.Key))
+		}
+		return nil
+	})
+	return keys, err
+}
+
+func wantFault(t *testing.T, err error, cause, hint string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "\n") || !strings.Contains(fault.Hint(err), hint) {
+		t.Errorf("got %v (hint: %s), want one line with %q and a hint with %q", err, fault.Hint(err), cause, hint)
+	}
+}
