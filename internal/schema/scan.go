@@ -115,14 +115,15 @@ func (s *scan) member(name []byte, read, rewrite *node) bool {
 	switch {
 	case read == nil || null && read.dropsNull:
 		s.pruned.add(s.path, nil)
+		return s.skip()
 	case null && read.fillsNull():
 		return s.fill(read) && s.skip()
 	case rewrite == nil || null && rewrite.dropsNull:
 		s.lost.add(s.path, nil)
-	default:
-		return s.value(kind, read, rewrite)
+		// Nothing more is lost inside it, but it may still be unreadable.
+		rewrite = keepsAll
 	}
-	return s.skip()
+	return s.value(kind, read, rewrite)
 }
 
 // identity checks that the object's apiVersion, kind or metadata is of the usual sort.
