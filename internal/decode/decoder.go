@@ -3,13 +3,9 @@ package decode
 import (
 	"bytes"
 	"errors"
-	"fmt"
 
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 )
-
-// MaxValueBytes is the size of the largest value that is decoded. By default etcd takes 1.5 MiB.
-const MaxValueBytes = 64 << 20
 
 const (
 	protobufMagic = "k8s\x00"
@@ -18,7 +14,6 @@ const (
 
 var (
 	errEmpty    = errors.New("the value is empty")
-	errTooLarge = fmt.Errorf("the value is over the limit of %d MiB", MaxValueBytes>>20)
 	errEncoding = errors.New("the value is not JSON, protobuf or CBOR")
 )
 

@@ -54,7 +54,7 @@ func (v *Value) helmRecord() (labels map[string]string, packed []byte) {
 	if v.Encoding == Protobuf {
 		object, _ = v.unmarshalProtobuf(v.kind)
 	} else {
-		object, _ = v.unmarshalJSON()
+		object, _ = v.unmarshalJSON(v.body)
 	}
 	switch record := object.(type) {
 	case *corev1.Secret:

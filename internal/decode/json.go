@@ -42,7 +42,7 @@ func (v *Value) readJSON(document []byte, deep bool) error {
 		return err
 	}
 	if v.kind.builtin && deep {
-		_, err := v.unmarshalJSON()
+		_, err := v.unmarshalJSON(spoilHugeExponents(document))
 		return err
 	}
 	if !v.kind.builtin && mayOverflow(document) && utiljson.Unmarshal(document, new(map[string]any)) != nil {
@@ -85,9 +85,9 @@ func (v *Value) readMembers(r *jsonReader) error {
 }
 
 // unmarshalJSON decodes a built-in into its type.
-func (v *Value) unmarshalJSON() (unmarshaler, error) {
+func (v *Value) unmarshalJSON(document []byte) (unmarshaler, error) {
 	object := v.kind.newObject()
-	err := utiljson.Unmarshal(v.body, object)
+	err := utiljson.Unmarshal(document, object)
 	if err == nil {
 		return object, nil
 	}

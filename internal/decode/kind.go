@@ -77,8 +77,8 @@ func (v *Value) identify() error {
 }
 
 func lookUp(name TypeName) *kind {
-	if goType, ok := builtinTypes()[name]; ok {
-		return newKind(goType, true)
+	if builtin, ok := builtinKinds()[name]; ok {
+		return builtin
 	}
 	other := *metadataOnly
 	other.err = name.validate()

@@ -118,7 +118,7 @@ func parts(fields ...func([]byte) error) func([]byte) error {
 			}
 		}
 		if c.broken {
-			return errors.New("a field is malformed or cut short")
+			return errMalformed
 		}
 		return nil
 	}

@@ -30,7 +30,7 @@ func (v *Value) readProtobuf(deep bool) error {
 	if !deep && as.hasMeta {
 		as = metadataOnly
 	}
-	if as.layout().accepts(v.body) {
+	if as.layout().accepts(v.body, 0) {
 		return nil
 	}
 	return v.askUnmarshal(as)
@@ -46,7 +46,7 @@ func (v *Value) readEnvelope(envelope []byte) error {
 		switch c.number {
 		case 1:
 			apiVersion, kind = pair(c.data)
-			usual = usual && typeMetaLayout.accepts(c.data)
+			usual = usual && typeMetaLayout.accepts(c.data, 0)
 		case 2:
 			v.body = c.data
 		}
@@ -80,6 +80,10 @@ func (v *Value) askUnmarshal(as *kind) error {
 }
 
 func (v *Value) unmarshalProtobuf(as *kind) (unmarshaler, error) {
+	// Unmarshal has the better words for a malformed message, if it is safe to ask.
+	if err := as.layout().vet(v.body, 0); err != nil && (!errors.Is(err, errMalformed) || len(v.body) > maxUnvettedBytes) {
+		return nil, err
+	}
 	object := as.newObject()
 	if err := object.Unmarshal(v.body); err != nil {
 		return nil, protobufError(v.Kind, err)

@@ -70,9 +70,8 @@ import (
 	apiregistrationv1beta1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1beta1"
 )
 
-// builtinTypes holds the Go type of each built-in kind. CustomResourceDefinition is left to package
-// schema, so no type here contains itself and no value can make a generated Unmarshal recurse deeply.
-var builtinTypes = sync.OnceValue(func() map[TypeName]reflect.Type {
+// builtinKinds holds each kind that we have a Go type for. CustomResourceDefinition is left to package schema.
+var builtinKinds = sync.OnceValue(func() map[TypeName]*kind {
 	groups := runtime.NewSchemeBuilder(
 		admissionv1.AddToScheme, admissionv1beta1.AddToScheme,
 		admissionregistrationv1.AddToScheme, admissionregistrationv1alpha1.AddToScheme, admissionregistrationv1beta1.AddToScheme,
@@ -105,13 +104,13 @@ var builtinTypes = sync.OnceValue(func() map[TypeName]reflect.Type {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(groups.AddToScheme(scheme))
 
-	types := map[TypeName]reflect.Type{
-		{"storagemigration.k8s.io/v1alpha1", migrationKind}: reflect.TypeFor[alphaMigration](),
+	kinds := map[TypeName]*kind{
+		{"storagemigration.k8s.io/v1alpha1", migrationKind}: newKind(reflect.TypeFor[alphaMigration](), true),
 	}
 	for name, goType := range scheme.AllKnownTypes() {
 		if reflect.PointerTo(goType).Implements(reflect.TypeFor[unmarshaler]()) {
-			types[TypeName{name.GroupVersion().String(), name.Kind}] = goType
+			kinds[TypeName{name.GroupVersion().String(), name.Kind}] = newKind(goType, true)
 		}
 	}
-	return types
+	return kinds
 })

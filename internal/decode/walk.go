@@ -10,7 +10,10 @@ import (
 
 // accepts reports whether the generated Unmarshal is sure to take message. It may doubt a sound
 // message, in a form that the API server never writes; it never accepts one that Unmarshal refuses.
-func (l *layout) accepts(message []byte) bool {
+func (l *layout) accepts(message []byte, depth int) bool {
+	if depth > maxMessageDepth {
+		return false
+	}
 	for c := (cursor{rest: message}); ; {
 		if !c.next() {
 			return !c.broken
@@ -23,7 +26,7 @@ func (l *layout) accepts(message []byte) bool {
 		case f.wireType != c.wireType:
 			return false
 		case f.message != nil:
-			if len(c.data) > 0 && !f.message.accepts(c.data) {
+			if len(c.data) > 0 && !f.message.accepts(c.data, depth+1) {
 				return false
 			}
 		case f.quantity:
@@ -42,7 +45,7 @@ func plainQuantity(text []byte) bool {
 	}
 	switch string(text[digits:]) {
 	case "", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei":
-		return digits > 0
+		return digits > 0 && len(text) <= maxQuantityBytes
 	}
 	return false
 }
