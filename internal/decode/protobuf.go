@@ -17,7 +17,8 @@ func (v *Value) readProtobuf(deep bool) error {
 	}
 	misnamed := v.identify()
 	if v.kind.hasMeta {
-		for c := (cursor{rest: v.body}); c.next(); {
+		c := cursor{rest: v.body}
+		for c.next() {
 			if c.number == 1 {
 				v.readProtobufMeta(c.data)
 			}
@@ -120,7 +121,8 @@ const (
 
 func (v *Value) readProtobufMeta(metadata []byte) {
 	m, names := &v.Meta, v.decoder.names
-	for c := (cursor{rest: metadata}); c.next(); {
+	c := cursor{rest: metadata}
+	for c.next() {
 		switch c.number {
 		case metaName:
 			m.Name = c.data
@@ -152,7 +154,8 @@ func (v *Value) readProtobufMeta(metadata []byte) {
 
 // find returns the content of a message's field. If it is given twice, the last counts.
 func find(message []byte, number protowire.Number) (data []byte, integer int64) {
-	for c := (cursor{rest: message}); c.next(); {
+	c := cursor{rest: message}
+	for c.next() {
 		if c.number == number {
 			data, integer = c.data, int64(c.integer)
 		}

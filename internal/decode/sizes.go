@@ -131,7 +131,8 @@ func (s *sizer) cbor(parent string, object []byte) (isMap bool) {
 }
 
 func (s *sizer) protobuf(parent string, l *layout, message []byte) {
-	for c := (cursor{rest: message}); c.next(); {
+	c := cursor{rest: message}
+	for c.next() {
 		f := l.field(c.number)
 		if !f.known {
 			if !c.blank(0) {

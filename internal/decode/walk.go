@@ -10,31 +10,34 @@ import (
 
 // accepts reports whether the generated Unmarshal is sure to take message. It may doubt a sound
 // message, in a form that the API server never writes; it never accepts one that Unmarshal refuses.
+// Most of an audit's time in protobuf is spent here, so it does without a cursor.
 func (l *layout) accepts(message []byte, depth int) bool {
-	if depth > maxMessageDepth {
-		return false
-	}
-	for c := (cursor{rest: message}); ; {
-		if !c.next() {
-			return !c.broken
-		}
-		switch f := l.field(c.number); {
-		case !f.known:
-			if c.wireType == protowire.StartGroupType {
-				return false
-			}
-		case f.wireType != c.wireType:
+	at := 0
+	for at < len(message) {
+		// Every field that Kubernetes writes is a tag and then a varint: its value, or its length.
+		var tag, value uint64
+		tag, at = varint(message, at)
+		value, at = varint(message, at)
+		if at > len(message) || tag>>3-1 >= uint64(protowire.MaxValidNumber) {
 			return false
-		case f.message != nil:
-			if len(c.data) > 0 && !f.message.accepts(c.data, depth+1) {
-				return false
-			}
-		case f.quantity:
-			if !plainQuantity(c.data) {
-				return false
-			}
+		}
+		f, wireType := l.field(protowire.Number(tag>>3)), protowire.Type(tag&7)
+		if f.known && f.wireType != wireType {
+			return false
+		}
+		if wireType == protowire.VarintType {
+			continue
+		}
+		if wireType != protowire.BytesType || value > uint64(len(message)-at) {
+			return false
+		}
+		data := message[at : at+int(value)]
+		at += len(data)
+		if f.message != nil && len(data) > 0 && (depth == maxMessageDepth || !f.message.accepts(data, depth+1)) || f.quantity && !plainQuantity(data) {
+			return false
 		}
 	}
+	return true
 }
 
 // plainQuantity matches the usual quantities: digits, then a unit.

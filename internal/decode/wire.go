@@ -1,6 +1,10 @@
 package decode
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // cursor steps through the fields of one protobuf message.
 type cursor struct {
@@ -19,46 +23,51 @@ type cursor struct {
 
 func (c *cursor) next() bool {
 	rest := c.rest
-	// Most fields are short strings with a low number.
-	if len(rest) >= 2 && rest[0]&0x87 == byte(protowire.BytesType) && rest[0] >= 8 && rest[1] < 0x80 {
-		if size := 2 + int(rest[1]); size <= len(rest) {
-			c.number, c.wireType = protowire.Number(rest[0]>>3), protowire.BytesType
-			c.data, c.integer, c.size, c.rest = rest[2:size], 0, size, rest[size:]
-			return true
-		}
+	if len(rest) == 0 {
+		return false
 	}
-	return len(rest) > 0 && c.nextOfAnyType()
+	tag, afterTag := varint(rest, 0)
+	value, end := varint(rest, afterTag)
+	c.number, c.wireType, c.data, c.integer = protowire.Number(tag>>3), protowire.Type(tag&7), nil, 0
+	switch {
+	case afterTag > len(rest) || tag>>3-1 >= math.MaxInt32:
+		end = -1
+	case c.wireType == protowire.VarintType:
+		c.integer = value
+	case c.wireType != protowire.BytesType:
+		_, _, end = protowire.ConsumeField(rest)
+		c.data = rest[afterTag:max(afterTag, end)]
+	case end <= len(rest) && value <= uint64(len(rest)-end):
+		c.data = rest[end : end+int(value)]
+		end += len(c.data)
+	default:
+		end = -1
+	}
+	if c.broken = end < 0 || end > len(rest); c.broken {
+		return false
+	}
+	c.size, c.rest = end, rest[end:]
+	return true
 }
 
-func (c *cursor) nextOfAnyType() bool {
-	number, wireType, tagSize := protowire.ConsumeTag(c.rest)
-	if tagSize < 0 {
-		c.broken = true
-		return false
+// varint reads the number at an offset, and returns the offset after it: past len(data) if it is malformed.
+// Unlike protowire's, it is small enough to be inlined. As in Kubernetes' generated code, excess bits are dropped.
+func varint(data []byte, at int) (value uint64, end int) {
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
+		b := data[at]
+		at++
+		value |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return value, at
+		}
 	}
-	c.number, c.wireType, c.data, c.integer = number, wireType, nil, 0
-	value := c.rest[tagSize:]
-	var size int
-	switch wireType {
-	case protowire.BytesType:
-		c.data, size = protowire.ConsumeBytes(value)
-	case protowire.VarintType:
-		c.integer, size = protowire.ConsumeVarint(value)
-	default:
-		size = protowire.ConsumeFieldValue(number, wireType, value)
-		c.data = value[:max(size, 0)]
-	}
-	if size < 0 {
-		c.broken = true
-		return false
-	}
-	c.size, c.rest = tagSize+size, value[size:]
-	return true
+	return 0, len(data) + 1
 }
 
 // pair returns fields 1 and 2 of a message, such as the key and value of a map entry.
 func pair(message []byte) (first, second []byte) {
-	for c := (cursor{rest: message}); c.next(); {
+	c := cursor{rest: message}
+	for c.next() {
 		switch c.number {
 		case 1:
 			first = c.data
