@@ -14,7 +14,11 @@ import (
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
-const fileHint = "read a snapshot or a copy of the data directory with --file"
+const (
+	fileHint      = "read a snapshot or a copy of the data directory with --file"
+	otherName     = "its certificate is for another name"
+	otherNameHint = "write the endpoint with a name or address that the certificate lists"
+)
 
 // connectionFaults are matched by text, because that is all gRPC keeps of a failed connection.
 var connectionFaults = []struct{ text, cause, hint string }{
@@ -25,8 +29,9 @@ var connectionFaults = []struct{ text, cause, hint string }{
 	{"first record does not look like a TLS handshake", "it does not speak TLS", "write the endpoint with http://"},
 	{"unknown authority", "its certificate is signed by an unknown authority", "give --cacert etcd's own CA, which is often not the cluster's"},
 	{"x509: certificate has expired", "its certificate has expired or is not yet valid", "check this machine's clock, or renew etcd's certificate; --insecure-skip-tls-verify reads anyway"},
-	{"x509: certificate is valid for", "its certificate is for another name", "write the endpoint with a name or address that the certificate lists"},
-	{"x509: cannot validate certificate for", "its certificate is for another name", "write the endpoint with a name or address that the certificate lists"},
+	{"x509: certificate is valid for", otherName, otherNameHint},
+	{"x509: certificate is not valid for", otherName, otherNameHint},
+	{"x509: cannot validate certificate for", otherName, otherNameHint},
 }
 
 // explainDial says why a member is not fit to read from.

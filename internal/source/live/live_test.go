@@ -3,10 +3,14 @@ package live
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"google.golang.org/grpc"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -19,6 +23,7 @@ import (
 var paths = map[string]int64{"stream": 0, "pages": 1 << 50}
 
 func TestSuite(t *testing.T) {
+	t.Parallel()
 	for name, rate := range paths {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -88,4 +93,56 @@ func wantFault(t *testing.T, err error, cause, hint string) {
 	if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "\n") || !strings.Contains(fault.Hint(err), hint) {
 		t.Errorf("got %v (hint: %s), want one line with %q and a hint with %q", err, fault.Hint(err), cause, hint)
 	}
+}
+
+func wantKeys(t *testing.T, walk walk, q source.Query, want []string, before func(batch int)) {
+	t.Helper()
+	got, err := keysOf(t, walk, q, before)
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("%+v: got %d keys and %v, want %d keys in order", q, len(got), err, len(want))
+	}
+}
+
+// afterUnary lets a test see or change each answer of a real server.
+func afterUnary(change func(response any) error) etcdtest.Option {
+	return func(config *embed.Config) {
+		config.GRPCAdditionalServerOptions = append(config.GRPCAdditionalServerOptions, grpc.ChainUnaryInterceptor(
+			func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+				response, err := handle(ctx, request)
+				if err == nil {
+					err = change(response)
+				}
+				return response, err
+			}))
+	}
+}
+
+// beforeSend does so for each message of a stream.
+func beforeSend(change func(ctx context.Context, message any) error) etcdtest.Option {
+	return func(config *embed.Config) {
+		config.GRPCAdditionalServerOptions = append(config.GRPCAdditionalServerOptions, grpc.ChainStreamInterceptor(
+			func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+				changed := &changedStream{ServerStream: stream, change: change}
+				err := handle(server, changed)
+				// etcd would wrap the refusal, and lose its code.
+				if refusal := changed.refusal.Load(); refusal != nil {
+					return *refusal
+				}
+				return err
+			}))
+	}
+}
+
+type changedStream struct {
+	grpc.ServerStream
+	change  func(context.Context, any) error
+	refusal atomic.Pointer[error]
+}
+
+func (s *changedStream) SendMsg(message any) error {
+	if err := s.change(s.Context(), message); err != nil {
+		s.refusal.Store(&err)
+		return err
+	}
+	return s.ServerStream.SendMsg(message)
 }

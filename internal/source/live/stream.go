@@ -31,8 +31,11 @@ func receive[M proto.Message](ctx context.Context, s *Store, open func(context.C
 			break
 		}
 		deadline.Stop()
-		if err = handle(message); err == nil && s.limiter != nil {
+		if s.limiter != nil {
 			err = s.pace(ctx, proto.Size(message))
+		}
+		if err == nil {
+			err = handle(message)
 		}
 		deadline.Reset(s.config.CommandTimeout)
 	}
