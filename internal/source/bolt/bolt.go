@@ -37,7 +37,7 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string)
 	d := &database{data: data, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
 	var log *index.Log
 	err = index.Guard(func() error {
-		h, err := readHeader(file, stat.Size())
+		h, err := readHeader(file, data)
 		if err != nil {
 			return err
 		}
@@ -60,15 +60,14 @@ func (d *database) checkFrame(h header) {
 	if !soundMeta(d.metas[0]) || !soundMeta(d.metas[1]) {
 		d.damage("one of the two header pages is damaged, so the last writes may be missing")
 	}
-	switch stray := len(d.data) % h.pageSize; {
-	case d.info.Type == source.DataDirectory:
-		d.info.Caveats = []string{"a data directory's database may lag its write-ahead log, which was not read: the last writes may be missing"}
-	case hasChecksum(len(d.data)):
-	case stray > 0:
+	if stray := len(d.data) % h.pageSize; stray > 0 && !hasChecksum(len(d.data)) {
 		d.damage("the file ends with %d bytes where a checksum of 32 belongs: it was cut short or added to", stray)
-	default:
+	}
+	if d.info.Type == source.DataDirectory {
+		d.info.Caveats = []string{"a data directory's database may lag its write-ahead log (WAL), which was not read: the last writes may be missing"}
+	} else if len(d.data)%h.pageSize == 0 {
 		d.info.Caveats = []string{"the file has no checksum, so it is a snapshot that lost its end, or a copy of a member's database, " +
-			"which may lag its write-ahead log or have been torn by a write"}
+			"which may lag its write-ahead log (WAL) or have been torn by a write"}
 	}
 }
 

@@ -52,7 +52,7 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 		d.damage("%s", reader.describeHoles())
 	}
 	if gaps := reader.gaps(); knowsCompaction && len(gaps) > 0 {
-		d.damage("there is no record of %s, though compaction has not reached that far", describe(gaps))
+		d.damage("there is no record of %s, though compaction has not reached that far", index.Describe(gaps))
 	}
 	d.newest = max(1, reader.newest, d.compacted)
 	d.info.FreeBytes = max(0, h.size-int64(pages.used)*int64(h.pageSize))

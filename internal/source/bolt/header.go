@@ -2,9 +2,7 @@ package bolt
 
 import (
 	"errors"
-	"fmt"
 	"hash/fnv"
-	"io"
 	"os"
 	"time"
 
@@ -43,6 +41,16 @@ func Recognise(head []byte) bool {
 	return false
 }
 
+// DeclaredSize returns the size of the pages of a database that starts with head, or 0 if its
+// first meta page is not sound.
+func DeclaredSize(head []byte) int64 {
+	if len(head) < pageHeaderSize+metaSize || !soundMeta([metaSize]byte(head[pageHeaderSize:])) {
+		return 0
+	}
+	const pageSizeAt, pagesAt = pageHeaderSize + 8, pageHeaderSize + 40
+	return int64(min(native.Uint32(head[pageSizeAt:]), maxPageSize)) * int64(min(native.Uint64(head[pagesAt:]), 1<<40))
+}
+
 // header is what the newest sound meta page says.
 type header struct {
 	pageSize int
@@ -52,10 +60,8 @@ type header struct {
 
 // readHeader has bbolt take the lock and choose the meta page. It lets go at once, since a lock
 // that is held keeps etcd from starting.
-func readHeader(file *os.File, fileSize int64) (h header, err error) {
-	if fileSize < 2*minPageSize {
-		return h, cutShort(fileSize)
-	}
+func readHeader(file *os.File, data []byte) (h header, err error) {
+	fileSize := int64(len(data))
 	defer unix.Flock(int(file.Fd()), unix.LOCK_UN) //nolint:errcheck // It fails only where there is no lock.
 	db, err := bbolt.Open(file.Name(), 0, &bbolt.Options{
 		ReadOnly: true, Timeout: lockPatience, NoStatistics: true,
@@ -72,8 +78,8 @@ func readHeader(file *os.File, fileSize int64) (h header, err error) {
 			"read it live with --endpoints, or run etcdscope on this node with no source flag")
 	case errors.As(err, &errno):
 		return h, fault.WithHint(err, "copy the file to a local disk, and read the copy")
-	case err != nil && fileSize < 2*declaredPageSize(file):
-		return h, cutShort(fileSize)
+	case err != nil && fileSize < max(DeclaredSize(data), 2*minPageSize):
+		return h, fault.Errorf(copyAgain, "it is cut short: it ends after %d bytes, within its header", fileSize)
 	case err != nil:
 		return h, fault.Errorf(useAnother, "both of its header pages are damaged: %w", err)
 	}
@@ -91,17 +97,6 @@ func readHeader(file *os.File, fileSize int64) (h header, err error) {
 		return h, fault.Errorf(copyAgain, "it is cut short: it has %d of %d bytes", fileSize, h.size)
 	}
 	return h, nil
-}
-
-func cutShort(size int64) error {
-	return fault.WithHint(fmt.Errorf("it is cut short: it ends after %d bytes, within its header", size), copyAgain)
-}
-
-// declaredPageSize returns the page size that the first meta page claims, within reason.
-func declaredPageSize(file io.ReaderAt) int64 {
-	var size [4]byte
-	_, _ = file.ReadAt(size[:], pageHeaderSize+8) // Unread, it counts as 0.
-	return min(int64(native.Uint32(size[:])), maxPageSize)
 }
 
 // metas returns the two meta records, one of which every commit rewrites.

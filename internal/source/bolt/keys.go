@@ -3,18 +3,11 @@ package bolt
 import (
 	"context"
 	"fmt"
-	"math"
 	"sort"
-	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/index"
 )
-
-// span is a range of revisions, ends included.
-type span struct{ first, last int64 }
-
-const openEnd = math.MaxInt64
 
 // keyReader reads the key bucket into a log, and notes what is missing from it.
 type keyReader struct {
@@ -23,7 +16,7 @@ type keyReader struct {
 
 	log       *index.Log
 	newest    int64
-	holes     []span // in order
+	holes     []index.Span // in order
 	inHole    bool
 	recovered int
 }
@@ -62,7 +55,7 @@ func (k *keyReader) isBump(e element) bool {
 
 func (k *keyReader) lose() {
 	if !k.inHole {
-		k.holes, k.inHole = append(k.holes, span{k.newest + 1, openEnd}), true
+		k.holes, k.inHole = append(k.holes, index.Span{First: k.newest + 1, Last: index.OpenEnd}), true
 	}
 }
 
@@ -70,8 +63,8 @@ func (k *keyReader) add(r source.Record) {
 	if k.inHole {
 		// The records of one transaction share a revision, so a hole may lie within one.
 		hole := &k.holes[len(k.holes)-1]
-		hole.first = min(hole.first, r.ModRevision)
-		hole.last, k.inHole = max(hole.first, r.ModRevision-1), false
+		hole.First = min(hole.First, r.ModRevision)
+		hole.Last, k.inHole = max(hole.First, r.ModRevision-1), false
 	}
 	k.newest = max(k.newest, r.ModRevision)
 	// Slices of the mapping reach to its end, so capacities tell where they start.
@@ -100,16 +93,16 @@ func (k *keyReader) salvage(unlinked *tree) {
 }
 
 func (k *keyReader) inAnyHole(revision int64) bool {
-	i := sort.Search(len(k.holes), func(i int) bool { return k.holes[i].last >= revision })
-	return i < len(k.holes) && k.holes[i].first <= revision
+	i := sort.Search(len(k.holes), func(i int) bool { return k.holes[i].Last >= revision })
+	return i < len(k.holes) && k.holes[i].First <= revision
 }
 
 // gaps returns the revisions since compaction that have no record, though etcd makes none without.
-func (k *keyReader) gaps() (gaps []span) {
+func (k *keyReader) gaps() (gaps []index.Span) {
 	last := max(k.compacted, 1)
 	for revision := range k.log.Revisions(last) {
 		if revision-1 > last && (k.recovered > 0 || !k.inAnyHole(last+1)) {
-			gaps = append(gaps, span{last + 1, revision - 1})
+			gaps = append(gaps, index.Span{First: last + 1, Last: revision - 1})
 		}
 		last = revision
 	}
@@ -119,31 +112,7 @@ func (k *keyReader) gaps() (gaps []span) {
 func (k *keyReader) describeHoles() string {
 	if k.recovered > 0 {
 		return fmt.Sprintf("the pages that lead to %s are unreadable; %d records were recovered from unlinked pages, "+
-			"so keys may be missing, and deleted ones may appear", describe(k.holes), k.recovered)
+			"so keys may be missing, and deleted ones may appear", index.Describe(k.holes), k.recovered)
 	}
-	return fmt.Sprintf("the records of %s are unreadable, so keys written then are missing or out of date, "+
-		"and keys deleted then may appear", describe(k.holes))
-}
-
-func describe(spans []span) string {
-	const most = 8
-	var parts []string
-	for _, s := range spans[:min(len(spans), most)] {
-		switch s.last {
-		case s.first:
-			parts = append(parts, fmt.Sprint(s.first))
-		case openEnd:
-			parts = append(parts, fmt.Sprint(s.first, " onwards"))
-		default:
-			parts = append(parts, fmt.Sprint(s.first, " to ", s.last))
-		}
-	}
-	text := strings.Join(parts, ", ")
-	if len(spans) > most {
-		text += fmt.Sprintf(" and %d more ranges", len(spans)-most)
-	}
-	if len(spans) == 1 && spans[0].first == spans[0].last {
-		return "revision " + text
-	}
-	return "revisions " + text
+	return index.Unreadable(k.holes)
 }

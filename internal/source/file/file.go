@@ -1,46 +1,129 @@
-// Package file opens whatever people bring, telling inputs apart by content.
+// Package file opens whatever people bring: a snapshot, a data directory or a kine database, plain
+// or packed. It tells them apart by content.
 package file
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
-	"fmt"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 
+	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/bolt"
+	"github.com/etcdscope/etcdscope/internal/source/kine"
 )
 
-// Open opens a snapshot.
-func Open(ctx context.Context, path string) (source.Store, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	head := make([]byte, bolt.HeadSize)
-	if n, _ := f.ReadAt(head, 0); !bolt.Recognise(head[:n]) {
-		return Read(ctx, path, f)
-	}
-	return bolt.Open(ctx, f, source.Snapshot, path)
+const whatToGive = "give an etcd snapshot, an etcd data directory or a kine database; a file may be packed with gzip, zstd or zip"
+
+// input is the thing being opened.
+type input struct {
+	location string
+	kind     source.Type // what a bbolt database in it counts as
+	layers   int         // of packing, opened so far
 }
 
-// Read opens a gzipped snapshot from a stream.
+// Open opens a file, a folder or a named pipe. ctx bounds only the opening.
+func Open(ctx context.Context, path string) (source.Store, error) {
+	store, err := input{location: path, kind: source.Snapshot}.openPath(ctx, path)
+	return store, explain(ctx, path, err)
+}
+
+// Read opens what r holds, through a private copy. name stands for it in reports and errors.
 func Read(ctx context.Context, name string, r io.Reader) (source.Store, error) {
-	plain, err := gzip.NewReader(bufio.NewReader(r))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	store, err := input{location: name, kind: source.Snapshot}.openPipe(ctx, func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	})
+	return store, explain(ctx, name, err)
+}
+
+func (in input) openPath(ctx context.Context, path string) (source.Store, error) {
+	stat, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case stat.IsDir():
+		if path, err = findIn(path); err != nil {
+			return nil, err
+		}
+	case stat.Mode()&fs.ModeSocket != 0:
+		return nil, fault.WithHint(errors.New("it is a socket, not a file"), "read a running kine or etcd with --endpoints unix://PATH")
+	case !stat.Mode().IsRegular():
+		return in.openPipe(ctx, func(w io.Writer) error {
+			pipe, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			defer pipe.Close()
+			_, err = io.Copy(w, pipe)
+			return err
+		})
 	}
-	f, err := os.CreateTemp("", "etcdscope-")
+	return in.openFile(ctx, path)
+}
+
+func (in input) openFile(ctx context.Context, path string) (source.Store, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	_ = os.Remove(f.Name())
-	if _, err := io.Copy(f, plain); err != nil {
+	defer file.Close()
+	head := make([]byte, headSize)
+	n, err := file.ReadAt(head, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	return bolt.Open(ctx, f, source.Snapshot, name)
+	if isMemberDatabase(resolve(path)) {
+		in.kind = source.DataDirectory
+	}
+	switch recognise(head[:n]) {
+	case boltFormat:
+		return bolt.Open(ctx, file, in.kind, in.location)
+	case sqliteFormat:
+		return kine.Open(ctx, path, in.location)
+	case zipFormat:
+		return in.openZip(ctx, file)
+	case otherFormat:
+		if isDqlite(filepath.Dir(path)) {
+			return nil, errDqlite
+		}
+	}
+	return in.openStream(ctx, file, nil)
+}
+
+// openPipe opens what fill writes. fill runs apart, so that a pipe that stays silent cannot keep
+// the command from ending on a signal.
+func (in input) openPipe(ctx context.Context, fill func(io.Writer) error) (source.Store, error) {
+	r, w := io.Pipe()
+	defer r.Close()
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	go func() { w.CloseWithError(fill(w)) }()
+	return in.openStream(ctx, r, nil)
+}
+
+// explain puts the input's name before an error, and a hint after one that has none.
+func explain(ctx context.Context, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	hint := fault.Hint(err)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && hint == "" {
+		name, err = failed.Path, failed.Err
+	}
+	switch {
+	case hint != "":
+	case errors.Is(err, fs.ErrPermission):
+		hint = "run etcdscope with sudo, or read a copy that you own"
+	case errors.Is(err, fs.ErrNotExist):
+		hint = "check the path; " + whatToGive
+	default:
+		hint = "check the path and its disk, or read another copy"
+	}
+	return fault.Errorf(hint, "%s: %w", name, err)
 }

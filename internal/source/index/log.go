@@ -59,7 +59,7 @@ func NewLog(records int) *Log {
 	return &Log{entries: make([]Entry, 0, records), groupOf: make([]uint32, 0, records), groups: map[string]uint32{}}
 }
 
-// Add notes a record of key.
+// Add notes a record of key, which is not empty.
 func (l *Log) Add(key []byte, entry Entry) {
 	entry.KeySize = uint32(len(key))
 	l.entries = append(l.entries, entry)

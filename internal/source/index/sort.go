@@ -39,6 +39,7 @@ func (l *Log) sorted(ctx context.Context, data []byte) ([]uint32, error) {
 		for _, at := range group {
 			items = append(items, item{at: at})
 		}
+		l.warm(data, group)
 		l.sortItems(data, items)
 		for j := range group {
 			group[j] = items[j].at
@@ -60,6 +61,17 @@ func (l *Log) splitParents(data []byte) {
 			l.groupOf[at] = l.group(l.entries[at].key(data))
 		}
 	}
+}
+
+// warm brings keys into the cache. With no branch between the loads, their misses overlap.
+//
+//go:noinline
+func (l *Log) warm(data []byte, group []uint32) (sum byte) {
+	for _, at := range group {
+		entry := &l.entries[at]
+		sum += data[entry.KeyAt] + data[entry.KeyAt+int64(entry.KeySize)-1]
+	}
+	return sum
 }
 
 // item stands for an entry while sorting, with the part of its key that is being compared.

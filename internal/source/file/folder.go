@@ -1,0 +1,118 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+)
+
+const memberDatabase = "member/snap/db"
+
+// Where a store lies, seen from each level of a data directory or of k3s's own.
+var layouts = []string{
+	memberDatabase, "snap/db", "state.db",
+	"db/etcd/" + memberDatabase, "db/state.db",
+	"server/db/etcd/" + memberDatabase, "server/db/state.db",
+}
+
+func isMemberDatabase(path string) bool { return strings.HasSuffix("/"+path, "/snap/db") }
+
+// resolve returns a path without links or dots, as far as that can be done.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	return path
+}
+
+// findIn returns the path of the one store in a folder.
+func findIn(folder string) (string, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return "", err
+	}
+	if len(entries) > maxEntries {
+		return "", errTooManyFiles
+	}
+	places := slices.Clone(layouts)
+	switch filepath.Base(resolve(folder)) {
+	case "snap":
+		places = append(places, "db")
+	case "wal":
+		places = append(places, "../snap/db")
+	}
+	for _, entry := range entries {
+		places = append(places, entry.Name()+"/"+memberDatabase)
+	}
+
+	var none error
+	found := slices.DeleteFunc(places, func(place string) bool {
+		stat, err := os.Stat(folder + "/" + place)
+		if errors.Is(err, fs.ErrPermission) {
+			none = err
+		}
+		return err != nil || !stat.Mode().IsRegular()
+	})
+	if len(found) == 0 && isDqlite(folder) {
+		return "", errDqlite
+	}
+	if len(found) == 0 && isV2(folder) {
+		return "", fault.WithHint(errors.New("it is a data directory without member/snap/db: an etcd v2 store, or one that lost its database"), v2Hint)
+	}
+	if len(found) == 0 {
+		for _, entry := range entries {
+			if err := fileHoldsStore(folder + "/" + entry.Name()); err == nil {
+				found = append(found, entry.Name())
+			} else if errors.Is(err, fs.ErrPermission) || errors.Is(err, errAge) {
+				none = fmt.Errorf("%q in this folder: %w", entry.Name(), err)
+			}
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return strings.TrimSuffix(folder, "/") + "/" + found[0], nil
+	case len(found) > 1:
+		return "", several(found, "give the path of the one that you mean")
+	case none != nil:
+		return "", none
+	}
+	return "", fault.WithHint(errors.New("it is a folder that holds no etcd data directory, snapshot or kine database"), whatToGive)
+}
+
+func fileHoldsStore(path string) error {
+	if stat, err := os.Stat(path); err != nil || !stat.Mode().IsRegular() {
+		return errUnknown
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return holdsStore(file, 0)
+}
+
+func hasMatch(folder string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := fs.Glob(os.DirFS(folder), pattern) // It fails only on a bad pattern.
+		return len(matches) > 0
+	})
+}
+
+func isV2(folder string) bool {
+	const name = "????????????????-????????????????"
+	return hasMatch(folder, "member/wal/"+name+".wal", "wal/"+name+".wal", name+".wal", "member/snap/"+name+".snap", "snap/"+name+".snap", name+".snap")
+}
+
+// isDqlite goes by the names of the files of its Raft log, which have no magic number.
+func isDqlite(folder string) bool {
+	return hasMatch(folder, "metadata[12]", "snapshot-*-*-*.meta") || hasMatch(folder, "cluster.yaml") && hasMatch(folder, "info.yaml")
+}

@@ -1,0 +1,93 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"unicode/utf8"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source/bolt"
+	"github.com/etcdscope/etcdscope/internal/source/kine"
+)
+
+// headSize is how much of an input decides its format.
+const headSize = bolt.HeadSize
+
+type format int
+
+const (
+	otherFormat format = iota
+	boltFormat
+	sqliteFormat
+	gzipFormat
+	zstdFormat
+	zipFormat
+)
+
+func hasAt(head []byte, at int, magic string) bool {
+	return len(head) >= at && bytes.HasPrefix(head[at:], []byte(magic))
+}
+
+func recognise(head []byte) format {
+	switch {
+	case hasAt(head, 0, "\x1f\x8b"):
+		return gzipFormat
+	case hasAt(head, 0, "\x28\xb5\x2f\xfd"), hasAt(head, 1, "\x2a\x4d\x18"): // pzstd starts with a skippable frame
+		return zstdFormat
+	case hasAt(head, 0, "PK\x03\x04"), hasAt(head, 0, "PK\x05\x06"):
+		return zipFormat
+	case kine.Recognise(head):
+		return sqliteFormat
+	case !isTar(head) && bolt.Recognise(head):
+		return boltFormat
+	}
+	return otherFormat
+}
+
+func isTar(head []byte) bool { return hasAt(head, 257, "ustar") }
+
+var (
+	errDqlite = fault.WithHint(errors.New("it is a dqlite store, as MicroK8s keeps, whose files cannot be read directly"),
+		"read it live through its kine socket: --endpoints unix:///var/snap/microk8s/current/var/kubernetes/backend/kine.sock:12379")
+	errAge = fault.WithHint(errors.New("it is encrypted with age"),
+		"decrypt it on the way in: age --decrypt --identity KEY FILE | etcdscope audit --file -")
+	errUnknown = fault.WithHint(errors.New("it is not an etcd snapshot, a kine database or an archive of one"), whatToGive)
+
+	agePreamble = regexp.MustCompile(`^(age-encryption\.org/|\s*-----BEGIN AGE ENCRYPTED FILE-----)`)
+)
+
+const v2Hint = "Kubernetes has used etcd v3 since 1.6: give a snapshot made by `etcdctl snapshot save`, or convert a copy with etcdctl 3.4's `migrate`"
+
+// refuse names an input that cannot be read, and never quotes it.
+func refuse(head []byte) error {
+	named := func(what, hint string) error { return fault.Errorf(hint, "it is %s", what) }
+	packedWith := func(tool string) error {
+		return named("packed with "+tool+", which etcdscope does not unpack", "unpack it on the way in: "+tool+" -dc FILE | etcdscope audit --file -")
+	}
+	switch {
+	case len(head) == 0:
+		return named("empty", "check that the backup or download finished, and that the disk was not full")
+	case agePreamble.Match(head):
+		return errAge
+	case isTar(head):
+		return named("a tar archive, which etcdscope does not unpack", "unpack it with `tar -xf FILE`, and give the snapshot or folder in it")
+	case hasAt(head, 0, "\xfd7zXZ\x00"):
+		return packedWith("xz")
+	case hasAt(head, 0, "BZh"):
+		return packedWith("bzip2")
+	case hasAt(head, 0, "\x04\x22\x4d\x18"):
+		return packedWith("lz4")
+	case kine.RecogniseWAL(head):
+		return named("SQLite's write-ahead log, not the database", "give the file of the same name without -wal; the log is read with it")
+	case hasAt(head, 1, "\x00\x00\x00\x00\x00\x00") && hasAt(head, 8, "\x08\x04\x10"):
+		return named("etcd's write-ahead log, not the database", "give the data directory, which holds member/snap/db")
+	case hasAt(head, 0, "\x08") && bytes.Contains(head, []byte(`{"Root":{"Path":"/"`)):
+		return named("a snapshot of an etcd v2 store; the keys of v3 are in the file named db", v2Hint)
+	case bytes.Count(head, []byte{0}) == len(head):
+		return named("not a store: it starts with nothing but zeros", "the copy or the disk failed; use another copy")
+	case utf8.Valid(head) && !bytes.Contains(head, []byte{0}):
+		return named("text, not an etcd snapshot or a kine database", "a failed download often saves its error page, so look at the file; "+whatToGive)
+	}
+	return errUnknown
+}

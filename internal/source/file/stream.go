@@ -1,0 +1,147 @@
+package file
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/bolt"
+	"github.com/etcdscope/etcdscope/internal/source/kine"
+	"github.com/etcdscope/etcdscope/internal/source/scratch"
+)
+
+const (
+	maxLayers     = 4
+	maxZstdWindow = 512 << 20 // zstd's own default limit is 128 MiB
+	// A member's file grows 16 MiB ahead of its pages. More than this after them is no database.
+	maxTail = 256 << 20
+
+	unpackYourself = "unpack it yourself, and give the result"
+)
+
+var errTooDeep = fault.WithHint(fmt.Errorf("it is packed more than %d times over, which is the limit", maxLayers), unpackYourself)
+
+// stream is an input with its compression taken off.
+type stream struct {
+	io.Reader
+	head     []byte
+	format   format // neither gzip nor zstd
+	layers   int
+	decoders []*zstd.Decoder
+}
+
+func (s *stream) close() {
+	for _, decoder := range s.decoders {
+		decoder.Close()
+	}
+}
+
+// decompress takes off gzip and zstd until something else shows.
+func (s *stream) decompress() error {
+	for {
+		buffered := bufio.NewReaderSize(s.Reader, headSize)
+		head, err := buffered.Peek(headSize)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		s.Reader, s.head, s.format = buffered, bytes.Clone(head), recognise(head)
+		if s.format != gzipFormat && s.format != zstdFormat {
+			return nil
+		}
+		if s.layers++; s.layers > maxLayers {
+			return errTooDeep
+		}
+		if s.format == gzipFormat {
+			plain, err := gzip.NewReader(buffered)
+			if err != nil {
+				return unpackError("gzip", err)
+			}
+			s.Reader = unpacker{plain, "gzip"}
+			continue
+		}
+		var frame zstd.Header
+		if frame.Decode(head) == nil && frame.FrameContentSize > scratch.MaxBytes {
+			return scratch.ErrTooLarge
+		}
+		plain, err := zstd.NewReader(buffered, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return err
+		}
+		s.Reader, s.decoders = unpacker{plain, "zstd"}, append(s.decoders, plain)
+	}
+}
+
+// unpacker gives a decompressor's errors a cause and a hint.
+type unpacker struct {
+	io.Reader
+	format string
+}
+
+func (u unpacker) Read(into []byte) (int, error) {
+	n, err := u.Reader.Read(into)
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	return n, unpackError(u.format, err)
+}
+
+func unpackError(format string, err error) error {
+	const again = "copy or download it again, and check that the disk was not full"
+	switch {
+	case fault.Hint(err) != "":
+		return err // An outer layer's, which is the cause.
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return fault.Errorf(again, "it is cut short: the %s data ends early", format)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fault.Errorf(unpackYourself, "it needs a zstd window of over %d MiB, which is the limit", maxZstdWindow>>20)
+	}
+	return fault.Errorf(again+"; failing that, "+unpackYourself, "the %s data is damaged, or followed by something else: %w", format, err)
+}
+
+// openStream opens a stream. wal, which may be nil, is used if the stream is a kine database.
+func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store, error) {
+	s := &stream{Reader: r, layers: in.layers}
+	defer s.close()
+	if err := s.decompress(); err != nil {
+		return nil, err
+	}
+	in.layers = s.layers
+
+	limit := int64(scratch.MaxBytes)
+	switch s.format {
+	case otherFormat:
+		return nil, refuse(s.head)
+	case sqliteFormat:
+		return kine.Read(ctx, s, wal, in.location)
+	case boltFormat:
+		if declared := bolt.DeclaredSize(s.head); declared > limit {
+			return nil, scratch.ErrTooLarge
+		} else if declared > 0 {
+			limit = declared + maxTail
+		}
+	}
+
+	file, err := scratch.File()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := scratch.Copy(ctx, file, io.LimitReader(s, limit+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case size > limit:
+		return nil, fault.Errorf(unpackYourself, "it goes on for over %d MiB after its database ends, which is the limit", maxTail>>20)
+	case s.format == zipFormat:
+		return in.openZip(ctx, file)
+	}
+	return bolt.Open(ctx, file, in.kind, in.location)
+}
