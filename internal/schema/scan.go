@@ -2,21 +2,15 @@ package schema
 
 import (
 	"bytes"
-	"io"
 	"slices"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // scan is one pass over an object's tokens, in step with two schemas: the one that it is read by,
 // and the one that it would be rewritten by. Its methods return false to give up, which they do on
-// bad input and on the rare shapes that are left to upstream's code.
+// the rare shapes that are left to upstream's code.
 type scan struct {
-	body    []byte
-	input   bytes.Buffer
-	decoder jsontext.Decoder
-	kind    string
+	tokens
+	kind string
 	// path leads to the current value; names holds the names seen in each object that is open.
 	path  []step
 	names [][]byte
@@ -25,65 +19,56 @@ type scan struct {
 }
 
 func (s *scan) run(body []byte, kind string, read, rewrite *node) bool {
-	s.body, s.kind, s.path, s.names = body, kind, s.path[:0], s.names[:0]
+	s.tokens, s.kind, s.path, s.names = tokens{text: body}, kind, s.path[:0], s.names[:0]
 	s.defaulted.reset()
 	s.pruned.reset()
 	s.lost.reset()
-	// The decoder reads a bytes.Buffer in place.
-	s.input = *bytes.NewBuffer(body)
-	s.decoder.Reset(&s.input, lenient)
-	if s.decoder.PeekKind() != '{' || !s.object(read, rewrite) {
-		return false
-	}
-	_, err := s.decoder.ReadToken()
-	return err == io.EOF
+	return s.peek() == '{' && s.object(read, rewrite) && s.peek() == 0
 }
 
-func (s *scan) value(kind jsontext.Kind, read, rewrite *node) bool {
+func (s *scan) value(first byte, read, rewrite *node) bool {
 	switch {
 	case read == keepsAll && rewrite == keepsAll:
 		return s.skip()
-	case kind == '{':
+	case first == '{':
 		return !read.embedded() && !rewrite.embedded() && s.object(read, rewrite)
-	case kind == '[':
+	case first == '[':
 		return s.list(read, rewrite)
-	case kind == 'n' && read.fillsNull():
+	case first == 'n' && read.fillsNull():
 		return s.fill(read) && s.skip()
 	}
 	return s.skip()
 }
 
 func (s *scan) list(read, rewrite *node) bool {
-	if !s.delimiter() {
-		return false
-	}
+	s.at++
 	depth := len(s.path)
-	for i := 0; ; i++ {
-		kind := s.decoder.PeekKind()
-		if kind == ']' {
-			s.path = s.path[:depth]
-			return s.delimiter()
-		}
+	for i := 0; s.peek() != ']'; i++ {
 		s.path = append(s.path[:depth], step{index: i})
-		if !s.value(kind, read.items, rewrite.items) {
+		if !s.value(s.peek(), read.items, rewrite.items) {
 			return false
 		}
 	}
+	s.at++
+	s.path = s.path[:depth]
+	return true
 }
 
 func (s *scan) object(read, rewrite *node) bool {
-	if !s.delimiter() {
-		return false
-	}
+	s.at++
 	depth, first, found := len(s.path), len(s.names), s.found()
-	for s.decoder.PeekKind() != '}' {
-		name, ok := s.name()
+	for s.peek() == '"' {
+		name, plain := s.quoted()
 		s.names = append(s.names, name)
 		s.path = append(s.path[:depth], step{name: name})
-		if !ok || !s.member(name, read, rewrite) {
+		if !plain || !s.member(name, read, rewrite) {
 			return false
 		}
 	}
+	if s.peek() != '}' {
+		return false
+	}
+	s.at++
 	names := s.names[first:]
 	// The last of two equal names wins, which matters only if something was found under either.
 	if s.found() > found && hasDuplicate(names) {
@@ -93,7 +78,7 @@ func (s *scan) object(read, rewrite *node) bool {
 		return false
 	}
 	for _, name := range read.defaulted {
-		if !has(names, string(name)) {
+		if !has(names, name) {
 			s.path = append(s.path[:depth], step{name: name})
 			if !s.fill(read.field(name)) {
 				return false
@@ -101,17 +86,17 @@ func (s *scan) object(read, rewrite *node) bool {
 		}
 	}
 	s.path, s.names = s.path[:depth], s.names[:first]
-	return s.delimiter()
+	return true
 }
 
 // member reads the value of an object's field; read and rewrite are the object's nodes.
 func (s *scan) member(name []byte, read, rewrite *node) bool {
+	first := s.peek()
 	if len(s.path) == 1 && identifies(string(name)) {
-		return s.identity(name)
+		return s.identity(name, first)
 	}
 	read, rewrite = read.field(name), rewrite.field(name)
-	kind := s.decoder.PeekKind()
-	null := kind == 'n'
+	null := first == 'n'
 	switch {
 	case read == nil || null && read.dropsNull:
 		s.pruned.add(s.path, nil)
@@ -123,38 +108,19 @@ func (s *scan) member(name []byte, read, rewrite *node) bool {
 		// Nothing more is lost inside it, but it may still be unreadable.
 		rewrite = keepsAll
 	}
-	return s.value(kind, read, rewrite)
+	return s.value(first, read, rewrite)
 }
 
 // identity checks that the object's apiVersion, kind or metadata is of the usual sort.
-func (s *scan) identity(name []byte) bool {
-	value, err := s.decoder.ReadValue()
-	switch {
-	case err != nil:
-		return false
-	case string(name) == "metadata":
-		return value.Kind() == '{'
-	case value.Kind() != '"' || len(value) == len(`""`):
+func (s *scan) identity(name []byte, first byte) bool {
+	if string(name) == "metadata" {
+		return first == '{' && s.skip()
+	}
+	if first != '"' {
 		return false
 	}
-	return string(name) != "kind" || string(value[1:len(value)-1]) == s.kind
-}
-
-// name reads a field's name, unless it would need unescaping or repair.
-func (s *scan) name() ([]byte, bool) {
-	quoted, err := s.decoder.ReadValue()
-	if err != nil {
-		return nil, false
-	}
-	// What the decoder returns is valid only until its next call.
-	end := int(s.decoder.InputOffset())
-	name := s.body[end-len(quoted)+1 : end-1]
-	for _, c := range name {
-		if c == '\\' || c >= utf8.RuneSelf {
-			return name, utf8.Valid(name) && bytes.IndexByte(name, '\\') < 0
-		}
-	}
-	return name, true
+	value, plain := s.quoted()
+	return plain && len(value) > 0 && (string(name) != "kind" || string(value) == s.kind)
 }
 
 func (s *scan) fill(n *node) bool {
@@ -162,22 +128,17 @@ func (s *scan) fill(n *node) bool {
 	return !n.refused
 }
 
-func (s *scan) delimiter() bool {
-	_, err := s.decoder.ReadToken()
-	return err == nil
-}
-
-func (s *scan) skip() bool {
-	_, err := s.decoder.ReadValue()
-	return err == nil
-}
-
 func (s *scan) found() int {
 	return len(s.defaulted.ends) + len(s.pruned.ends) + len(s.lost.ends)
 }
 
-func has(names [][]byte, name string) bool {
-	return slices.ContainsFunc(names, func(n []byte) bool { return string(n) == name })
+func has[Name string | []byte](names [][]byte, name Name) bool {
+	for _, seen := range names {
+		if string(seen) == string(name) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasDuplicate reorders names.

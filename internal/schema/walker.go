@@ -14,7 +14,7 @@ type Walker struct {
 	scan scan
 }
 
-// Effect returns what v.Read would. The body is the JSON of an object, whose metadata may have been emptied.
+// Effect returns what v.Read would. The body must be sound JSON; its metadata may have been emptied.
 func (w *Walker) Effect(v *Version, body []byte) (Effect, error) {
 	s, err := v.compiled()
 	if err != nil {
@@ -43,6 +43,10 @@ func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]string, error) {
 	to, err := storage.compiled()
 	if err != nil {
 		return nil, err
+	}
+	// Upstream keeps one schema for versions that are alike, and what it kept on read it keeps again.
+	if from.props == to.props {
+		return nil, nil
 	}
 	if !w.scan.run(body, v.crd.Kind, from.root, to.root) {
 		return v.lostByConverting(body, storage)

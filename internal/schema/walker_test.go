@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -101,6 +100,7 @@ var gadgetCases = []struct{ name, spec, defaulted, pruned, lost string }{
 	{"last duplicate wins", `{"size":null,"size":1,"byName":{"k":{},"k":{"weight":2}}}`, "", "", "/spec/byName"},
 	{"escaped name", `{"\u0073ize":1}`, "", "", ""},
 	{"name that is not UTF-8", "{\"size\":1,\"\xff\":1}", "", "/spec/\ufffd", ""},
+	{"space, and JSON in strings", " {\n\t\"x\" : [ \"]\\\\\" , {\"}\":\"\\\"\"} , -1e3 ] , \"size\" : 1 } ", "", "/spec/x", ""},
 	{"empty name", `{"size":1,"":1}`, "", "/spec/", ""},
 	{
 		"embedded metadata", `{"size":1,"template":{"kind":5,"metadata":{"x":1,"creationTimestamp":"2020-01-01T01:00:00+01:00"}}}`,
@@ -148,6 +148,9 @@ func TestNothingIsLostAtTheStorageVersionOrThroughAWebhook(t *testing.T) {
 		return paths
 	}
 	same(t, "stale", lost("v2"), []string{"/spec/a"})
+	alike, err := new(Walker).LostOnRewrite(mustParse(t, widgets(object{"type": "object"}, object{"type": "object"})).Version("v2"), gadget(`{}`))
+	testkit.Check(t, err)
+	same(t, "alike", alike, []string(nil))
 	same(t, "current", lost("v1"), []string(nil))
 	manifest["spec"].(object)["conversion"] = object{"strategy": "Webhook"}
 	same(t, "webhook", lost("v2"), []string(nil))
@@ -179,11 +182,13 @@ func FuzzWalker(f *testing.F) {
 	}
 	var w Walker
 	f.Fuzz(func(t *testing.T, which uint8, body []byte) {
-		// A number past float64 is valid JSON that Kubernetes cannot decode; finding it is the decoder's job.
-		if jsontext.Value(body).IsValid(lenient) && utiljson.Unmarshal(body, new(any)) != nil {
-			t.Skip()
+		v := versions[int(which)%len(versions)]
+		if utiljson.Unmarshal(body, new(any)) == nil {
+			agree(t, &w, v, body)
+			return
 		}
-		agree(t, &w, versions[int(which)%len(versions)], body)
+		// Unsound JSON has no right answer, but must not panic or hang.
+		_, _ = w.LostOnRewrite(v, body)
 	})
 }
 
@@ -222,7 +227,9 @@ spec:
   - {path: {type: Prefix, value: /cart}, backends: [{group: "", kind: Service, name: cart, port: 8080, weight: 1}]}
   - {path: {type: Prefix, value: /}, backends: [{group: "", kind: Service, name: front, port: 8080, weight: 1}]}
 `))
-	return mustParse(t, widgets(runtime.DeepCopyJSON(root), root)).Version("v2"), route
+	storage := runtime.DeepCopyJSON(root)
+	storage["description"] = "Not the same schema, so that rewrites are walked."
+	return mustParse(t, widgets(storage, root)).Version("v2"), route
 }
 
 func BenchmarkEffect(b *testing.B) {
