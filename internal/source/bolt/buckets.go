@@ -51,6 +51,9 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 		}
 		d.damage("%s", reader.describeHoles())
 	}
+	if reader.disordered {
+		d.damage("records are out of order, as in a copy made while etcd was writing, so others are missing")
+	}
 	if gaps := reader.gaps(); knowsCompaction && len(gaps) > 0 {
 		d.damage("there is no record of %s, though compaction has not reached that far", index.Describe(gaps))
 	}

@@ -14,11 +14,12 @@ type keyReader struct {
 	data      []byte
 	compacted int64
 
-	log       *index.Log
-	newest    int64
-	holes     []index.Span // in order
-	inHole    bool
-	recovered int
+	log        *index.Log
+	newest     int64
+	holes      []index.Span // in order
+	inHole     bool
+	disordered bool
+	recovered  int
 }
 
 func (k *keyReader) read(ctx context.Context, keys *tree) error {
@@ -38,6 +39,7 @@ func (k *keyReader) read(ctx context.Context, keys *tree) error {
 			case len(record.Value) > index.MaxValueBytes:
 				return index.ErrValueTooLarge
 			case ok:
+				k.disordered = k.disordered || record.ModRevision < k.newest
 				k.add(record)
 			case !k.isBump(e):
 				k.lose()
