@@ -1,0 +1,115 @@
+// Package audit turns one pass over a cluster into a census and findings.
+//
+// The pass reduces each object to a Profile, which alike objects share. Rules then judge profiles,
+// so their cost and the memory of a summary do not grow with the number of objects.
+package audit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// Options narrow or deepen an audit.
+type Options struct {
+	Resources []*cluster.Resource // sorted by name; none is all
+	Namespace string              // narrows counts and findings, never the migration state
+	Validate  bool                // check objects against their schema and CEL rules
+	Objects   bool                // keep an index of the objects
+	// SkipReferences reads Resources alone, so ownerReferences and Helm releases elsewhere go uncounted.
+	SkipReferences bool
+}
+
+// Result is a finished audit.
+type Result struct {
+	Source    report.Source
+	Resources []*Census        // by name
+	Findings  []report.Finding // worst first
+	// Objects is empty unless Options.Objects is set.
+	Objects    *Index
+	Migrations cluster.Migrations
+	// Profiles covers every key that was read, listed or not, in order of first key.
+	Profiles []*Profile
+
+	cluster       *cluster.Cluster
+	options       Options
+	info          source.Info
+	known         []*cluster.Resource
+	newestCreated int64
+}
+
+// Run audits a cluster.
+func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, error) {
+	r := &Result{cluster: c, options: options, Objects: &Index{}}
+	var err error
+	if r.Migrations, err = c.Migrations(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.scan(ctx); err != nil {
+		return nil, err
+	}
+	if r.known, err = c.Known(ctx); err != nil {
+		return nil, err
+	}
+	if r.info, err = c.View.Info(ctx); err != nil {
+		return nil, err
+	}
+	if r.Source, err = c.Source(ctx); err != nil {
+		return nil, err
+	}
+	r.count()
+	r.judge()
+	return r, nil
+}
+
+// Report returns the audit's document, less the objects, which are too many to hold as such.
+func (r *Result) Report() report.Audit {
+	doc := report.Audit{Header: report.NewHeader("Audit"), Source: r.Source, Namespace: r.options.Namespace, Findings: r.Findings}
+	doc.Keys = r.Select(func(p *Profile) bool { return p.Listed }).Count
+	for _, census := range r.Resources {
+		doc.Resources = append(doc.Resources, census.Resource)
+	}
+	return doc
+}
+
+// Census returns the count of one resource, or nil if the audit does not list it.
+func (r *Result) Census(name string) *Census {
+	if i := slices.IndexFunc(r.Resources, func(c *Census) bool { return c.Name == name }); i >= 0 {
+		return r.Resources[i]
+	}
+	return nil
+}
+
+// Finding returns what a rule says about a resource.
+func (r *Result) Finding(rule, resource string) (report.Finding, bool) {
+	for _, finding := range r.Findings {
+		if finding.Rule == rule && finding.Resource == resource {
+			return finding, true
+		}
+	}
+	return report.Finding{}, false
+}
+
+// Select gathers the objects whose profile matches, out of all that were read.
+func (r *Result) Select(match func(*Profile) bool) Selection { return selectFrom(r.Profiles, match) }
+
+func (o Options) covers(resource *cluster.Resource) bool {
+	return len(o.Resources) == 0 || slices.Contains(o.Resources, resource)
+}
+
+// Gate fails on a finding of this severity or worse; with none, on nothing. The damage of a store
+// is no failure of what is in it, and makes the result unknown. For a gate, so does a custom
+// resource that could not be read whole.
+func (r *Result) Gate(failOn report.Severity) report.Result {
+	gated := failOn != ""
+	switch {
+	case gated && slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Severity.Rank() >= failOn.Rank() && f.Rule != "source-damaged" }):
+		return report.Fail
+	case r.Source.Damaged(), gated && slices.ContainsFunc(r.Resources, func(c *Census) bool { return c.Migration == report.MigrationUnknown }):
+		return report.Unknown
+	}
+	return report.Pass
+}

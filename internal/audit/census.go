@@ -1,0 +1,136 @@
+package audit
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// Census is the count of one resource, with what it was counted from.
+type Census struct {
+	report.Resource
+	Of  *cluster.Resource
+	CRD *schema.CRD // nil unless the resource is custom and its CRD can be read
+
+	profiles  []*Profile // in every namespace
+	encrypted bool       // at least one object is
+}
+
+// Select gathers the resource's objects, in every namespace, whose profile matches.
+func (c *Census) Select(match func(*Profile) bool) Selection { return selectFrom(c.profiles, match) }
+
+// Stale reports whether objects are known to be stored at another version than the storage version.
+func (c *Census) Stale(p *Profile) bool {
+	return c.CRD != nil && !p.Unread() && p.Version() != c.CRD.StorageVersion
+}
+
+// Serves reports whether the CRD serves a version.
+func (c *Census) Serves(version string) bool {
+	return c.Defines(version) && c.CRD.Version(version).Served
+}
+
+// Defines reports whether the CRD has a version, served or not.
+func (c *Census) Defines(version string) bool { return c.CRD != nil && c.CRD.Version(version) != nil }
+
+func (r *Result) count() {
+	byResource := map[*cluster.Resource][]*Profile{}
+	for _, p := range r.Profiles {
+		byResource[p.Resource] = append(byResource[p.Resource], p)
+	}
+	owned := r.Select(func(p *Profile) bool { return len(p.Owners) > 0 }).Profiles
+	for _, resource := range r.known {
+		profiles := byResource[resource]
+		inUse := slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Listed })
+		if r.options.covers(resource) && (inUse || resource.Type == report.Custom || resource.Elsewhere || len(r.options.Resources) > 0) {
+			r.Resources = append(r.Resources, r.newCensus(resource, profiles, owned))
+		}
+	}
+}
+
+func (r *Result) newCensus(resource *cluster.Resource, profiles, owned []*Profile) *Census {
+	c := &Census{Of: resource, profiles: profiles}
+	c.Name, c.Kind, c.Type = resource.Name, resource.Kind, resource.Type
+	switch {
+	case c.Type == report.Custom:
+		var err error
+		if c.CRD, err = resource.CRD(); err != nil {
+			c.CRDError = err.Error()
+		}
+	case c.Type == report.Orphaned && r.Source.Damaged():
+		c.Type, c.CRDError = report.Custom, "it is missing, and may have been lost to the store's damage"
+	}
+	if c.CRD != nil {
+		c.StorageVersion, c.StoredVersions = c.CRD.StorageVersion, c.CRD.StoredVersions
+	}
+	c.encrypted = slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Encryption.Provider != "" })
+	c.countVersions(owned)
+	if c.Type == report.Custom {
+		c.Migration = c.migration(r.Source.Damaged())
+	}
+	return c
+}
+
+func (c *Census) countVersions(owned []*Profile) {
+	versions := map[string]*report.Version{}
+	at := func(name string) *report.Version {
+		if versions[name] == nil {
+			versions[name] = &report.Version{Name: name, Defined: c.Defines(name), Served: c.Serves(name)}
+		}
+		return versions[name]
+	}
+	for _, p := range c.Select(func(p *Profile) bool { return p.Listed }).Profiles {
+		c.Objects += p.Objects
+		c.Bytes += p.Bytes
+		if p.Unread() {
+			c.Unknown += p.Objects
+			continue
+		}
+		c.Kind = cmp.Or(c.Kind, p.Kind)
+		version := at(p.Version())
+		version.Objects += p.Objects
+		if c.Type == report.Builtin || c.Type == report.Aggregated {
+			_, removed := catalog.Removal(p.APIVersion, p.Kind)
+			version.Defined, version.Served = true, !removed
+		}
+		for name := range sets.New(p.ManagerVersions()...) {
+			at(name).FieldManagers += p.Objects
+		}
+	}
+	if c.CRD != nil {
+		for _, version := range c.CRD.Versions {
+			at(version.Name)
+		}
+		for _, p := range owned {
+			for name := range sets.New(VersionsOf(c.Of, p.Owners)...) {
+				at(name).OwnerReferences += p.Objects
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		c.Versions = append(c.Versions, *versions[name])
+	}
+}
+
+func (c *Census) migration(damaged bool) report.Migration {
+	some := func(match func(*Profile) bool) bool { return slices.ContainsFunc(c.profiles, match) }
+	switch {
+	case some(c.atRemovedVersion):
+		return report.Broken
+	case some(c.Stale):
+		return report.Incomplete
+	case c.CRD == nil || damaged || c.Of.Elsewhere || some((*Profile).Unread):
+		return report.MigrationUnknown
+	case !slices.Equal(c.StoredVersions, []string{c.StorageVersion}):
+		return report.Untrimmed
+	}
+	return report.Complete
+}
+
+func (c *Census) atRemovedVersion(p *Profile) bool { return c.Stale(p) && !c.Defines(p.Version()) }

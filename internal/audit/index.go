@@ -1,0 +1,116 @@
+package audit
+
+import (
+	"iter"
+	"sort"
+	"unicode/utf8"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// Index lists an audit's objects in key order, at about 100 bytes each. It holds no values.
+type Index struct {
+	pages []*page
+	len   int
+}
+
+// Pages of a fixed size spare the copying, and the doubled memory, of one growing slice.
+const pageSize = 4096
+
+type page struct {
+	keys []byte
+	rows []row
+}
+
+type row struct {
+	profile                     *Profile
+	createRevision, modRevision int64
+	keyEnd, size                uint32
+}
+
+// Item is one object of an index.
+type Item struct {
+	Key                         []byte
+	Size                        int
+	CreateRevision, ModRevision int64
+	Profile                     *Profile
+}
+
+func (x *Index) add(record source.Record, p *Profile) {
+	if x.len%pageSize == 0 {
+		expected := 0
+		if x.len > 0 {
+			expected = len(x.pages[len(x.pages)-1].keys)
+		}
+		x.pages = append(x.pages, &page{keys: make([]byte, 0, expected), rows: make([]row, 0, pageSize)})
+	}
+	last := x.pages[len(x.pages)-1]
+	last.keys = append(last.keys, record.Key...)
+	last.rows = append(last.rows, row{p, record.CreateRevision, record.ModRevision, uint32(len(last.keys)), uint32(len(record.Value))})
+	x.len++
+}
+
+// Len returns the number of objects.
+func (x *Index) Len() int { return x.len }
+
+// At returns the object at a position.
+func (x *Index) At(i int) Item {
+	page, n := x.pages[i/pageSize], i%pageSize
+	row, keyStart := page.rows[n], uint32(0)
+	if n > 0 {
+		keyStart = page.rows[n-1].keyEnd
+	}
+	return Item{page.keys[keyStart:row.keyEnd:row.keyEnd], int(row.size), row.createRevision, row.modRevision, row.profile}
+}
+
+// Search returns the position of the first key that does not sort before this one.
+func (x *Index) Search(key string) int {
+	return sort.Search(x.len, func(i int) bool { return string(x.At(i).Key) >= key })
+}
+
+// Items yields every object.
+func (x *Index) Items() iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for i := range x.len {
+			if !yield(x.At(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Reports yields each item as the documents describe it.
+func Reports(items iter.Seq[Item]) iter.Seq[report.Object] {
+	return func(yield func(report.Object) bool) {
+		for item := range items {
+			if !yield(item.Report()) {
+				return
+			}
+		}
+	}
+}
+
+// Report describes the object for a document.
+func (item Item) Report() report.Object {
+	p := item.Profile
+	o := report.Object{
+		Key: string(item.Key), APIVersion: p.APIVersion, Kind: p.Kind, Encoding: string(p.Encoding), Sealed: p.Sealed, Error: p.Error,
+		Size: item.Size, CreateRevision: item.CreateRevision, ModRevision: item.ModRevision,
+		Defaulted: defaultedFields(p), Pruned: p.Effect.Pruned, LostOnRewrite: p.Lost, Findings: p.Rules,
+	}
+	if !utf8.Valid(item.Key) {
+		o.KeyBase64 = item.Key
+	}
+	if p.Resource != nil {
+		namespace, name := p.Resource.Split(item.Key)
+		o.Resource, o.Namespace, o.Name = p.Resource.Name, o.Key[len(p.Resource.Folder):][:len(namespace)], o.Key[len(o.Key)-len(name):]
+	}
+	if p.Encryption.Provider != "" {
+		o.Encryption = new(report.Encryption(p.Encryption))
+	}
+	for _, violation := range p.Violations {
+		o.Violations = append(o.Violations, report.Violation(violation))
+	}
+	return o
+}

@@ -1,0 +1,34 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// share writes "7 of 12 objects are", with the verb in the right number.
+func (s subject) share(matched Selection, one, many string) string {
+	verb := many
+	if matched.Count == 1 {
+		verb = one
+	}
+	return fmt.Sprintf("%d of %s %s", matched.Count, report.Count(s.Objects, "object"), verb)
+}
+
+func (s subject) are(matched Selection) string  { return s.share(matched, "is", "are") }
+func (s subject) have(matched Selection) string { return s.share(matched, "has", "have") }
+
+func some(items []string) string { return report.Some(items, 3) }
+
+// distinct lists the first few values of one field of the matched profiles.
+func distinct(matched Selection, of func(*Profile) string) string {
+	return some(matched.Distinct(func(p *Profile) []string { return []string{of(p)} }))
+}
+
+func someFields(matched Selection, of func(*Profile) []report.Default) string {
+	var paths []string
+	for _, field := range countFields(matched, of) {
+		paths = append(paths, report.Dotted(field.Path))
+	}
+	return some(paths)
+}

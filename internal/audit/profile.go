@@ -1,0 +1,187 @@
+package audit
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// Profile is all that the rules know of an object, and the tally of the objects that share it.
+// Outside the audit's resources only the envelope, owners and Helm releases are filled in.
+type Profile struct {
+	Resource *cluster.Resource // nil for a key that is not Kubernetes'
+	Listed   bool              // within the audit's resources and namespace
+
+	APIVersion, Kind string
+	Encoding         decode.Encoding
+	Encryption       crypt.Label // zero for plaintext
+	Sealed, Error    string
+
+	Managers   []string // the apiVersions in managedFields, of custom objects
+	Owners     []decode.Owner
+	Release    Release
+	Effect     schema.Effect
+	Lost       []string // what a rewrite would prune
+	Violations []schema.Violation
+
+	GoneNamespace   string
+	KeyMismatch     bool
+	Large           bool
+	LargeAnnotation string
+	Deleted         int64 // deletionTimestamp, while finalizers hold the object
+	Finalizers      []string
+
+	Objects int
+	Bytes   int64
+	Keys    []string // the first report.MaxKeys
+	Rules   []string // the ids of the rules that these objects break
+}
+
+// Release is a deployed Helm release.
+type Release struct {
+	Name    string // namespace/name
+	Objects []decode.Owner
+	Unread  bool // its name says that it is a release, and its content could not be read
+}
+
+// Describe fills in what the envelope of one of the resource's values tells.
+func (p *Profile) Describe(value *decode.Value) {
+	p.APIVersion, p.Kind, p.Encoding, p.Sealed = value.APIVersion, value.Kind, value.Encoding, value.Sealed
+	if value.Encryption != nil {
+		p.Encryption = *value.Encryption
+	}
+	if err := p.Resource.Damage(value); err != nil {
+		p.Error = err.Error()
+	}
+}
+
+// Unread reports whether nothing can be said of the objects' version or references.
+func (p *Profile) Unread() bool { return p.Resource != nil && (p.Sealed != "" || p.Error != "") }
+
+// Version returns the stored version without its group, or "" if it is unknown.
+func (p *Profile) Version() string {
+	if p.Unread() {
+		return ""
+	}
+	_, version := cluster.SplitAPIVersion(p.APIVersion)
+	return version
+}
+
+// ManagerVersions returns the versions of the objects' own group that managedFields name.
+func (p *Profile) ManagerVersions() (versions []string) {
+	for _, apiVersion := range p.Managers {
+		if group, version := cluster.SplitAPIVersion(apiVersion); group == p.Resource.Group {
+			versions = append(versions, version)
+		}
+	}
+	return versions
+}
+
+// VersionsOf returns the versions at which references name a resource.
+func VersionsOf(resource *cluster.Resource, references []decode.Owner) (versions []string) {
+	for _, reference := range references {
+		if group, version := cluster.SplitAPIVersion(reference.APIVersion); group == resource.Group && reference.Kind == resource.Kind {
+			versions = append(versions, version)
+		}
+	}
+	return versions
+}
+
+// signature appends bytes that are equal for two profiles of one resource exactly when they are.
+func (p *Profile) signature(to []byte) []byte {
+	to = appendFlags(to, p.Listed, p.KeyMismatch, p.Large, p.Release.Unread)
+	to = appendTexts(to, p.APIVersion, p.Kind, string(p.Encoding), p.Sealed, p.Error, p.GoneNamespace, p.LargeAnnotation,
+		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID, p.Release.Name)
+	to = binary.AppendVarint(to, p.Deleted)
+	for _, list := range [...][]string{p.Managers, p.Effect.Pruned, p.Lost, p.Finalizers} {
+		to = appendTexts(to, list...)
+	}
+	for _, references := range [...][]decode.Owner{p.Owners, p.Release.Objects} {
+		for _, reference := range references {
+			to = appendTexts(to, reference.APIVersion, reference.Kind)
+		}
+		to = appendTexts(to)
+	}
+	// A default's value follows from its path and the apiVersion.
+	for _, defaulted := range p.Effect.Defaulted {
+		to = appendTexts(to, defaulted.Path)
+	}
+	for _, violation := range p.Violations {
+		to = appendTexts(to, violation.Path, violation.Message)
+	}
+	return to
+}
+
+func appendTexts(to []byte, texts ...string) []byte {
+	to = binary.AppendUvarint(to, uint64(len(texts)))
+	for _, text := range texts {
+		to = append(binary.AppendUvarint(to, uint64(len(text))), text...)
+	}
+	return to
+}
+
+func appendFlags(to []byte, flags ...bool) []byte {
+	var bits byte
+	for i, set := range flags {
+		if set {
+			bits |= 1 << i
+		}
+	}
+	return append(to, bits)
+}
+
+// detach copies a profile out of the decoder's buffers.
+func (p *Profile) detach() *Profile {
+	kept := *p
+	kept.Managers, kept.Owners = slices.Clone(p.Managers), slices.Clone(p.Owners)
+	kept.Effect = schema.Effect{Defaulted: slices.Clone(p.Effect.Defaulted), Pruned: slices.Clone(p.Effect.Pruned)}
+	kept.Lost = slices.Clone(p.Lost)
+	return &kept
+}
+
+func (p *Profile) add(key []byte, size int) {
+	p.Objects++
+	p.Bytes += int64(size)
+	if len(p.Keys) < report.MaxKeys {
+		p.Keys = append(p.Keys, string(key))
+	}
+}
+
+// Selection is a set of objects, as the profiles that they share.
+type Selection struct {
+	Profiles []*Profile
+	Count    int
+	Keys     []string // the first report.MaxKeys
+}
+
+func selectFrom(profiles []*Profile, match func(*Profile) bool) (s Selection) {
+	for _, p := range profiles {
+		if match(p) {
+			s.Profiles = append(s.Profiles, p)
+			s.Count += p.Objects
+			s.Keys = append(s.Keys, p.Keys...)
+		}
+	}
+	slices.Sort(s.Keys)
+	s.Keys = slices.Clone(s.Keys[:min(len(s.Keys), report.MaxKeys)])
+	return s
+}
+
+// Distinct returns the sorted, non-empty values that of gives for the selected profiles.
+func (s Selection) Distinct(of func(*Profile) []string) (values []string) {
+	for _, p := range s.Profiles {
+		values = append(values, of(p)...)
+	}
+	slices.Sort(values)
+	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
+}
+
+// Versions returns the versions at which the selected objects are stored.
+func (s Selection) Versions() []string {
+	return s.Distinct(func(p *Profile) []string { return []string{p.Version()} })
+}

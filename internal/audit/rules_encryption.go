@@ -1,0 +1,59 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var encryptionRules = []Rule{{
+	ID: "plaintext", Severity: report.Warning,
+	Raised: "An unencrypted object, where the configuration or a sibling is encrypted.",
+	object: func(s subject, p *Profile) bool {
+		writer, configured := s.writer()
+		return p.Encryption.Provider == "" && p.Error == "" && (s.encrypted || configured && writer.Provider != "identity")
+	},
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s not encrypted, though this resource should be", s.are(matched)),
+			"a rewrite encrypts them: `etcdscope encryption --retire identity` prints the command"
+	},
+}, {
+	ID: "old-key", Severity: report.Warning,
+	Raised: "An object encrypted under a key that no longer writes. It needs the configuration.",
+	object: func(s subject, p *Profile) bool {
+		writer, configured := s.writer()
+		return configured && p.Encryption.Provider != "" && keyName(p.Encryption) != keyName(writer)
+	},
+	explain: func(s subject, matched Selection) (string, string) {
+		writer, _ := s.writer()
+		return fmt.Sprintf("%s under %s; new writes use %s", s.are(matched), keyNames(matched), keyName(writer)),
+			"keep the old key until they are rewritten: `etcdscope encryption --retire KEY` prints the command"
+	},
+}, {
+	ID: "sealed", Severity: report.Info,
+	Raised: "An encrypted object that was not opened.",
+	object: func(_ subject, p *Profile) bool { return p.Sealed != "" },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s encrypted (%s) and not opened: %s", s.are(matched), keyNames(matched), distinct(matched, func(p *Profile) string { return p.Sealed })),
+			"their version is unknown; --encryption-provider-config opens aescbc, aesgcm and secretbox values, and nothing here opens KMS"
+	},
+}}
+
+func (s subject) writer() (label crypt.Label, configured bool) {
+	if s.audit.cluster.Keys == nil {
+		return crypt.Label{}, false
+	}
+	return s.audit.cluster.Keys.Writer(s.Name), true
+}
+
+func keyName(label crypt.Label) string {
+	if label.Key == "" {
+		return label.Provider
+	}
+	return label.Provider + " " + label.Key
+}
+
+func keyNames(matched Selection) string {
+	return distinct(matched, func(p *Profile) string { return keyName(p.Encryption) })
+}

@@ -1,0 +1,50 @@
+package audit
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var leftoverRules = []Rule{{
+	ID: "no-crd", Severity: report.Warning,
+	Raised: "An object whose CRD is gone.",
+	object: func(s subject, _ *Profile) bool { return s.Type == report.Orphaned },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s no CRD; they come back if the CRD does", s.have(matched)),
+			"to be rid of them, create the CRD again, delete them, and then delete the CRD"
+	},
+}, {
+	ID: "no-namespace", Severity: report.Warning,
+	Raised: "An object whose namespace is gone.",
+	// In a damaged store the namespace may only be lost from view.
+	object: func(s subject, p *Profile) bool { return p.GoneNamespace != "" && !s.audit.Source.Damaged() },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s in a namespace that is gone (%s), where updates and migrations fail",
+				s.are(matched), distinct(matched, func(p *Profile) string { return p.GoneNamespace })),
+			"create the namespace again; then keep the objects, or delete the namespace with them"
+	},
+}, {
+	ID: "stuck-deletion", Severity: report.Warning,
+	Raised: "An object held by finalizers for over an hour, going by the newest creation time in the store.",
+	object: func(s subject, p *Profile) bool { return s.audit.stuck(p) },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s been deleting for over an hour, held by %s",
+				s.have(matched), report.Some(matched.Distinct(func(p *Profile) []string { return p.Finalizers }), 5)),
+			"bring back the controller that owns the finalizer; removing it by hand skips its clean-up"
+	},
+}, {
+	ID: "key-mismatch", Severity: report.Warning,
+	Raised: "An object whose name or namespace differs from its key's.",
+	object: func(_ subject, p *Profile) bool { return p.KeyMismatch },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s a name or namespace that differs from the key's", s.have(matched)),
+			"something wrote to etcd past the API server; lists show the stored name, while kubectl reaches them by the key's"
+	},
+}}
+
+// stuck takes the store's own clock, so that an old snapshot gives the same answer every day.
+func (r *Result) stuck(p *Profile) bool {
+	return p.Deleted > 0 && r.newestCreated-p.Deleted > int64(time.Hour.Seconds())
+}

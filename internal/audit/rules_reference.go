@@ -1,0 +1,63 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var referenceRules = []Rule{{
+	ID: "removed-field-manager", Severity: report.Error,
+	Raised: "An object whose `managedFields` name a version that its CRD no longer defines.",
+	object: func(s subject, p *Profile) bool { return len(s.removedManagers(p)) > 0 },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s managedFields at %s, which the CRD no longer defines; server-side apply fails",
+				s.have(matched), some(matched.Distinct(s.removedManagers))),
+			fmt.Sprintf("`etcdscope verify %s` prints the repair", s.quoted())
+	},
+}, {
+	ID: "unserved-owner", Severity: report.Warning,
+	Raised:     "An object whose ownerReference names a version that the owner's CRD does not serve.",
+	references: func(p *Profile) []decode.Owner { return p.Owners },
+	explain: func(s subject, matched Selection) (string, string) {
+		owners := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Owners) })
+		return fmt.Sprintf("%s an owner at a version that is not served (%s); garbage collection skips them", s.have(matched), some(owners)),
+			"point the ownerReferences at a served version: `etcdscope verify` on the owner's resource prints the repair"
+	},
+}, {
+	ID: "helm-release", Severity: report.Warning,
+	Raised:     "A deployed Helm release whose manifest names a version that its CRD does not serve.",
+	references: func(p *Profile) []decode.Owner { return p.Release.Objects },
+	explain: func(s subject, matched Selection) (string, string) {
+		kinds := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Release.Objects) })
+		return fmt.Sprintf("the manifest of Helm release %s names a version that is not served (%s); the next upgrade fails",
+				distinct(matched, func(p *Profile) string { return p.Release.Name }), some(kinds)),
+			"upgrade the release to a served version while the old one is served, or mend its manifest with the helm-mapkubeapis plugin"
+	},
+}}
+
+func (c *Census) removedManagers(p *Profile) []string {
+	return slices.DeleteFunc(p.ManagerVersions(), c.Defines)
+}
+
+// unserved returns the references, as "apiVersion kind", to a version that a readable CRD does not serve.
+func (r *Result) unserved(references []decode.Owner) (names []string) {
+	for _, reference := range references {
+		if slices.ContainsFunc(r.known, func(resource *cluster.Resource) bool { return namesUnserved(reference, resource) }) {
+			names = append(names, reference.APIVersion+" "+reference.Kind)
+		}
+	}
+	return names
+}
+
+func namesUnserved(reference decode.Owner, resource *cluster.Resource) bool {
+	group, name := cluster.SplitAPIVersion(reference.APIVersion)
+	if reference.Kind != resource.Kind || group != resource.Group {
+		return false
+	}
+	crd, err := resource.CRD()
+	return err == nil && (crd.Version(name) == nil || !crd.Version(name).Served)
+}

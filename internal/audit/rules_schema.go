@@ -1,0 +1,66 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var schemaRules = []Rule{{
+	ID: "lost-on-rewrite", Severity: report.Error,
+	Raised: "A stale object, under conversion None, with a field that the storage version's schema would prune.",
+	fields: lostFields,
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s lose %s when rewritten as %s", s.share(matched, "would", "would"), someFields(matched, lostFields), s.StorageVersion),
+			"before any migration, add the fields to the storage version's schema, or convert them with a webhook"
+	},
+}, {
+	ID: "pruned-on-read", Severity: report.Warning,
+	Raised: "A stored field that no reader sees and the next write destroys.",
+	fields: prunedFields,
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s %s stored, which no reader sees and the next write destroys", s.have(matched), someFields(matched, prunedFields)),
+			fmt.Sprintf("if the data matters, put the fields back in the schema; `etcdscope get %s --view diff` shows it", s.quoted())
+	},
+}, {
+	ID: "invalid-object", Severity: report.Warning,
+	Raised: "With `--validate`: an object that fails its stored version's schema or CEL rules.",
+	fields: invalidFields,
+	explain: func(s subject, matched Selection) (string, string) {
+		first := matched.Profiles[0].Violations[0]
+		return fmt.Sprintf("%s invalid, such as %s: %s", s.are(matched), report.Dotted(first.Path), first.Message),
+			"an update may be refused until they are mended; `violations` in the JSON output has each fault"
+	},
+}, {
+	ID: "read-time-default", Severity: report.Info,
+	Raised: "A field that readers see and etcd does not hold.",
+	fields: defaultedFields,
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), someFields(matched, defaultedFields)),
+			"a change of the default in the CRD changes these objects too; a rewrite stores today's value"
+	},
+}}
+
+func lostFields(p *Profile) []report.Default   { return valueless(p.Lost) }
+func prunedFields(p *Profile) []report.Default { return valueless(p.Effect.Pruned) }
+
+func valueless(paths []string) (fields []report.Default) {
+	for _, path := range paths {
+		fields = append(fields, report.Default{Path: path})
+	}
+	return fields
+}
+
+func invalidFields(p *Profile) (fields []report.Default) {
+	for _, violation := range p.Violations {
+		fields = append(fields, report.Default{Path: violation.Path})
+	}
+	return fields
+}
+
+func defaultedFields(p *Profile) (fields []report.Default) {
+	for _, defaulted := range p.Effect.Defaulted {
+		fields = append(fields, report.Default(defaulted))
+	}
+	return fields
+}

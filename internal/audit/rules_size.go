@@ -1,0 +1,52 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var sizeRules = []Rule{{
+	ID: "store-size", Severity: report.Warning,
+	Raised: "The database is at 80% of the quota, or has a NOSPACE alarm.",
+	store: func(r *Result) bool {
+		quota, _ := r.cluster.QuotaOf(r.info)
+		return len(r.options.Resources) == 0 && (r.info.NoSpace || quota > 0 && nearLimit(r.info.FileBytes, quota))
+	},
+	explain: func(s subject, _ Selection) (string, string) {
+		info := s.audit.info
+		quota, assumed := s.audit.cluster.QuotaOf(info)
+		message := fmt.Sprintf("the database is %s, and the quota %s", humanize.IBytes(uint64(info.FileBytes)), humanize.IBytes(uint64(quota)))
+		if assumed {
+			message += " (etcd's default; --quota gives another)"
+		}
+		if info.NoSpace {
+			message = "the NOSPACE alarm is raised and etcd refuses writes: " + message
+		}
+		return message, "`etcdscope du` says what compaction, defragmentation or deletion would give back"
+	},
+}, {
+	ID: "annotation-size", Severity: report.Warning,
+	Raised: "Annotations at 80% of the limit of 262,144 bytes.",
+	object: func(_ subject, p *Profile) bool { return p.LargeAnnotation != "" },
+	explain: func(s subject, matched Selection) (string, string) {
+		largest := matched.Distinct(func(p *Profile) []string { return []string{p.LargeAnnotation} })
+		hint := "move the data out of the annotation; a write past the limit is refused"
+		if slices.Contains(largest, corev1.LastAppliedConfigAnnotation) {
+			hint = "use server-side apply (`kubectl apply --server-side`), which keeps no such copy"
+		}
+		return fmt.Sprintf("%s annotations at over 80%% of the 256 KiB limit; the largest is %s", s.have(matched), some(largest)), hint
+	},
+}, {
+	ID: "object-size", Severity: report.Warning,
+	Raised: "An object at 80% of etcd's default request limit of 1.5 MiB.",
+	object: func(_ subject, p *Profile) bool { return p.Large },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s at over 80%% of etcd's 1.5 MiB limit", s.are(matched)),
+			fmt.Sprintf("split them before a write is refused; `etcdscope du %s --by field` shows what is large", s.quoted())
+	},
+}}

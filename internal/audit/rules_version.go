@@ -1,0 +1,84 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var versionRules = []Rule{{
+	ID: "removed-version", Severity: report.Error,
+	Raised: "An object stored at a version that its CRD no longer defines.",
+	object: func(s subject, p *Profile) bool { return s.atRemovedVersion(p) },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s stored as %s, which the CRD no longer defines; LIST fails", s.are(matched), some(matched.Versions())),
+			fmt.Sprintf("put the version back in the CRD, then migrate: `etcdscope verify %s` gives the steps", s.quoted())
+	},
+}, {
+	ID: "unlisted-version", Severity: report.Error,
+	Raised: "An object at a defined version that `storedVersions` lacks, so nothing stops its removal.",
+	object: func(s subject, p *Profile) bool {
+		return s.Defines(p.Version()) && !slices.Contains(s.StoredVersions, p.Version())
+	},
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s stored as %s, though storedVersions says %v", s.are(matched), some(matched.Versions()), s.StoredVersions),
+			fmt.Sprintf("keep the version in the CRD until they are migrated: `etcdscope verify %s` gives the steps", s.quoted())
+	},
+}, {
+	ID: "stale-version", Severity: report.Warning,
+	Raised: "An object at a defined version other than the storage version.",
+	object: func(s subject, p *Profile) bool { return s.Stale(p) && s.Defines(p.Version()) },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s stored as %s; the storage version is %s", s.are(matched), some(matched.Versions()), s.StorageVersion),
+			fmt.Sprintf("migrate them before the version leaves the CRD: `etcdscope verify %s` gives the steps", s.quoted())
+	},
+}, {
+	ID: "untrimmed-versions", Severity: report.Warning,
+	Raised:   "Every object is at the storage version, and `storedVersions` lists others.",
+	resource: func(s subject) bool { return s.Migration == report.Untrimmed },
+	explain: func(s subject, _ Selection) (string, string) {
+		return fmt.Sprintf("every object is at %s, but storedVersions says %v", s.StorageVersion, s.StoredVersions),
+			fmt.Sprintf("it is safe to trim storedVersions: `etcdscope verify %s` prints the patch", s.quoted())
+	},
+}, {
+	ID: "removed-api", Severity: report.Warning,
+	Raised: "A built-in, other than a CRD, stored at a version that Kubernetes has stopped serving.",
+	object: func(s subject, p *Profile) bool {
+		_, removed := catalog.Removal(p.APIVersion, p.Kind)
+		// kube-apiserver writes every CRD as v1beta1 to this day.
+		return removed && !p.Unread() && s.Type == report.Builtin && s.Name != crdResource
+	},
+	explain: func(s subject, matched Selection) (string, string) {
+		hint := "Kubernetes has no later version of this kind, so they stay in etcd unread"
+		versions := distinct(matched, func(p *Profile) string {
+			removal, _ := catalog.Removal(p.APIVersion, p.Kind)
+			if removal.Replacement != "" {
+				_, to := cluster.SplitAPIVersion(removal.Replacement)
+				hint = fmt.Sprintf("rewrite them while the API server still decodes that version: `etcdscope verify %s --to %s` gives the steps", s.quoted(), to)
+			}
+			return fmt.Sprintf("%s (removed in %s)", p.APIVersion, removal.Release)
+		})
+		return fmt.Sprintf("%s stored as %s", s.are(matched), versions), hint
+	},
+}, {
+	ID: "mixed-versions", Severity: report.Info,
+	Raised: "A built-in stored at more than one version. It names the objects at the older ones.",
+	object: func(s subject, p *Profile) bool { return s.behindSiblings(p) },
+	explain: func(s subject, matched Selection) (string, string) {
+		return fmt.Sprintf("%s stored as %s, the others as %s", s.are(matched), some(matched.Versions()), s.newestVersion()),
+			fmt.Sprintf("`etcdscope verify %s --to VERSION` gives the steps to bring them to one", s.quoted())
+	},
+}}
+
+func (c *Census) behindSiblings(p *Profile) bool {
+	return c.Type == report.Builtin && len(c.Versions) > 1 && !p.Unread() && p.Version() != c.newestVersion()
+}
+
+func (c *Census) newestVersion() string {
+	return slices.MaxFunc(c.Versions, func(a, b report.Version) int { return version.CompareKubeAwareVersionStrings(a.Name, b.Name) }).Name
+}

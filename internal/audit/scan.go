@@ -1,0 +1,100 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// scan fills in the profiles and the index.
+func (r *Result) scan(ctx context.Context) error {
+	namespaces, err := r.cluster.Namespaces(ctx)
+	if err != nil {
+		return err
+	}
+	shared := &pass{cluster: r.cluster, options: r.options, namespaces: namespaces, profiles: map[profileID]*Profile{}}
+	folders := []string{""}
+	if r.options.SkipReferences && len(r.options.Resources) > 0 {
+		folders = nil
+		for _, resource := range r.options.Resources {
+			folders = append(folders, resource.Folder)
+		}
+		slices.Sort(folders)
+	}
+	for _, folder := range folders {
+		err := cluster.Map(ctx, r.cluster, folder, func() func([]cluster.Entry) (batch, error) {
+			w := shared.newWorker()
+			return func(entries []cluster.Entry) (batch, error) { return w.profileAll(ctx, entries) }
+		}, r.merge)
+		if err != nil {
+			return err
+		}
+	}
+	if folders[0] != "" && slices.ContainsFunc(r.Profiles, func(p *Profile) bool { return p.Deleted > 0 && !r.stuck(p) }) {
+		return r.findNewestCreation(ctx)
+	}
+	return nil
+}
+
+// findNewestCreation reads the store's clock, where a narrow scan leaves a deletion in doubt.
+func (r *Result) findNewestCreation(ctx context.Context) error {
+	decoder := r.cluster.Decoder()
+	return r.cluster.Scan(ctx, source.Query{}, func(entry cluster.Entry) error {
+		if entry.Resource != nil {
+			r.newestCreated = max(r.newestCreated, decoder.Peek(entry.Key, entry.Value).Meta.Created)
+		}
+		return nil
+	})
+}
+
+type batch struct {
+	entries       []cluster.Entry
+	profiles      []*Profile
+	newestCreated int64
+}
+
+// merge runs in key order on one goroutine, so equal stores give equal results.
+func (r *Result) merge(b batch) error {
+	r.newestCreated = max(r.newestCreated, b.newestCreated)
+	for i, p := range b.profiles {
+		entry := &b.entries[i]
+		if p.Objects == 0 {
+			r.Profiles = append(r.Profiles, p)
+		}
+		p.add(entry.Key, len(entry.Value))
+		if r.options.Objects && p.Listed {
+			r.Objects.add(entry.Record, p)
+		}
+	}
+	return nil
+}
+
+// pass is what the workers of one scan share.
+type pass struct {
+	cluster    *cluster.Cluster
+	options    Options
+	namespaces sets.Set[string]
+
+	mu       sync.Mutex
+	profiles map[profileID]*Profile
+}
+
+type profileID struct {
+	resource  *cluster.Resource
+	signature string
+}
+
+func (s *pass) intern(draft *Profile, signature string) *Profile {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := profileID{draft.Resource, signature}
+	if s.profiles[id] == nil {
+		s.profiles[id] = draft.detach()
+	}
+	return s.profiles[id]
+}

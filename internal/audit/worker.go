@@ -1,0 +1,196 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+const (
+	crdResource     = "customresourcedefinitions.apiextensions.k8s.io"
+	annotationLimit = apivalidation.TotalAnnotationSizeLimitB
+	requestLimit    = 1536 << 10 // etcd's default --max-request-bytes
+)
+
+// nearLimit reports whether a size has reached 80% of its limit.
+func nearLimit[N int | int64](size, limit N) bool { return size*5 >= limit*4 }
+
+// worker reduces objects to profiles. A sound, ordinary object costs it no allocation.
+type worker struct {
+	*pass
+	decoder   *decode.Decoder
+	walker    schema.Walker
+	draft     Profile
+	signature []byte
+
+	// What follows holds for the resource of the latest key.
+	resource *cluster.Resource
+	covered  bool
+	crd      *schema.CRD
+	seen     map[string]*Profile
+}
+
+func (s *pass) newWorker() *worker {
+	w := &worker{pass: s, decoder: s.cluster.Decoder()}
+	w.turnTo(nil)
+	return w
+}
+
+func (w *worker) turnTo(resource *cluster.Resource) {
+	w.resource, w.covered, w.crd, w.seen = resource, w.options.covers(resource), nil, map[string]*Profile{}
+	if resource != nil && w.covered {
+		// Without a readable CRD there is nothing to apply; the census calls the resource unknown.
+		w.crd, _ = resource.CRD()
+	}
+}
+
+func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch, error) {
+	b := batch{entries: entries, profiles: make([]*Profile, len(entries))}
+	for i := range entries {
+		entry := &entries[i]
+		if entry.Resource != w.resource {
+			w.turnTo(entry.Resource)
+		}
+		b.newestCreated = max(b.newestCreated, w.examine(ctx, entry))
+		w.signature = w.draft.signature(w.signature[:0])
+		if b.profiles[i] = w.seen[string(w.signature)]; b.profiles[i] == nil {
+			signature := string(w.signature)
+			b.profiles[i] = w.intern(&w.draft, signature)
+			w.seen[signature] = b.profiles[i]
+		}
+	}
+	return b, ctx.Err()
+}
+
+// examine drafts an entry's profile, and returns its creation time.
+func (w *worker) examine(ctx context.Context, entry *cluster.Entry) (created int64) {
+	p := &w.draft
+	*p = Profile{Resource: w.resource, Encoding: decode.Unknown}
+	if w.resource == nil {
+		p.Listed = w.covered && w.options.Namespace == ""
+		return 0
+	}
+	namespace, name := w.resource.Split(entry.Key)
+	p.Listed = w.covered && (w.options.Namespace == "" || w.options.Namespace == string(namespace))
+	read := w.decoder.Peek
+	if w.covered {
+		read = w.decoder.Read
+	}
+	value := read(entry.Key, entry.Value)
+	p.Describe(value)
+	if w.covered && w.resource.Name == crdResource && !p.Unread() {
+		p.Error = w.crdDamage(string(name))
+	}
+	if bytes.HasPrefix(name, []byte("sh.helm.release.v1.")) && (w.resource.Name == "secrets" || w.resource.Name == "configmaps") {
+		p.Release = readRelease(value, p.Unread())
+	}
+	if w.covered {
+		w.examineKey(entry, namespace)
+	}
+	if p.Unread() {
+		return 0
+	}
+	p.Owners = value.Meta.Owners
+	if w.covered {
+		w.examineMetadata(&value.Meta, namespace, name)
+		w.examineBody(ctx, value)
+	}
+	return value.Meta.Created
+}
+
+// crdDamage asks the schema package, which alone decodes a CRD in full.
+func (w *worker) crdDamage(name string) string {
+	if defined := w.cluster.Named(name); defined != nil && defined.Type == report.Custom {
+		if _, err := defined.CRD(); err != nil {
+			return err.Error()
+		}
+	}
+	return ""
+}
+
+func readRelease(value *decode.Value, unread bool) Release {
+	if unread {
+		return Release{Unread: true}
+	}
+	release, deployed, err := decode.ReadHelmRelease(value)
+	if !deployed || err != nil {
+		return Release{Unread: err != nil}
+	}
+	return Release{Name: release.Namespace + "/" + release.Name, Objects: release.Objects}
+}
+
+func (w *worker) examineKey(entry *cluster.Entry, namespace []byte) {
+	w.draft.Large = nearLimit(len(entry.Value), requestLimit)
+	// A store with no namespace at all, such as one for events, says nothing about them.
+	if _, exists := w.namespaces[string(namespace)]; !exists && len(namespace) > 0 && len(w.namespaces) > 0 {
+		w.draft.GoneNamespace = string(namespace)
+	}
+}
+
+func (w *worker) examineMetadata(meta *decode.Meta, namespace, name []byte) {
+	p := &w.draft
+	p.KeyMismatch = !w.resource.Internal && (!bytes.Equal(meta.Name, name) || !bytes.Equal(meta.Namespace, namespace))
+	if nearLimit(meta.AnnotationBytes, annotationLimit) {
+		p.LargeAnnotation = string(meta.LargestAnnotation)
+	}
+	if meta.Deleted > 0 {
+		p.Finalizers = finalizers(w.resource, meta)
+	}
+	if len(p.Finalizers) > 0 {
+		p.Deleted = meta.Deleted
+	}
+	if w.crd != nil {
+		p.Managers = meta.ManagerVersions
+	}
+}
+
+func finalizers(resource *cluster.Resource, meta *decode.Meta) (names []string) {
+	for _, finalizer := range meta.Finalizers {
+		names = append(names, string(finalizer))
+	}
+	// A namespace keeps its own in spec.finalizers, and goes once no finalizer is left.
+	if len(names) == 0 && resource.Name == "namespaces" {
+		return []string{"kubernetes"}
+	}
+	return names
+}
+
+func (w *worker) examineBody(ctx context.Context, value *decode.Value) {
+	p := &w.draft
+	if w.crd == nil {
+		return
+	}
+	version := w.crd.Version(p.Version())
+	if version == nil {
+		return
+	}
+	body := value.Body()
+	var err error
+	if p.Effect, err = w.walker.Effect(version, body); err == nil && !version.Storage {
+		p.Lost, err = w.walker.LostOnRewrite(version, body)
+	}
+	if err == nil && w.options.Validate {
+		p.Violations, err = validate(ctx, version, value)
+	}
+	if err != nil {
+		p.Error = "a read of it fails: " + err.Error()
+	}
+}
+
+func validate(ctx context.Context, version *schema.Version, value *decode.Value) ([]schema.Violation, error) {
+	stored, _, err := value.Object()
+	if err != nil {
+		return nil, err
+	}
+	served, _, err := version.Read(stored)
+	if err != nil {
+		return nil, err
+	}
+	return version.Validate(ctx, served)
+}

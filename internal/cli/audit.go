@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+type auditOptions struct {
+	audit.Options
+	output, failOn string
+	summary        bool
+}
+
+func newAuditCommand(a *app) *cobra.Command {
+	var o auditOptions
+	cmd := &cobra.Command{
+		Use:   "audit [RESOURCE...]",
+		Short: "Say what is stored, and what is wrong with it",
+		Long: `Audit reads every object at one revision. It reports stored versions, migration
+states, read-time defaults and damage, with what is broken now first.
+
+It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
+		Example: `  etcdscope audit --demo
+  etcdscope audit crontabs -f snapshot.db
+  etcdscope audit -o json --summary --fail-on error`,
+		RunE: func(cmd *cobra.Command, args []string) error { return runAudit(cmd.Context(), a, o, args) },
+	}
+	outputFlag(cmd, &o.output, "wide", "prometheus")
+	namespaceFlags(cmd, &o.Namespace)
+	choiceFlag(cmd, &o.failOn, "fail-on", "", "exit 3 on a finding of this severity or worse", "info", "warning", "error")
+	cmd.Flags().BoolVar(&o.summary, "summary", false, "leave the objects out of the JSON")
+	cmd.Flags().BoolVar(&o.Validate, "validate", false, "also check objects against their schema and CEL rules, which is slow")
+	return cmd
+}
+
+func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error {
+	o.Objects = o.output == "json" && !o.summary
+	result, err := read(ctx, a, func(c *cluster.Cluster) (_ *audit.Result, err error) {
+		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
+			return nil, err
+		}
+		return audit.Run(ctx, c, o.Options)
+	})
+	if err != nil {
+		return err
+	}
+	switch doc := result.Report(); {
+	case o.Objects:
+		err = render.JSONWith(a.Stdout, doc, "objects", audit.Reports(result.Objects.Items()))
+	case o.output == "prometheus":
+		err = render.Prometheus(a.Stdout, doc)
+	default:
+		err = emit(a, o.output, doc, func(t *render.Text, doc report.Audit) { t.Audit(doc, o.output == "wide" || len(names) > 0) })
+	}
+	if err != nil {
+		return err
+	}
+	return verdict(result.Gate(report.Severity(o.failOn)))
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/inspect"
+)
+
+type getOptions struct {
+	inspect.FetchRequest
+	output, view, asVersion, selector string
+	export                            bool
+}
+
+func newGetCommand(a *app) *cobra.Command {
+	o := getOptions{view: "stored"}
+	cmd := &cobra.Command{
+		Use:   "get (RESOURCE [NAME] | /KEY | --all -n NAMESPACE)",
+		Short: "Show objects as they are stored, or as they are served",
+		Long: `Get shows what etcd holds. For a custom resource, --view served computes from the
+CRD what the API server returns, and --view diff marks each field that a read
+adds (+) or prunes (-). --export gives YAML that kubectl create accepts, for a
+deleted object or namespace too.
+
+It exits 4 where it cannot show an object, or only part of one.`,
+		Example: `  etcdscope get widget w1 --view diff --demo
+  etcdscope get /registry/cronjobs/shop/report-0 -o json
+  etcdscope get configmap payment-gateway --export | kubectl create -f -`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error { return runGet(cmd.Context(), a, o, args) },
+	}
+	outputFlag(cmd, &o.output, "yaml")
+	namespaceFlags(cmd, &o.Namespace)
+	selectorFlag(cmd, &o.selector)
+	revealFlag(cmd, &o.Reveal)
+	choiceFlag(cmd, &o.view, "view", "", "what to show", "stored", "served", "diff")
+	cmd.Flags().StringVar(&o.asVersion, "as-version", "", "with --view served: convert to this version, where the CRD needs no webhook")
+	cmd.Flags().BoolVar(&o.export, "export", false, "leave out what the server sets, so that kubectl create accepts it")
+	cmd.Flags().BoolVar(&o.All, "all", false, "every object in the namespace that -n names")
+	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "the last values of deleted objects, instead of live ones")
+	cmd.MarkFlagsMutuallyExclusive("export", "view")
+	cmd.MarkFlagsMutuallyExclusive("export", "as-version")
+	return cmd
+}
+
+func (o *getOptions) settle(args []string) (err error) {
+	o.Recover = o.export
+	if o.asVersion != "" && o.view == "stored" {
+		o.view = "served"
+	}
+	switch {
+	case o.asVersion != "" && o.view == "diff":
+		return fault.Errorf("use --view served", "--view diff shows the stored version, and takes no --as-version")
+	case o.All && (o.Namespace == "" || len(args) > 0):
+		return fault.Errorf("for example: etcdscope get --all -n shop --export", "--all needs -n, and takes no RESOURCE")
+	case !o.All && len(args) == 0:
+		return fault.Errorf("`etcdscope ls` lists the resources", "get needs a RESOURCE or a /KEY")
+	case !o.All:
+		o.Name, err = inspect.ParseName(args, o.Namespace)
+	}
+	return cmp.Or(err, parseFilter(&o.Filter, o.selector, ""))
+}
+
+func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
+	if err := o.settle(args); err != nil {
+		return err
+	}
+	fetched, err := read(ctx, a, func(c *cluster.Cluster) (*inspect.Fetched, error) { return inspect.Fetch(ctx, c, o.FetchRequest) })
+	if err != nil {
+		return err
+	}
+	for _, warning := range fetched.Warnings {
+		a.warn("%s", warning)
+	}
+	s := &shower{app: a, getOptions: o, decoder: fetched.Cluster.Decoder(), entries: fetched.Entries}
+	return cmp.Or(s.show(), a.conclude(fetched.Source))
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/demo"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/file"
+	"github.com/etcdscope/etcdscope/internal/source/live"
+	"github.com/etcdscope/etcdscope/internal/source/node"
+)
+
+// target opens the store that the flags choose. Main closes it.
+func (a *app) target(ctx context.Context) (cluster.Target, error) {
+	target, err := a.choose()
+	if err != nil {
+		return cluster.Target{}, err
+	}
+	return a.open(ctx, target)
+}
+
+// choose does all that may talk to the user: it settles the flags, looks for the node's etcd,
+// loads the keys and asks for a password. The target that it returns has no store yet.
+func (a *app) choose() (cluster.Target, error) {
+	s := &a.source
+	if err := s.settle(); err != nil {
+		return cluster.Target{}, err
+	}
+	target, err := a.settings()
+	if err != nil {
+		return cluster.Target{}, err
+	}
+	if !s.named() {
+		if err := a.findOnNode(&target); err != nil {
+			return cluster.Target{}, err
+		}
+	}
+	if !s.demo && s.file == "" && s.live.User != "" && s.live.Password == "" {
+		s.live.Password, err = a.askSecret("etcd password for "+s.live.User, "give it as --user NAME:PASSWORD or in ETCDCTL_PASSWORD")
+	}
+	return target, err
+}
+
+// settings returns the way to read any store, without one.
+func (a *app) settings() (target cluster.Target, err error) {
+	s := &a.source
+	target = cluster.Target{Revision: s.revision, Prefix: s.prefix, Quota: int64(s.quota)}
+	if s.encryptionConfig != "" {
+		target.Keys, err = crypt.Load(s.encryptionConfig)
+	}
+	return target, err
+}
+
+func (a *app) findOnNode(target *cluster.Target) error {
+	found, err := node.Find(a.NodeRoot)
+	if err != nil {
+		return err
+	}
+	s := &a.source
+	what := found.File
+	if s.file = found.File; found.Live != nil {
+		s.live.Endpoints = found.Live.Endpoints
+		s.live.CACert = cmp.Or(s.live.CACert, found.Live.CACert)
+		s.live.Cert, s.live.Key = cmp.Or(s.live.Cert, found.Live.Cert), cmp.Or(s.live.Key, found.Live.Key)
+		what = strings.Join(s.live.Endpoints, ",")
+		if s.live.Cert != "" {
+			what += " with the certificate " + s.live.Cert
+		}
+	}
+	target.Prefix, target.Elsewhere = cmp.Or(target.Prefix, found.Prefix), found.Elsewhere
+	if target.Prefix != "" {
+		what += ", prefix " + target.Prefix
+	}
+	a.warn("reading %s, found in %s", what, found.Origin)
+	if found.EncryptionConfig != "" && target.Keys == nil {
+		a.warn("the API server encrypts with %s; it is loaded only if you give it as --encryption-provider-config", found.EncryptionConfig)
+	}
+	return nil
+}
+
+// open gives a chosen target its store. It prints nothing.
+func (a *app) open(ctx context.Context, target cluster.Target) (_ cluster.Target, err error) {
+	switch s := &a.source; {
+	case s.demo:
+		target.Store, err = a.keep(file.Read(ctx, "demo-after.db", bytes.NewReader(demo.After)))
+	case s.file != "":
+		target.Store, err = a.openFile(ctx, s.file)
+	default:
+		s.live.Prefix = target.Scope()
+		target.Store, err = a.keep(live.Dial(ctx, s.live))
+	}
+	return target, err
+}
+
+func (a *app) openFile(ctx context.Context, path string) (source.Store, error) {
+	if path == "-" {
+		return a.keep(file.Read(ctx, "standard input", a.Stdin))
+	}
+	return a.keep(file.Open(ctx, path))
+}
+
+func (a *app) keep(store source.Store, err error) (source.Store, error) {
+	if err == nil {
+		a.opened = append(a.opened, store)
+	}
+	return store, err
+}
+
+// askSecret reads a password or passphrase from the terminal, without echo.
+func (a *app) askSecret(what, hint string) (string, error) {
+	fd, ok := terminal(a.Stdin)
+	if !ok {
+		return "", fault.Errorf(hint, "the %s is needed, and there is no terminal to ask on", what)
+	}
+	fmt.Fprintf(a.Stderr, "%s: ", what)
+	defer fmt.Fprintln(a.Stderr)
+	secret, err := term.ReadPassword(fd)
+	return string(secret), err
+}
+
+// beforeFlags name an earlier state to compare with.
+type beforeFlags struct {
+	path     string
+	revision int64
+}
+
+func (b *beforeFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&b.path, "before", "", "a snapshot from before the migration, to find lost fields")
+	b.registerRevision(cmd)
+}
+
+func (b *beforeFlags) registerRevision(cmd *cobra.Command) {
+	cmd.Flags().Int64Var(&b.revision, "before-revision", 0, "the revision of BEFORE; alone, it takes BEFORE from the source's own history")
+}
+
+// before opens the earlier state, to be read as after is. It returns nil if none is named.
+func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (_ *cluster.Target, err error) {
+	before := after
+	before.Revision = b.revision
+	switch {
+	case b.path != "":
+		before.Store, err = a.openFile(ctx, b.path)
+	case b.revision != 0:
+	case a.source.demo:
+		before.Store, err = a.keep(file.Read(ctx, "demo-before.db", bytes.NewReader(demo.Before)))
+	default:
+		return nil, nil
+	}
+	return &before, err
+}

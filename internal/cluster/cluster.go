@@ -1,0 +1,125 @@
+// Package cluster reads a store as a Kubernetes cluster: it finds the prefixes and the CRDs,
+// maps keys to resources, and walks the values on every core.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// Target is a store and the way to read it.
+type Target struct {
+	Store    source.Store
+	Revision int64          // 0 is the newest
+	Prefix   string         // only keys under it; "" is every key
+	Keys     *crypt.Keyring // may be nil
+	Quota    int64          // etcd's quota in bytes; 0 asks the store
+	// Elsewhere names the resources that the API server keeps in another etcd.
+	Elsewhere []string
+	// Progress, if set, hears how many keys of a walk are done.
+	Progress func(done, total int64)
+}
+
+// Cluster is a target at one revision. It is safe for concurrent use.
+type Cluster struct {
+	Target
+	View source.View
+	// Prefixes hold Kubernetes objects. The first is kube-apiserver's own.
+	Prefixes []string
+
+	directory *directory
+}
+
+// attempts bounds restarts. The API server compacts every five minutes, so a read that is
+// overtaken three times will never finish.
+const attempts = 3
+
+// Read calls read on the target, and again from the start if compaction overtakes it.
+// read must therefore print nothing.
+func Read[T any](ctx context.Context, target Target, read func(*Cluster) (T, error)) (result T, err error) {
+	for range attempts {
+		var c *Cluster
+		if c, err = Open(ctx, target); err == nil {
+			result, err = read(c)
+		}
+		if !errors.Is(err, source.ErrCompacted) {
+			return result, err
+		}
+	}
+	return result, fault.Errorf("save a snapshot with `etcdscope snapshot OUT.db` and read that, or raise --rate",
+		"%w, %d times in a row", err, attempts)
+}
+
+// Open pins the target's revision and finds its prefixes.
+func Open(ctx context.Context, target Target) (*Cluster, error) {
+	view, err := target.Store.At(ctx, target.Revision)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Target: target, View: view}
+	if c.Prefixes, err = c.findPrefixes(ctx); err != nil {
+		return nil, err
+	}
+	c.directory = newDirectory(c, nil)
+	return c, nil
+}
+
+// With returns the same cluster as it would be with these CRDs in place.
+func (c *Cluster) With(crds []*schema.CRD) *Cluster {
+	changed := *c
+	changed.directory = newDirectory(&changed, crds)
+	return &changed
+}
+
+// Scope is the key prefix that covers everything this cluster may read.
+func (t Target) Scope() string {
+	if trimmed := strings.Trim(t.Prefix, "/"); trimmed != "" {
+		return "/" + trimmed + "/"
+	}
+	return ""
+}
+
+// Decoder returns a decoder with the target's keys, for one goroutine.
+func (c *Cluster) Decoder() *decode.Decoder { return decode.NewDecoder(c.Keys) }
+
+// DefaultQuota is etcd's --quota-backend-bytes when nobody sets it.
+const DefaultQuota = 2 << 30
+
+// QuotaOf returns the size at which the store stops taking writes, or 0 if it has none,
+// and whether that is etcd's default for want of a known figure.
+func (c *Cluster) QuotaOf(info source.Info) (bytes int64, assumed bool) {
+	switch {
+	case c.Quota > 0:
+		return c.Quota, false
+	case info.QuotaBytes > 0 || info.Type == source.Kine:
+		return info.QuotaBytes, false
+	}
+	return DefaultQuota, true
+}
+
+// Source describes what was read. It waits for the checksum, so call it after the walk.
+func (c *Cluster) Source(ctx context.Context) (report.Source, error) {
+	info, err := c.View.Info(ctx)
+	if err != nil {
+		return report.Source{}, err
+	}
+	caveats := slices.Clone(info.Caveats)
+	for _, name := range c.Elsewhere {
+		caveats = append(caveats, fmt.Sprintf("the API server keeps %s in another etcd, so their count here proves nothing", name))
+	}
+	return report.Source{
+		Type: string(info.Type), Location: info.Location, Revision: info.Revision, CompactRevision: info.CompactRevision,
+		Prefixes: slices.Sorted(slices.Values(c.Prefixes)), Integrity: string(info.Integrity),
+		SHA256: info.SHA256, ClusterID: info.ClusterID, Damage: info.Damage, Caveats: caveats,
+	}, nil
+}

@@ -1,0 +1,234 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+const (
+	crdFolder        = "/apiextensions.k8s.io/customresourcedefinitions/"
+	apiServiceFolder = "/apiregistration.k8s.io/apiservices/"
+	namespacesFolder = "/namespaces/"
+)
+
+// directory knows a cluster's resources: the built-in ones from the start, the custom ones
+// once they are needed, and any other when a walk first meets one of its objects.
+type directory struct {
+	cluster  *Cluster
+	proposed []*schema.CRD
+
+	mu        sync.Mutex
+	loaded    bool
+	byFolder  map[string]*Resource
+	byName    map[string]*Resource
+	delegated map[string]bool // groups whose APIService names a Service
+	last      *Resource       // keys come in order, so the next one is nearly always here too
+	decoder   *decode.Decoder
+}
+
+func newDirectory(c *Cluster, proposed []*schema.CRD) *directory {
+	d := &directory{
+		cluster: c, proposed: proposed, decoder: c.Decoder(),
+		byFolder: map[string]*Resource{}, byName: map[string]*Resource{}, delegated: map[string]bool{},
+	}
+	for _, b := range builtinsByFolder() {
+		d.add(&Resource{
+			Name: b.Name(), Group: b.Group, Plural: b.Plural, Singular: b.Singular, Kind: b.Kind, ShortNames: b.ShortNames,
+			Type: report.Builtin, Folder: c.Prefixes[0] + "/" + b.Folder + "/", Namespaced: b.Namespaced, Internal: b.Internal,
+		})
+	}
+	return d
+}
+
+func (d *directory) add(r *Resource) *Resource {
+	if taken := d.byName[r.Name]; taken != nil && taken.Folder != r.Folder {
+		r.Name += "@" + r.Folder
+	}
+	r.Elsewhere = slices.Contains(d.cluster.Elsewhere, r.Name)
+	d.byFolder[r.Folder], d.byName[r.Name] = r, r
+	return r
+}
+
+// load reads the CRDs and APIServices. The caller holds the lock.
+func (d *directory) load(ctx context.Context) error {
+	if d.loaded {
+		return nil
+	}
+	home, view := d.cluster.Prefixes[0], d.cluster.View
+	err := view.Scan(ctx, source.Query{Prefix: home + crdFolder}, source.Each(func(record source.Record) error {
+		crd, err := parseCRD(d.decoder.Read(record.Key, record.Value))
+		d.addCustom(string(record.Key[len(home+crdFolder):]), crd, err)
+		return nil
+	}))
+	if err != nil {
+		return err
+	}
+	for _, crd := range d.proposed {
+		d.addCustom(crd.Name, crd, nil)
+	}
+	err = view.Scan(ctx, source.Query{Prefix: home + apiServiceFolder}, source.Each(func(record source.Record) error {
+		// An unreadable APIService is a finding of its own; here it only delegates nothing.
+		object, _, _ := d.decoder.Peek(record.Key, record.Value).Object()
+		if service, _, _ := unstructured.NestedString(object, "spec", "service", "name"); service != "" {
+			group, _, _ := unstructured.NestedString(object, "spec", "group")
+			d.delegated[group] = true
+		}
+		return nil
+	}))
+	d.loaded = err == nil
+	return err
+}
+
+func parseCRD(value *decode.Value) (*schema.CRD, error) {
+	switch {
+	case value.Sealed != "":
+		return nil, errors.New("it is encrypted: " + value.Sealed)
+	case value.Err != nil:
+		return nil, value.Err
+	}
+	return schema.Parse(slices.Clone(value.Plain))
+}
+
+// addCustom goes by the name in the CRD's key, which survives damage to its value.
+func (d *directory) addCustom(name string, crd *schema.CRD, err error) {
+	plural, group, ok := strings.Cut(name, ".")
+	if !ok || strings.Contains(name, "/") {
+		return
+	}
+	r := &Resource{Name: name, Group: group, Plural: plural, Type: report.Custom, crd: crd, crdErr: err, Namespaced: true}
+	r.Folder = fmt.Sprintf("%s/%s/%s/", d.cluster.Prefixes[0], group, plural)
+	switch {
+	case err != nil:
+	case crd.Plural != plural || crd.Group != group:
+		r.crdErr = fmt.Errorf("it defines %s.%s, which is not its name", crd.Plural, crd.Group)
+	default:
+		r.Singular, r.Kind, r.ShortNames, r.Namespaced = crd.Singular, crd.Kind, crd.ShortNames, crd.Namespaced
+	}
+	if taken := d.byFolder[r.Folder]; taken == nil || taken.Type == report.Custom {
+		d.add(r)
+	}
+}
+
+// Locate pairs records with their resources.
+func (c *Cluster) Locate(ctx context.Context, records ...source.Record) ([]Entry, error) {
+	d := c.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.load(ctx); err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, len(records))
+	for i, record := range records {
+		resource, err := d.locate(record)
+		if err != nil {
+			return nil, err
+		}
+		entries[i] = Entry{record, resource}
+	}
+	return entries, nil
+}
+
+func (d *directory) locate(record source.Record) (*Resource, error) {
+	key := record.Key
+	if r := d.last; r != nil && len(key) > len(r.Folder) && string(key[:len(r.Folder)]) == r.Folder {
+		return r, nil
+	}
+	for i, b := range key[:max(0, len(key)-1)] {
+		if b != '/' {
+			continue
+		}
+		if r := d.byFolder[string(key[:i+1])]; r != nil {
+			d.last = r
+			return r, nil
+		}
+	}
+	for _, prefix := range d.cluster.Prefixes {
+		if strings.HasPrefix(string(key), prefix+"/") {
+			return d.discover(prefix, string(key), d.decoder.Peek(key, record.Value))
+		}
+	}
+	return nil, nil
+}
+
+// discover names a folder that neither the catalog nor a CRD accounts for, by an object in it.
+func (d *directory) discover(prefix, key string, value *decode.Value) (*Resource, error) {
+	home := d.cluster.Prefixes[0]
+	found, ok := inferLayout(key, value)
+	if ok && found.builtin && found.prefix != prefix && prefix == home {
+		if d.cluster.Prefix == "" {
+			return nil, twoClusters(prefix, found.prefix)
+		}
+		return nil, nil
+	}
+	if !ok || len(found.folder) <= len(prefix) || found.prefix != prefix && value.Encoding != decode.Protobuf {
+		if found, ok = guessLayout(prefix, key, value); !ok {
+			return nil, nil
+		}
+	}
+	r := &Resource{Plural: path.Base(found.folder), Kind: value.Kind, Singular: strings.ToLower(value.Kind), Folder: found.folder + "/"}
+	r.Namespaced = strings.Contains(key[len(r.Folder):], "/")
+	r.Group, _ = SplitAPIVersion(value.APIVersion)
+	inGroupFolder := parent(found.folder) != prefix && strings.Contains(path.Base(parent(found.folder)), ".")
+	if inGroupFolder {
+		r.Group = path.Base(parent(found.folder))
+	}
+	switch {
+	case prefix != home || d.delegated[r.Group]:
+		r.Type, r.Group = report.Aggregated, cmp.Or(r.Group, path.Base(prefix))
+	case inGroupFolder && value.Encoding != decode.Protobuf:
+		r.Type = report.Orphaned
+	case !inGroupFolder && (!strings.Contains(r.Group, ".") || strings.HasSuffix(r.Group, ".k8s.io")):
+		r.Type = report.Builtin // from a release newer than the catalog
+	default:
+		r.Type = report.Aggregated
+	}
+	r.Name = strings.TrimSuffix(r.Plural+"."+r.Group, ".")
+	return d.add(r), nil
+}
+
+// guessLayout goes by the key alone, for a value that is Kubernetes' but sealed or damaged.
+func guessLayout(prefix, key string, value *decode.Value) (layout, bool) {
+	segments := strings.Split(key[len(prefix)+1:], "/")
+	depth := 1
+	if strings.Contains(segments[0], ".") {
+		depth = 2
+	}
+	unread := value.Encryption != nil || value.Err != nil && value.Encoding != decode.Unknown
+	if below := len(segments) - depth; !unread || below < 1 || below > 2 {
+		return layout{}, false
+	}
+	return layout{prefix: prefix, folder: prefix + "/" + strings.Join(segments[:depth], "/")}, true
+}
+
+// Known returns the built-in and custom resources, and any other that a walk has met, by name.
+func (c *Cluster) Known(ctx context.Context) ([]*Resource, error) {
+	d := c.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.load(ctx); err != nil {
+		return nil, err
+	}
+	return slices.SortedFunc(maps.Values(d.byName), func(a, b *Resource) int { return cmp.Compare(a.Name, b.Name) }), nil
+}
+
+// Named returns the known resource with this full name, or nil. Built-in ones are always known.
+func (c *Cluster) Named(name string) *Resource {
+	d := c.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.byName[name]
+}

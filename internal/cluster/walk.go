@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"context"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// Scan visits the live entries that match, in key order, on one goroutine.
+func (c *Cluster) Scan(ctx context.Context, q source.Query, visit func(Entry) error) error {
+	return c.each(ctx, c.View.Scan, q, visit)
+}
+
+// History visits each record that compaction has left, as source.View.History does.
+func (c *Cluster) History(ctx context.Context, q source.Query, visit func(Entry) error) error {
+	return c.each(ctx, c.View.History, q, visit)
+}
+
+type reader func(context.Context, source.Query, source.Visitor) error
+
+func (c *Cluster) each(ctx context.Context, read reader, q source.Query, visit func(Entry) error) error {
+	return c.batches(ctx, read, q, func(entries []Entry) error {
+		for _, entry := range entries {
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Cluster) batches(ctx context.Context, read reader, q source.Query, visit func([]Entry) error) error {
+	// The CRDs are loaded first, so that Locate does not read the store from inside a read.
+	if _, err := c.Locate(ctx); err != nil {
+		return err
+	}
+	if q.Prefix == "" {
+		q.Prefix = c.Scope()
+	}
+	return read(ctx, q, func(batch []source.Record) error {
+		entries, err := c.Locate(ctx, batch...)
+		if err != nil {
+			return err
+		}
+		return visit(entries)
+	})
+}
+
+// Map hands the live entries under a prefix ("" is all) to a worker per core, and gives the
+// workers' results to merge in key order, on one goroutine.
+func Map[R any](ctx context.Context, c *Cluster, prefix string, newWorker func() func([]Entry) (R, error), merge func(R) error) error {
+	type job struct {
+		entries []Entry
+		result  chan R
+	}
+	advance, err := c.meter(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	workers := runtime.GOMAXPROCS(0)
+	todo, inOrder := make(chan job, workers), make(chan job, 2*workers)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(guarded(func() error {
+		defer close(todo)
+		defer close(inOrder)
+		return c.batches(ctx, c.View.Scan, source.Query{Prefix: prefix}, func(entries []Entry) error {
+			next := job{entries, make(chan R, 1)}
+			for _, queue := range []chan job{inOrder, todo} {
+				select {
+				case queue <- next:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			return nil
+		})
+	}))
+	for range workers {
+		work := newWorker()
+		group.Go(guarded(func() error {
+			for next := range todo {
+				result, err := work(next.entries)
+				if err != nil {
+					return err
+				}
+				next.result <- result
+			}
+			return nil
+		}))
+	}
+	group.Go(guarded(func() error {
+		for next := range inOrder {
+			select {
+			case result := <-next.result:
+				if err := merge(result); err != nil {
+					return err
+				}
+				advance(len(next.entries))
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	}))
+	return group.Wait()
+}
+
+// meter returns a function that reports progress through the keys under a prefix.
+func (c *Cluster) meter(ctx context.Context, prefix string) (advance func(keys int), err error) {
+	if c.Progress == nil {
+		return func(int) {}, nil
+	}
+	if prefix == "" {
+		prefix = c.Scope()
+	}
+	total, err := c.View.Count(ctx, prefix)
+	var done int64
+	return func(keys int) {
+		done += int64(keys)
+		c.Progress(done, total)
+	}, err
+}
+
+// guarded turns the fault of touching a mapped file that has shrunk, or whose disk fails, into an error.
+func guarded(run func() error) func() error {
+	return func() (err error) {
+		debug.SetPanicOnFault(true)
+		defer func() {
+			switch cause := recover().(type) {
+			case nil:
+			case interface{ Addr() uintptr }:
+				err = fault.Errorf("copy the file to a sound disk, and read the copy", "the file changed or became unreadable during the scan")
+			default:
+				panic(cause)
+			}
+		}()
+		return run()
+	}
+}

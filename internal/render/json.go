@@ -1,0 +1,82 @@
+package render
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var (
+	compact  = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	indented = json.JoinOptions(compact, jsontext.WithIndent("  "))
+)
+
+const bufferSize = 256 << 10
+
+// JSON writes one document.
+func JSON[D any](w io.Writer, document D) error {
+	encoded, err := json.Marshal(document, indented)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(escapeRest(encoded), '\n'))
+	return err
+}
+
+// JSONWith writes a document with one more member: a list that is too long to hold, an item a line.
+func JSONWith[D, T any](w io.Writer, document D, member string, items iter.Seq[T]) error {
+	head, err := json.Marshal(document, indented)
+	if err != nil {
+		return err
+	}
+	// A bufio.Writer keeps its first error, for Flush to return.
+	out := bufio.NewWriterSize(w, bufferSize)
+	_, _ = out.Write(bytes.TrimSuffix(escapeRest(head), []byte("\n}")))
+	_, _ = out.WriteString(",\n  \"" + member + "\": [")
+	separator := "\n    "
+	err = eachEncoded(items, func(line []byte) error {
+		_, _ = out.WriteString(separator)
+		separator = ",\n    "
+		_, err := out.Write(line[:len(line)-1])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, _ = out.WriteString("\n  ]\n}\n")
+	return out.Flush()
+}
+
+// JSONLines writes each item on a line of its own.
+func JSONLines[T any](w io.Writer, items iter.Seq[T]) error {
+	out := bufio.NewWriterSize(w, bufferSize)
+	err := eachEncoded(items, func(line []byte) error {
+		_, err := out.Write(line)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// eachEncoded hands over each item as one line of JSON, newline included.
+func eachEncoded[T any](items iter.Seq[T], write func(line []byte) error) error {
+	var line bytes.Buffer
+	var current T // one variable for all items, since the encoder's argument escapes to the heap
+	encoder := jsontext.NewEncoder(&line, compact)
+	for current = range items {
+		line.Reset()
+		if err := json.MarshalEncode(encoder, &current); err != nil {
+			return err
+		}
+		if err := write(escapeRest(line.Bytes())); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package report
+
+import "github.com/go-json-experiment/json/jsontext"
+
+// Audit says what is stored and what is wrong with it.
+type Audit struct {
+	Header
+	Source Source `json:"source"`
+	// Namespace is set when counts and findings cover one namespace.
+	Namespace string     `json:"namespace,omitempty"`
+	Keys      int        `json:"keys"`
+	Resources []Resource `json:"resources"`
+	Findings  []Finding  `json:"findings"`
+	Objects   []Object   `json:"objects,omitzero"`
+}
+
+// Listing holds either resources or objects.
+type Listing struct {
+	Header
+	Source    Source     `json:"source"`
+	Resources []Resource `json:"resources,omitzero"`
+	Objects   []Object   `json:"objects,omitzero"`
+}
+
+// ResourceType says who defines a resource.
+type ResourceType string
+
+// The types of resource.
+const (
+	Builtin    ResourceType = "builtin"
+	Custom     ResourceType = "custom"
+	Aggregated ResourceType = "aggregated" // another API server's
+	Orphaned   ResourceType = "orphaned"   // its CRD is gone
+)
+
+// Migration is the state of a custom resource's storage migration.
+type Migration string
+
+// The states.
+const (
+	Broken           Migration = "broken"
+	Incomplete       Migration = "incomplete"
+	MigrationUnknown Migration = "unknown"
+	Untrimmed        Migration = "untrimmed"
+	Complete         Migration = "complete"
+)
+
+// MigrationStates lists them worst first.
+var MigrationStates = []Migration{Broken, Incomplete, MigrationUnknown, Untrimmed, Complete}
+
+// Resource is the census of one resource.
+type Resource struct {
+	Name           string       `json:"name"`
+	Kind           string       `json:"kind,omitempty"`
+	Type           ResourceType `json:"type"`
+	Objects        int          `json:"objects"`
+	Unknown        int          `json:"unknown"`
+	Bytes          int64        `json:"bytes"`
+	StorageVersion string       `json:"storageVersion,omitempty"`
+	StoredVersions []string     `json:"storedVersions,omitempty"`
+	Migration      Migration    `json:"migration,omitempty"`
+	// CRDError says why a custom resource's CRD could not be read.
+	CRDError string    `json:"crdError,omitempty"`
+	Versions []Version `json:"versions"`
+}
+
+// Version returns the census of one version, which is zero if nothing names it.
+func (r Resource) Version(name string) Version {
+	for _, version := range r.Versions {
+		if version.Name == name {
+			return version
+		}
+	}
+	return Version{Name: name}
+}
+
+// Version counts the objects that are stored at a version, or that name it.
+type Version struct {
+	Name            string `json:"name"`
+	Defined         bool   `json:"defined"`
+	Served          bool   `json:"served"`
+	Objects         int    `json:"objects"`
+	FieldManagers   int    `json:"fieldManagers"`
+	OwnerReferences int    `json:"ownerReferences"`
+}
+
+// Object describes one key. It holds no stored value.
+type Object struct {
+	Key string `json:"key"`
+	// KeyBase64 holds the exact bytes of a key that is not UTF-8.
+	KeyBase64      []byte      `json:"keyBase64,omitempty"`
+	Resource       string      `json:"resource,omitempty"`
+	Namespace      string      `json:"namespace,omitempty"`
+	Name           string      `json:"name,omitempty"`
+	APIVersion     string      `json:"apiVersion,omitempty"`
+	Kind           string      `json:"kind,omitempty"`
+	Encoding       string      `json:"encoding"`
+	Encryption     *Encryption `json:"encryption,omitzero"`
+	Sealed         string      `json:"sealed,omitempty"`
+	Error          string      `json:"error,omitempty"`
+	Size           int         `json:"size"`
+	CreateRevision int64       `json:"createRevision"`
+	ModRevision    int64       `json:"modRevision"`
+	// DeleteRevision is set for a deleted object; the other fields describe its last value.
+	DeleteRevision int64       `json:"deleteRevision,omitzero"`
+	Defaulted      []Default   `json:"defaulted,omitempty"`
+	Pruned         []string    `json:"pruned,omitempty"`
+	LostOnRewrite  []string    `json:"lostOnRewrite,omitempty"`
+	Violations     []Violation `json:"violations,omitempty"`
+	Findings       []string    `json:"findings,omitempty"`
+	// Cells holds the columns of a wide listing, which only text shows.
+	Cells []string `json:"-"`
+}
+
+// Encryption names what a value is encrypted with.
+type Encryption struct {
+	Provider string `json:"provider"`
+	Version  string `json:"version"`
+	Key      string `json:"key"`
+	KeyID    string `json:"keyID,omitempty"`
+}
+
+// Default is a field that a read adds, with the value from the CRD.
+type Default struct {
+	Path  string         `json:"path"`
+	Value jsontext.Value `json:"value"`
+}
+
+// Violation is a rule of the schema that an object breaks.
+type Violation struct {
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
