@@ -61,7 +61,7 @@ func (d *Decoder) read(key, stored []byte, deep bool) *Value {
 	case bytes.HasPrefix(v.Plain, []byte(cborMagic)):
 		v.Encoding = CBOR
 		v.Err = v.readCBOR(deep)
-	case v.Plain[0] == '{' || bytes.HasPrefix(bytes.TrimLeft(v.Plain, jsonSpace), []byte("{")):
+	case v.Plain[0] == '{' || bytes.HasPrefix(bytes.TrimLeft(v.Plain, " \t\r\n"), []byte("{")):
 		v.Encoding = JSON
 		v.Err = v.readJSON(v.Plain, deep)
 	default:

@@ -128,7 +128,7 @@ func TestObjectSaysWhatIsMissing(t *testing.T) {
 }
 
 func TestBody(t *testing.T) {
-	if got, want := string(read(lamp(`"metadata" : {"name":"x"},"spec":1`)).Body()), lamp(`"metadata":{},"spec":1`); got != want {
+	if got, want := string(read(lamp(`"metadata" : {"name":"x"},"spec":1`)).Body()), lamp(`"metadata" :{},"spec":1`); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

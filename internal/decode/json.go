@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -29,8 +27,8 @@ func (v *Value) readJSON(document []byte, deep bool) error {
 	misfit := v.readMembers(r)
 	switch {
 	case r.err != nil:
-		return r.damage()
-	case len(bytes.TrimLeft(document[r.offset():], jsonSpace)) > 0:
+		return r.err
+	case r.peek() != 0 || r.at < len(document):
 		return errTrailingText
 	case v.APIVersion == "" && v.Kind == "" && v.metaEnd == 0:
 		v.Encoding = Unknown
@@ -45,7 +43,7 @@ func (v *Value) readJSON(document []byte, deep bool) error {
 		_, err := v.unmarshalJSON(spoilHugeExponents(document))
 		return err
 	}
-	if !v.kind.builtin && mayOverflow(document) && utiljson.Unmarshal(document, new(map[string]any)) != nil {
+	if r.outOfRange && !v.kind.builtin {
 		return errNumber
 	}
 	return nil
@@ -55,12 +53,12 @@ func (v *Value) readJSON(document []byte, deep bool) error {
 func (v *Value) readMembers(r *jsonReader) error {
 	names := v.decoder.names
 	namesFit, metaFits := true, true
-	for r.take('{'); r.more('}'); {
+	for r.enter('{'); r.more('}'); {
 		switch name := r.name(); {
 		case string(name) == "metadata":
-			start := r.offset()
+			start := r.at
 			metaFits = v.readJSONMeta(r)
-			v.metaStart, v.metaEnd = start, r.offset()
+			v.metaStart, v.metaEnd = start, r.at
 		case bytes.EqualFold(name, []byte("apiVersion")), bytes.EqualFold(name, []byte("kind")):
 			// The API server wants a string in any letter case, but reads only the exact name.
 			text, fits := r.text()
@@ -72,7 +70,7 @@ func (v *Value) readMembers(r *jsonReader) error {
 				v.Kind = names.intern(text)
 			}
 		default:
-			r.value()
+			r.skip()
 		}
 	}
 	switch {
@@ -95,44 +93,6 @@ func (v *Value) unmarshalJSON(document []byte) (unmarshaler, error) {
 		return nil, fmt.Errorf("field %s of the %s has the wrong type", mismatch.Field, v.Kind)
 	}
 	return nil, fmt.Errorf("the %s has a malformed time, quantity or base64 value", v.Kind)
-}
-
-// mayOverflow looks for a number too large for a float64, which is valid JSON that the API server
-// refuses. Any such number has three digits in a row, so two bytes in three need no look.
-// It can be misled by a string, but misses nothing.
-func mayOverflow(document []byte) bool {
-	const shortest = len("1e309")
-	for i := 0; i < len(document); i += 3 {
-		if document[i]-'0' > 9 {
-			continue
-		}
-		start := i
-		for start > 0 && numeric[document[start-1]] {
-			start--
-		}
-		for i < len(document) && numeric[document[i]] {
-			i++
-		}
-		if i-start >= shortest && start > 0 && i < len(document) && overflows(document[start-1], document[start:i], document[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-var numeric = [256]bool{
-	'0': true, '1': true, '2': true, '3': true, '4': true, '5': true, '6': true, '7': true, '8': true, '9': true,
-	'+': true, '-': true, '.': true, 'e': true, 'E': true,
-}
-
-func overflows(before byte, number []byte, after byte) bool {
-	const longestSafe = 308
-	if strings.IndexByte(":,["+jsonSpace, before) < 0 || strings.IndexByte(",]}"+jsonSpace, after) < 0 ||
-		len(number) <= longestSafe && !bytes.ContainsAny(number, "eE") {
-		return false
-	}
-	_, err := strconv.ParseFloat(string(number), 64)
-	return errors.Is(err, strconv.ErrRange)
 }
 
 // readCBOR goes by way of JSON: CBOR is rare, and the schema walker needs JSON anyway.
@@ -158,6 +118,6 @@ func (v *Value) Body() []byte {
 		return v.body
 	}
 	d := v.decoder
-	d.bodyBuffer = append(append(append(d.bodyBuffer[:0], v.body[:v.metaStart]...), ":{}"...), v.body[v.metaEnd:]...)
+	d.bodyBuffer = append(append(append(d.bodyBuffer[:0], v.body[:v.metaStart]...), "{}"...), v.body[v.metaEnd:]...)
 	return d.bodyBuffer
 }

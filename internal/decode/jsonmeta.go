@@ -1,9 +1,6 @@
 package decode
 
-import (
-	"strconv"
-	"time"
-)
+import "time"
 
 // readJSONMeta reports whether metadata is an object or null. A field of the wrong type is
 // dropped whole, as the API server drops it from a custom resource.
@@ -34,18 +31,10 @@ func (v *Value) readJSONMeta(r *jsonReader) bool {
 		case "managedFields":
 			v.readManagedFields(r)
 		default:
-			r.value()
+			r.skip()
 		}
 	}
 	return fits
-}
-
-func (r *jsonReader) integer() int64 {
-	number, err := strconv.ParseInt(string(r.value()), 10, 64)
-	if err != nil {
-		return 0
-	}
-	return number
 }
 
 func (r *jsonReader) seconds() int64 {
@@ -61,9 +50,9 @@ func (m *Meta) readAnnotations(r *jsonReader) {
 	entered, allFit := r.enter('{')
 	for entered && r.more('}') {
 		name := r.name()
-		value, fits := r.text()
+		length, fits := r.textLength()
 		allFit = allFit && fits
-		m.addAnnotation(name, value)
+		m.addAnnotation(name, length)
 	}
 	if !allFit {
 		m.resetAnnotations()
@@ -85,9 +74,9 @@ func (m *Meta) readFinalizers(r *jsonReader) {
 
 func (v *Value) readManagedFields(r *jsonReader) {
 	m, d := &v.Meta, v.decoder
-	start := r.offset() - len(`"managedFields"`)
+	start := r.at - len(`"managedFields":`)
 	d.managers = v.readTypeNames(r, d.managers[:0])
-	m.ManagedFieldsBytes = r.offset() - start
+	m.ManagedFieldsBytes = r.at - start
 	m.ManagerVersions = m.ManagerVersions[:0]
 	for _, manager := range d.managers {
 		m.ManagerVersions = append(m.ManagerVersions, manager.APIVersion)
@@ -110,7 +99,7 @@ func (v *Value) readTypeNames(r *jsonReader, found []TypeName) []TypeName {
 			case "kind":
 				target = &name.Kind
 			default:
-				r.value()
+				r.skip()
 				continue
 			}
 			text, fits := r.text()

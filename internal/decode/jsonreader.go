@@ -1,97 +1,187 @@
 package decode
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
-	"unicode/utf8"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const jsonSpace = " \t\r\n"
+// maxJSONDepth is the API server's own limit.
+const maxJSONDepth = 10_000
 
-// The API server takes both duplicate names and invalid UTF-8.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+var (
+	errJSONCut   = errors.New("the JSON is cut short")
+	errJSONDepth = errors.New("the JSON is nested over the limit of 10,000 levels")
+)
 
-// jsonReader steps through a document in place. After the first error every loop over it ends.
+// jsonReader checks a document while it steps through it in place. Like the API server, it takes
+// duplicate names and invalid UTF-8. A jsontext.Decoder takes over twice as long for the same
+// work, and does not check the range of numbers. After the first error every loop over it ends.
 type jsonReader struct {
-	decoder jsontext.Decoder
-	// source is a bytes.Buffer because jsontext then neither copies the input nor writes to it.
-	source bytes.Buffer
+	document  []byte
+	at, depth int
+	// opened is set between an opening delimiter and what follows it.
+	opened bool
+	// outOfRange is set by a number that no float64 holds.
+	outOfRange bool
 	// unescaped holds the strings that could not be used in place.
 	unescaped []byte
 	err       error
 }
 
 func (r *jsonReader) reset(document []byte) {
-	r.source = *bytes.NewBuffer(document)
-	r.decoder.Reset(&r.source, lenient...)
-	r.err = nil
+	*r = jsonReader{document: document, unescaped: r.unescaped}
 }
 
-func (r *jsonReader) offset() int { return int(r.decoder.InputOffset()) }
-
-// value returns the next value as it is written, having checked its syntax.
-func (r *jsonReader) value() (raw []byte) {
+func (r *jsonReader) fail(err error) {
 	if r.err == nil {
-		raw, r.err = r.decoder.ReadValue()
+		r.err = err
 	}
-	return raw
+	r.at = len(r.document)
 }
 
-// take consumes the next token if it is the given delimiter.
-func (r *jsonReader) take(delimiter jsontext.Kind) bool {
-	if r.err != nil || r.decoder.PeekKind() != delimiter {
+func (r *jsonReader) malformed(at int) {
+	if at >= len(r.document) {
+		r.fail(errJSONCut)
+	} else {
+		r.fail(fmt.Errorf("the JSON is malformed at byte %d", at))
+	}
+}
+
+// peek skips white space and returns the next byte, or 0 at the end.
+func (r *jsonReader) peek() byte {
+	for ; r.at < len(r.document); r.at++ {
+		if c := r.document[r.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return c
+		}
+	}
+	return 0
+}
+
+// take consumes the next byte if it is c.
+func (r *jsonReader) take(c byte) bool {
+	if r.peek() != c {
 		return false
 	}
-	_, r.err = r.decoder.ReadToken()
-	return r.err == nil
+	r.at++
+	return true
 }
 
 // enter opens an object or array. It skips any other value, of which only null fits.
-func (r *jsonReader) enter(delimiter jsontext.Kind) (entered, fits bool) {
-	if r.take(delimiter) {
-		return true, true
+func (r *jsonReader) enter(opening byte) (entered, fits bool) {
+	if !r.take(opening) {
+		return false, r.skipMisfit()
 	}
-	return false, string(r.value()) == "null"
+	r.opened = true
+	if r.depth++; r.depth > maxJSONDepth {
+		r.fail(errJSONDepth)
+	}
+	return true, true
+}
+
+func (r *jsonReader) skipMisfit() (null bool) {
+	null = r.peek() == 'n'
+	r.skip()
+	return null
 }
 
 // more reports whether the open object or array goes on, and closes it if not.
-func (r *jsonReader) more(closing jsontext.Kind) bool { return !r.take(closing) && r.err == nil }
+func (r *jsonReader) more(closing byte) bool {
+	first := r.opened
+	r.opened = false
+	switch c := r.peek(); {
+	case c == closing:
+		r.at++
+		r.depth--
+		return false
+	case first:
+		return true
+	case c == ',':
+		r.at++
+		return true
+	}
+	r.malformed(r.at)
+	return false
+}
 
 // name returns the name of an object's next member.
 func (r *jsonReader) name() []byte {
-	name, _ := r.text()
+	name := r.unquote(r.quoted())
+	r.colon()
 	return name
+}
+
+func (r *jsonReader) colon() {
+	if !r.take(':') {
+		r.malformed(r.at)
+	}
 }
 
 // text returns the next value if it is a string. Of other values only null fits.
 func (r *jsonReader) text() (text []byte, fits bool) {
-	raw := r.value()
-	if len(raw) < 2 || raw[0] != '"' {
-		return nil, string(raw) == "null"
+	if r.peek() != '"' {
+		return nil, r.skipMisfit()
 	}
-	text = raw[1 : len(raw)-1]
-	if bytes.IndexByte(text, '\\') < 0 && utf8.Valid(text) {
-		return text, true
-	}
-	start := len(r.unescaped)
-	// The only error left is invalid UTF-8, which is replaced as the API server replaces it.
-	r.unescaped, _ = jsontext.AppendUnquote(r.unescaped, raw)
-	return r.unescaped[start:], true
+	return r.unquote(r.quoted()), true
 }
 
-// damage describes the reader's error without the content that jsontext would quote.
-func (r *jsonReader) damage() error {
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](r.err)
-	switch {
-	case !ok || errors.Is(r.err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON is cut short")
-	case strings.Contains(syntax.Err.Error(), "max depth"):
-		return errors.New("the JSON is nested over the limit of 10,000 levels")
+// textLength is the length of what text would return, which it mostly need not build.
+func (r *jsonReader) textLength() (length int, fits bool) {
+	if r.peek() != '"' {
+		return 0, r.skipMisfit()
 	}
-	return fmt.Errorf("the JSON is malformed at byte %d", syntax.ByteOffset)
+	raw, length := r.quoted()
+	if length < 0 {
+		length = len(r.unquote(raw, length))
+	}
+	return length, true
+}
+
+func (r *jsonReader) unquote(raw []byte, length int) []byte {
+	if length == len(raw)-2 {
+		return raw[1 : len(raw)-1]
+	}
+	start := len(r.unescaped)
+	// The only error that matters is invalid UTF-8, which is replaced as the API server replaces it.
+	r.unescaped, _ = jsontext.AppendUnquote(r.unescaped, raw)
+	return r.unescaped[start:]
+}
+
+// skip checks the next value and moves past it.
+func (r *jsonReader) skip() {
+	switch r.peek() {
+	case '"':
+		r.quoted()
+	case '{':
+		for r.enter('{'); r.more('}'); r.skip() {
+			r.quoted()
+			r.colon()
+		}
+	case '[':
+		for r.enter('['); r.more(']'); {
+			r.skip()
+		}
+	case 't':
+		r.literal("true")
+	case 'f':
+		r.literal("false")
+	case 'n':
+		r.literal("null")
+	default:
+		r.number()
+	}
+}
+
+// integer returns the next value if it is a whole number, and otherwise 0.
+func (r *jsonReader) integer() int64 {
+	r.peek()
+	start := r.at
+	r.skip()
+	number, err := strconv.ParseInt(string(r.document[start:r.at]), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return number
 }

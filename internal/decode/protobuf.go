@@ -137,7 +137,8 @@ func (v *Value) readProtobufMeta(metadata []byte) {
 		case metaDeleted:
 			_, m.Deleted = find(c.data, timeSeconds)
 		case metaAnnotations:
-			m.addAnnotation(pair(c.data))
+			name, value := pair(c.data)
+			m.addAnnotation(name, len(value))
 		case metaOwners:
 			apiVersion, _ := find(c.data, ownerAPIVersion)
 			kind, _ := find(c.data, ownerKind)

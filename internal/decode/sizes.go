@@ -34,7 +34,6 @@ func (v *Value) FieldSizes(visit func(path string, bytes int)) {
 		s.cbor("", v.Plain)
 	default:
 		d.json.reset(v.body)
-		d.json.take('{')
 		s.json("", &d.json)
 	}
 	s.flush()
@@ -105,14 +104,15 @@ func hasChildren(parent, path string) bool {
 }
 
 func (s *sizer) json(parent string, r *jsonReader) {
-	for start := r.offset(); r.more('}'); start = r.offset() {
+	r.enter('{')
+	for start := r.at; r.more('}'); start = r.at {
 		path := s.child(parent, r.name())
-		if hasChildren(parent, path) && r.take('{') {
+		if hasChildren(parent, path) && r.peek() == '{' {
 			s.json(path, r)
 			continue
 		}
-		r.value()
-		s.add(path, r.offset()-start)
+		r.skip()
+		s.add(path, r.at-start)
 	}
 }
 

@@ -80,13 +80,13 @@ func (m *Meta) resetAnnotations() {
 	m.AnnotationBytes, m.LargestAnnotation, m.LastAppliedBytes, m.largestAnnotationBytes = 0, nil, 0, 0
 }
 
-func (m *Meta) addAnnotation(name, value []byte) {
-	size := len(name) + len(value)
+func (m *Meta) addAnnotation(name []byte, valueBytes int) {
+	size := len(name) + valueBytes
 	m.AnnotationBytes += size
 	if size > m.largestAnnotationBytes {
 		m.LargestAnnotation, m.largestAnnotationBytes = name, size
 	}
 	if string(name) == corev1.LastAppliedConfigAnnotation {
-		m.LastAppliedBytes = len(value)
+		m.LastAppliedBytes = valueBytes
 	}
 }
