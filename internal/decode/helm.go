@@ -20,7 +20,7 @@ import (
 )
 
 // MaxHelmReleaseBytes bounds a release once unpacked. Packed, it must fit a Secret's 1 MiB.
-const MaxHelmReleaseBytes = 64 << 20
+const MaxHelmReleaseBytes = 32 << 20
 
 // HelmRelease is the deployed revision of a release.
 type HelmRelease struct {
@@ -30,7 +30,8 @@ type HelmRelease struct {
 }
 
 // ReadHelmRelease reads a Secret or ConfigMap in which Helm keeps a deployed release.
-// For any other value ok is false, and that answer is cheap. With an error it still names the release.
+// For any other value ok is false, and that answer is cheap. With an error ok is false too,
+// but the release is still named.
 func ReadHelmRelease(v *Value) (release HelmRelease, ok bool, err error) {
 	labels, packed := v.helmRecord()
 	if labels["owner"] != "helm" || labels["status"] != "deployed" || len(packed) == 0 {

@@ -73,7 +73,7 @@ func TestOtherHelmRecords(t *testing.T) {
 		"not valid JSON":  helmRecord("Secret", "deployed", "CANARY00"),
 		"gzip":            helmRecord("Secret", "deployed", packRelease(t, helmManifest)[:40]),
 		"document 2":      helmRecord("Secret", "deployed", packRelease(t, "a: b\n---\n*CANARY")),
-		"limit of 64 MiB": helmRecord("Secret", "deployed", packRelease(t, strings.Repeat("#", MaxHelmReleaseBytes))),
+		"limit of 32 MiB": helmRecord("Secret", "deployed", packRelease(t, strings.Repeat("#", MaxHelmReleaseBytes))),
 	} {
 		_, ok, err := ReadHelmRelease(read(stored))
 		if message := fmt.Sprint(err); ok || !strings.Contains(message, want) || strings.Contains(message, "CANARY") {

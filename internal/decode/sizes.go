@@ -82,8 +82,8 @@ func (s *sizer) child(parent string, name []byte) string {
 		return parent
 	}
 	d := s.decoder
-	path := append(d.pathBuffer[:0], parent...)
-	path = append(path, '/')
+	path := d.pathBuffer[:0]
+	path = append(append(path, parent...), '/')
 	for _, c := range name {
 		switch c {
 		case '~':

@@ -1,8 +1,10 @@
 package crypt
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -70,13 +72,9 @@ func parse(text []byte) (*Keyring, error) {
 	if len(text) > maxConfigBytes {
 		return nil, errors.New("over 1 MiB, too large for an EncryptionConfiguration")
 	}
-	var config configuration
-	if err := yaml.Unmarshal(text, &config); err != nil {
-		// The parser's own words can quote the file.
-		if line := regexp.MustCompile(`yaml: (line \d+):`).FindStringSubmatch(err.Error()); line != nil {
-			return nil, fmt.Errorf("not valid YAML or JSON, near %s", line[1])
-		}
-		return nil, errors.New("not YAML or JSON in the shape of an EncryptionConfiguration")
+	config, err := unmarshal(text)
+	if err != nil {
+		return nil, err
 	}
 	// EncryptionConfig is the kind's name before Kubernetes 1.13.
 	if config.Kind != "EncryptionConfiguration" && config.Kind != "EncryptionConfig" {
@@ -99,6 +97,26 @@ func parse(text []byte) (*Keyring, error) {
 		}
 	}
 	return keys, nil
+}
+
+func unmarshal(text []byte) (config configuration, err error) {
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return config, errors.New("the file is empty")
+	case json.Valid(text):
+		// YAML lacks JSON's escape for a slash, which base64 is full of.
+		err = json.Unmarshal(text, &config)
+	default:
+		err = yaml.Unmarshal(text, &config)
+	}
+	if err == nil {
+		return config, nil
+	}
+	// The parser's own words can quote the file.
+	if line := regexp.MustCompile(`yaml: (line \d+):`).FindStringSubmatch(err.Error()); line != nil {
+		return config, fmt.Errorf("not valid YAML or JSON, near %s", line[1])
+	}
+	return config, errors.New("not YAML or JSON in the shape of an EncryptionConfiguration")
 }
 
 // offerWriter makes writer the one for each resource that no earlier provider has taken.

@@ -16,6 +16,7 @@ import (
 	aestransformer "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
 	kmstypes "k8s.io/apiserver/pkg/storage/value/encrypt/envelope/kmsv2/v2"
 	"k8s.io/apiserver/pkg/storage/value/encrypt/secretbox"
+	"sigs.k8s.io/yaml"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -184,8 +185,11 @@ func TestWriters(t *testing.T) {
 func TestLoadTakesFilesAsEditorsSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sampleConfig)
 	testkit.Check(t, err)
+	asJSON, err := yaml.YAMLToJSON([]byte(strings.Replace(sampleConfig, "name: 2", "name: '2'", 1)))
+	testkit.Check(t, err)
 	for name, text := range map[string]string{
-		"bom": "\uFEFF" + sampleConfig, "utf-16": utf16, "crlf": strings.ReplaceAll(sampleConfig, "\n", "\r\n"), "marker": "---\n" + sampleConfig + "---\n",
+		"escaped slashes": strings.ReplaceAll(string(asJSON), "/", `\/`),
+		"bom":             "\uFEFF" + sampleConfig, "utf-16": utf16, "crlf": strings.ReplaceAll(sampleConfig, "\n", "\r\n"), "marker": "---\n" + sampleConfig + "---\n",
 	} {
 		keys, err := Load(testkit.Write(t, name, []byte(text)))
 		testkit.Check(t, err)
@@ -202,6 +206,7 @@ func TestLoadNamesTheCauseAndNoSecret(t *testing.T) {
 		"near line":        replace(secret+"}", secret+"}]"),
 		"in the shape":     replace(secret, "!!int "+secret),
 		"its kind":         replace("EncryptionConfiguration", "Pod"),
+		"is empty":         "\n",
 		"no resources":     "kind: EncryptionConfiguration",
 		"needs both":       replace("[events]", "[]"),
 		"exactly one":      replace("aescbc", "aesbcb"),
