@@ -1,6 +1,9 @@
 package bolt
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // bbolt's cursor trusts every offset and cannot step over a bad page, so its trees are walked here,
 // with each number checked before use.
@@ -144,6 +147,10 @@ func (ps *pages) descend(t *tree, id uint64, depth int) {
 	if p.flags() == leafPage {
 		t.leaves, t.elements, t.leafDepth = append(t.leaves, p), t.elements+p.count(), depth
 		return
+	}
+	if cap(t.leaves)-len(t.leaves) < p.count() {
+		// Growing fourfold leaves far less garbage than append does.
+		t.leaves = slices.Grow(t.leaves, max(p.count(), min(3*len(t.leaves), len(ps.claimed)-ps.used)))
 	}
 	for i := range p.count() {
 		ps.descend(t, p.child(i), depth+1)

@@ -68,8 +68,8 @@ func (l *Log) splitParents(data []byte) {
 //go:noinline
 func (l *Log) warm(data []byte, group []uint32) (sum byte) {
 	for _, at := range group {
-		entry := &l.entries[at]
-		sum += data[entry.KeyAt] + data[entry.KeyAt+int64(entry.KeySize)-1]
+		key := l.entries[at].key(data)
+		sum += key[0] + key[len(key)/2] + key[len(key)-1]
 	}
 	return sum
 }
