@@ -1,0 +1,134 @@
+package compare
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// delta is an outermost path at which two objects differ. It holds until its differ's next use.
+type delta struct {
+	path     []byte
+	effect   report.Effect
+	old, new []byte
+}
+
+// differ compares objects as JSON, reusing its memory.
+type differ struct {
+	// listKeys, if set, returns the fields that identify the items of the list at a path.
+	listKeys func(pointer string) []string
+
+	path, paths []byte
+	members     []member // a stack, with the children of each value on the way down
+	deltas      []delta
+}
+
+func (d *differ) diff(before, after []byte) []delta {
+	d.path, d.paths, d.deltas = d.path[:0], d.paths[:0], d.deltas[:0]
+	d.value(bytes.TrimSpace(before), bytes.TrimSpace(after))
+	return d.deltas
+}
+
+func (d *differ) note(effect report.Effect, before, after []byte) {
+	d.paths = append(d.paths, d.path...)
+	d.deltas = append(d.deltas, delta{d.paths[len(d.paths)-len(d.path):], effect, before, after})
+}
+
+// value compares what is at the current path. nil is absent.
+func (d *differ) value(before, after []byte) {
+	switch {
+	case bytes.Equal(before, after):
+	case before == nil:
+		d.note(report.FieldAdded, nil, after)
+	case after == nil || isNull(after):
+		d.note(report.FieldRemoved, before, after)
+	case string(d.path) == decode.ManagedFieldsPath:
+		// The names in there spell out list keys, which are values and may be secret.
+		if !equivalent(before, after) {
+			d.note(report.FieldChanged, before, after)
+		}
+	case before[0] == after[0] && (before[0] == '{' || before[0] == '['):
+		d.children(before, after)
+	case !sameScalar(before, after):
+		d.note(report.FieldChanged, before, after)
+	}
+}
+
+// equivalent reports whether two values differ in spelling at most.
+func equivalent(before, after []byte) bool { return len(new(differ).diff(before, after)) == 0 }
+
+func (d *differ) children(before, after []byte) {
+	start := len(d.members)
+	d.members = appendChildren(d.members, before)
+	middle := len(d.members)
+	d.members = appendChildren(d.members, after)
+	if old, now := d.members[start:middle], d.members[middle:]; before[0] == '{' {
+		d.fields(old, now)
+	} else {
+		d.items(old, now)
+	}
+	d.members = d.members[:start]
+}
+
+func (d *differ) fields(before, after []member) {
+	for len(before) > 0 || len(after) > 0 {
+		var name, old, now []byte
+		if len(after) == 0 || len(before) > 0 && bytes.Compare(before[0].name, after[0].name) <= 0 {
+			name = before[0].name
+		} else {
+			name = after[0].name
+		}
+		old, before = take(before, name)
+		now, after = take(after, name)
+		if !bytes.Equal(old, now) {
+			d.below(name, old, now)
+		}
+	}
+}
+
+// take removes the leading members with a name. Of a repeated one the last counts.
+func take(members []member, name []byte) (value []byte, rest []member) {
+	for len(members) > 0 && bytes.Equal(members[0].name, name) {
+		value, members = members[0].value, members[1:]
+	}
+	return value, members
+}
+
+func (d *differ) items(before, after []member) {
+	m := d.match(before, after)
+	if m.reordered() {
+		d.note(report.FieldReordered, nil, nil)
+	}
+	var index [20]byte
+	for i, j := range m.partner {
+		var now []byte
+		if j != none {
+			now = after[j].value
+		}
+		d.below(strconv.AppendInt(index[:0], int64(i), 10), before[i].value, now)
+	}
+	for j, taken := range m.taken {
+		if !taken {
+			d.below(strconv.AppendInt(index[:0], int64(j), 10), nil, after[j].value)
+		}
+	}
+}
+
+func (d *differ) below(name, before, after []byte) {
+	parent := len(d.path)
+	d.path = append(d.path, '/')
+	for _, c := range name {
+		switch c {
+		case '~':
+			d.path = append(d.path, "~0"...)
+		case '/':
+			d.path = append(d.path, "~1"...)
+		default:
+			d.path = append(d.path, c)
+		}
+	}
+	d.value(before, after)
+	d.path = d.path[:parent]
+}

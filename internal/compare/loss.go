@@ -1,0 +1,87 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// conversion is the way from one stored version of a resource to another, or to the same.
+type conversion struct {
+	// from and to are nil where no CRD describes them.
+	from, to *schema.Version
+	webhook  bool
+	// unread says why what is gone cannot be judged.
+	unread string
+}
+
+func newConversion(before, after side) conversion {
+	if after.resource.Type != report.Custom && after.resource.Type != report.Orphaned {
+		return conversion{}
+	}
+	_, from := cluster.SplitAPIVersion(before.APIVersion)
+	_, to := cluster.SplitAPIVersion(after.APIVersion)
+	crd, err := after.resource.CRD()
+	switch {
+	case err != nil && after.resource.Type == report.Custom:
+		return conversion{unread: "its CRD cannot be read: " + err.Error()}
+	case (err != nil || crd.Version(to) == nil) && from == to:
+		return conversion{}
+	case err != nil || crd.Version(to) == nil:
+		return conversion{unread: fmt.Sprintf("it moved to %s, which no CRD defines", after.APIVersion)}
+	}
+	c := conversion{from: crd.Version(from), to: crd.Version(to), webhook: crd.Webhook}
+	if err := c.to.Check(); err != nil {
+		return conversion{unread: err.Error()}
+	}
+	if earlier, err := before.resource.CRD(); err == nil && earlier.Version(from) != nil {
+		// A webhook is usually removed together with the version that needed it.
+		c.webhook = c.webhook || c.from == nil && earlier.Webhook
+		c.from = earlier.Version(from)
+	}
+	if c.from != nil && c.from.Check() != nil {
+		c.from = nil
+	}
+	return c
+}
+
+func (c *conversion) listKeys(pointer string) []string {
+	if c.to == nil {
+		return nil
+	}
+	return c.to.ListKeys(pointer)
+}
+
+// judge says what it means that a path is gone from an object whose stored version changed.
+func (c *conversion) judge(pointer string, sameGeneration bool) report.Effect {
+	switch {
+	case strings.HasPrefix(pointer+"/", "/metadata/"):
+		return report.FieldRemoved
+	case c.prunes(pointer):
+		return report.FieldLost
+	case report.UnderStatus(pointer):
+		return report.FieldRemoved
+	case !c.keeps(pointer):
+		return report.FieldUnmapped
+	case sameGeneration:
+		return report.FieldLost
+	}
+	return report.FieldSuspect
+}
+
+// prunes includes what the old schema already hid from readers: until the rewrite, etcd held it.
+func (c *conversion) prunes(pointer string) bool {
+	return c.to != nil && !c.webhook && (!c.to.Defines(pointer) || c.from != nil && !c.from.Defines(pointer))
+}
+
+// keeps reports whether the new schema has a place for a field. Where it merely preserves unknown
+// fields, a webhook may well have moved one that the old schema declared.
+func (c *conversion) keeps(pointer string) bool {
+	if c.to == nil || !c.to.Defines(pointer) {
+		return false
+	}
+	return !c.webhook || c.to.Names(pointer) || c.from == nil || !c.from.Names(pointer)
+}

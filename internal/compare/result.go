@@ -1,0 +1,177 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// Result is what changed between two stores.
+type Result struct {
+	doc       report.Diff
+	batches   []*batch
+	outcomes  map[string]*outcome
+	resources map[string]*report.ResourceDiff
+	fields    map[fieldID]*report.FieldDiff
+	// shared counts the objects that both stores have, and older those whose generation fell.
+	shared, older int
+}
+
+type fieldID struct {
+	resource, path string
+	effect         report.Effect
+	migrated       bool
+}
+
+func newResult() *Result {
+	return &Result{
+		doc:      report.Diff{Header: report.NewHeader("Diff"), Result: report.Pass},
+		outcomes: map[string]*outcome{}, resources: map[string]*report.ResourceDiff{}, fields: map[fieldID]*report.FieldDiff{},
+	}
+}
+
+// Report returns the document, without its objects.
+func (r *Result) Report() report.Diff { return r.doc }
+
+// Changes returns each key that differs, in order.
+func (r *Result) Changes() iter.Seq[report.Change] {
+	return func(yield func(report.Change) bool) {
+		for _, b := range r.batches {
+			for i, o := range b.outcomes {
+				change := o.Change
+				if change.Key = b.key(i); !yield(change) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Of sums up one of the resources that were compared. Its result is unknown if a store is damaged.
+func (r *Result) Of(resource string) report.ResourceDiff {
+	if summary := r.resources[resource]; summary != nil {
+		return *summary
+	}
+	return report.ResourceDiff{Name: resource, Result: r.soundness()}
+}
+
+func (r *Result) soundness() report.Result {
+	if r.doc.Before.Damaged() || r.doc.After.Damaged() {
+		return report.Unknown
+	}
+	return report.Pass
+}
+
+func (r *Result) summary(resource string) *report.ResourceDiff {
+	if r.resources[resource] == nil {
+		r.resources[resource] = &report.ResourceDiff{Name: resource}
+	}
+	return r.resources[resource]
+}
+
+// add runs in key order on one goroutine, so equal stores give equal results.
+func (r *Result) add(b *batch) {
+	r.batches, r.shared, r.older = append(r.batches, b), r.shared+b.sameUID, r.older+b.older
+	for i, own := range b.outcomes {
+		o := r.outcomes[own.signature]
+		if o == nil {
+			o, r.outcomes[own.signature] = own, own
+			r.admit(o, b.key(i))
+		}
+		b.outcomes[i] = o
+		for _, field := range o.counts {
+			field.Count++
+		}
+		s := r.summary(o.Resource)
+		count := func(tally *report.Tally, applies bool, reason string) {
+			if !applies {
+				return
+			}
+			if tally.Count++; tally.Count <= report.MaxKeys {
+				tally.Keys, tally.Reason = append(tally.Keys, b.key(i)), cmp.Or(tally.Reason, reason)
+			}
+		}
+		count(&s.Added, o.Change.Change == report.Added, "")
+		count(&s.Removed, o.Change.Change == report.Removed, "")
+		count(&s.Recreated, o.Change.Change == report.Recreated, "")
+		count(&s.Rewritten, o.Change.Change == report.Rewritten, "")
+		count(&s.Edited, o.Change.Change == report.Edited, "")
+		count(&s.Lost, o.Lost != nil, "")
+		count(&s.Suspect, o.Suspect != nil, "")
+		count(&s.Unmapped, o.Unmapped != nil, "")
+		count(&s.Unread, o.Unread != "", o.Unread)
+		count(&s.Partial, o.Partial != "", o.Partial)
+	}
+}
+
+// admit ties a new outcome to the fields that its objects are counted under.
+func (r *Result) admit(o *outcome, key string) {
+	changes := o.fields
+	if o.fields = nil; o.Change.Change == report.Recreated {
+		return
+	}
+	counted := map[fieldID]bool{}
+	for _, change := range changes {
+		change.Path = report.AnyItem(change.Path)
+		id := fieldID{o.Resource, change.Path, change.Effect, o.To != ""}
+		if r.fields[id] == nil {
+			r.fields[id] = &report.FieldDiff{FieldChange: change, Migrated: id.migrated, FirstKey: key}
+		}
+		if !counted[id] {
+			counted[id], o.counts = true, append(o.counts, r.fields[id])
+		}
+	}
+}
+
+func (r *Result) finish(asked []*cluster.Resource) {
+	for id, field := range r.fields {
+		s := r.summary(id.resource)
+		s.Fields = append(s.Fields, *field)
+	}
+	for _, resource := range asked {
+		if resource.Elsewhere {
+			r.summary(resource.Name).Result = report.Unknown
+		}
+	}
+	r.doc.Result = r.soundness()
+	for _, name := range slices.Sorted(maps.Keys(r.resources)) {
+		s := r.resources[name]
+		slices.SortFunc(s.Fields, func(a, b report.FieldDiff) int {
+			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.FirstKey, b.FirstKey))
+		})
+		switch s.Result = s.Result.And(r.soundness()); {
+		case s.Lost.Count > 0:
+			s.Result = report.Fail
+		case s.Suspect.Count > 0 || s.Unread.Count > 0:
+			s.Result = report.Unknown
+		}
+		r.doc.Result, r.doc.Resources = r.doc.Result.And(s.Result), append(r.doc.Resources, *s)
+	}
+	r.outcomes, r.fields = nil, nil
+	r.doubt()
+}
+
+// doubt warns where a pass would prove nothing.
+func (r *Result) doubt() {
+	var gone, unread int
+	for _, s := range r.doc.Resources {
+		gone, unread = gone+s.Removed.Count+s.Recreated.Count, unread+s.Unread.Count+s.Partial.Count
+	}
+	var warning string
+	switch before, after := r.doc.Before.Revision, r.doc.After.Revision; {
+	case r.shared == 0 && gone > unread:
+		warning = "no object has the same UID in both stores, so none was checked for lost fields: is BEFORE from another cluster?"
+	case r.older > 0:
+		warning = fmt.Sprintf("the generation of %s is lower in AFTER: are the stores in the wrong order?", report.Count(r.older, "object"))
+	case before > after && len(r.doc.Resources) > 0:
+		warning = fmt.Sprintf("BEFORE is at revision %d and AFTER at %d: are the stores in the wrong order?", before, after)
+	default:
+		return
+	}
+	r.doc.Warnings = []string{warning}
+}

@@ -1,0 +1,119 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// side is one state of an object. It holds until its decoder reads another.
+type side struct {
+	*decode.Value
+	resource *cluster.Resource
+	// unread says why the object cannot be looked into.
+	unread string
+}
+
+func readSide(decoder *decode.Decoder, entry cluster.Entry) side {
+	s := side{Value: decoder.Read(entry.Key, entry.Value), resource: entry.Resource}
+	damage := s.Err
+	if s.resource != nil {
+		damage = s.resource.Damage(s.Value)
+	}
+	if s.Sealed != "" {
+		s.unread = fmt.Sprintf("encrypted with %s key %s: %s", s.Encryption.Provider, s.Encryption.Key, s.Sealed)
+	} else if damage != nil {
+		s.unread = "undecodable: " + damage.Error()
+	}
+	return s
+}
+
+func (s side) label() crypt.Label {
+	if s.Encryption == nil {
+		return crypt.Label{}
+	}
+	return *s.Encryption
+}
+
+func (s side) sensitive() bool { return inspect.Sensitive(s.resource, s.Value) }
+
+// json returns the object as JSON, and a sentence on what that leaves out.
+func (s side) json() (document []byte, missing string, err error) {
+	if s.Encoding == decode.JSON {
+		return s.Plain, "", nil
+	}
+	object, missing, err := s.Object()
+	if err == nil {
+		document, err = json.Marshal(object)
+	}
+	return document, missing, err
+}
+
+// sides compares two states that could both be read.
+func (d *differ) sides(before, after side) (deltas []delta, missing string, err error) {
+	if bytes.Equal(before.Plain, after.Plain) {
+		return nil, "", nil
+	}
+	old, oldMissing, oldErr := before.json()
+	now, missing, err := after.json()
+	if err = cmp.Or(oldErr, err); err != nil {
+		return nil, "", err
+	}
+	return d.diff(old, now), cmp.Or(oldMissing, missing), nil
+}
+
+// report gives a delta memory of its own. A hidden object shows what inspect leaves unmasked.
+func (d delta) report(hidden bool) report.FieldChange {
+	change := report.FieldChange{Path: string(d.path), Effect: d.effect}
+	identifies := change.Path == "/apiVersion" || strings.HasPrefix(change.Path, "/metadata/") && !strings.HasPrefix(change.Path, decode.AnnotationsPath)
+	switch {
+	case change.Path == decode.ManagedFieldsPath:
+	case hidden && !identifies:
+		if d.old != nil {
+			change.Old = inspect.Hidden
+		}
+		if d.new != nil {
+			change.New = inspect.Hidden
+		}
+	default:
+		same := 0
+		for same < min(len(d.old), len(d.new)) && d.old[same] == d.new[same] {
+			same++
+		}
+		change.Old, change.New = excerpt(d.old, same), excerpt(d.new, same)
+	}
+	return change
+}
+
+// excerpt cuts a long value down to the part around an offset.
+func excerpt(value []byte, at int) string {
+	const longest, lead = 64, 24
+	start := 0
+	if at > longest-lead && len(value) > longest {
+		start = at - lead
+	}
+	end := min(start+longest, len(value))
+	for start > 0 && !utf8.RuneStart(value[start]) {
+		start--
+	}
+	for end < len(value) && !utf8.RuneStart(value[end]) {
+		end++
+	}
+	text := string(value[start:end])
+	if start > 0 {
+		text = "…" + text
+	}
+	if end < len(value) {
+		text += "…"
+	}
+	return text
+}

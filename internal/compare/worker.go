@@ -1,0 +1,202 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// outcome is what became of an object. All objects that fared alike share one.
+type outcome struct {
+	report.Change // without its key
+	folder        string
+	signature     string
+	// fields has the values of the first such object, until the summary has taken them.
+	fields []report.FieldChange
+	counts []*report.FieldDiff
+}
+
+// batch is a run of changed keys, less their resource's folder, with their outcomes.
+type batch struct {
+	names    []byte
+	ends     []uint32
+	outcomes []*outcome
+	// sameUID and older count the pairs that are one object, and those whose generation fell.
+	sameUID, older int
+}
+
+func (b *batch) key(i int) string {
+	var start uint32
+	if i > 0 {
+		start = b.ends[i-1]
+	}
+	return b.outcomes[i].folder + string(b.names[start:b.ends[i]])
+}
+
+// worker compares pairs. Each goroutine needs its own.
+type worker struct {
+	before, after *decode.Decoder
+	differ        differ
+	signature     []byte
+
+	route      route
+	conversion conversion
+}
+
+// route is what a conversion depends on. Neighbouring keys nearly always share it.
+type route struct {
+	resource *cluster.Resource
+	from, to string
+}
+
+func newWorker(before, after *cluster.Cluster) *worker {
+	w := &worker{before: before.Decoder(), after: after.Decoder()}
+	w.differ.listKeys = w.conversion.listKeys
+	return w
+}
+
+// draft is an outcome in the worker's memory.
+type draft struct {
+	report.Change
+	deltas                    []delta
+	sensitive, sameUID, older bool
+}
+
+func (w *worker) compareAll(pairs []pair) *batch {
+	b := &batch{ends: make([]uint32, len(pairs)), outcomes: make([]*outcome, len(pairs))}
+	seen := map[string]*outcome{}
+	for i, p := range pairs {
+		entry, folder := p.latest(), ""
+		d := w.compare(p)
+		if entry.Resource != nil {
+			d.Resource, folder = entry.Resource.Name, entry.Resource.Folder
+		}
+		w.signature = d.sign(append(w.signature[:0], folder...))
+		o := seen[string(w.signature)]
+		if o == nil {
+			o = d.detach()
+			o.folder, o.signature = folder, string(w.signature)
+			seen[o.signature] = o
+		}
+		b.names = append(b.names, entry.Key[len(folder):]...)
+		b.ends[i], b.outcomes[i] = uint32(len(b.names)), o
+		if d.sameUID {
+			b.sameUID++
+		}
+		if d.older {
+			b.older++
+		}
+	}
+	b.names = slices.Clone(b.names)
+	return b
+}
+
+func (w *worker) compare(p pair) (d draft) {
+	switch {
+	case p.before.Key == nil:
+		d.Change.Change = report.Added
+	case p.after.Key == nil:
+		d.Change.Change = report.Removed
+	case p.before.Resource == nil && p.after.Resource == nil:
+		d.Change.Change = report.Edited
+	default:
+		p.before.Resource, p.after.Resource = cmp.Or(p.before.Resource, p.after.Resource), cmp.Or(p.after.Resource, p.before.Resource)
+		before, after := readSide(w.before, p.before), readSide(w.after, p.after)
+		if before.unread != "" || after.unread != "" {
+			return unreadPair(before, after)
+		}
+		return w.compareObjects(before, after)
+	}
+	return d
+}
+
+func unreadPair(before, after side) (d draft) {
+	d.Change.Change = report.Edited
+	if before.label() != after.label() {
+		d.Change.Change = report.Rewritten
+	}
+	// The core group has only ever had v1, so a sealed Secret or ConfigMap was not converted.
+	oneVersion := after.resource.Type == report.Builtin && after.resource.Group == ""
+	for _, s := range []side{before, after} {
+		if s.Sealed != "" && oneVersion {
+			d.Partial = s.unread
+		} else {
+			d.Unread = cmp.Or(s.unread, d.Unread)
+		}
+	}
+	return d
+}
+
+func (w *worker) compareObjects(before, after side) (d draft) {
+	if next := (route{after.resource, before.APIVersion, after.APIVersion}); next != w.route {
+		w.route, w.conversion = next, newConversion(before, after)
+	}
+	d.sensitive, d.sameUID = before.sensitive() || after.sensitive(), bytes.Equal(before.Meta.UID, after.Meta.UID)
+	var err error
+	if d.deltas, d.Partial, err = w.differ.sides(before, after); err != nil {
+		d.Unread = "undecodable: " + err.Error()
+	}
+	if !d.sameUID {
+		d.Change.Change = report.Recreated
+		return d
+	}
+	// A read turns generation 0 into 1, and a rewrite stores that.
+	was, is := max(before.Meta.Generation, 1), max(after.Meta.Generation, 1)
+	d.older, d.Unread = is < was, cmp.Or(d.Unread, w.conversion.unread)
+	migrated := before.APIVersion != after.APIVersion
+	repacked := before.Encoding != after.Encoding || before.label() != after.label()
+	// Where no generation is kept, as in a Secret, only the content can tell an edit.
+	editedToo := after.Meta.Generation == 0 && slices.ContainsFunc(d.deltas, func(d delta) bool { return !bytes.HasPrefix(d.path, []byte("/metadata/")) })
+	d.Change.Change = report.Edited
+	if was == is && (migrated || repacked && !editedToo || len(d.deltas) == 0 && d.Partial == "") {
+		d.Change.Change = report.Rewritten
+	}
+	if migrated {
+		d.From, d.To = before.APIVersion, after.APIVersion
+		d.Unread, d.Partial = cmp.Or(d.Unread, d.Partial), ""
+		w.judge(d.deltas, was == is)
+	}
+	return d
+}
+
+func (w *worker) judge(deltas []delta, sameGeneration bool) {
+	for i, delta := range deltas {
+		// A null holds no data, and most are dropped by any read.
+		if delta.effect == report.FieldRemoved && !isNull(delta.old) && w.conversion.unread == "" {
+			deltas[i].effect = w.conversion.judge(string(delta.path), sameGeneration)
+		}
+	}
+}
+
+// sign appends bytes that are equal for equal outcomes.
+func (d *draft) sign(signature []byte) []byte {
+	for _, text := range []string{string(d.Change.Change), d.From, d.To, d.Unread, d.Partial} {
+		signature = append(append(signature, 0), text...)
+	}
+	for _, delta := range d.deltas {
+		// "~~" is in no JSON Pointer.
+		signature = append(append(append(signature, "~~"...), delta.effect...), delta.path...)
+	}
+	return signature
+}
+
+func (d *draft) detach() *outcome {
+	o := &outcome{Change: d.Change}
+	lists := map[report.Effect]*[]string{report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped}
+	for _, delta := range d.deltas {
+		change := delta.report(d.sensitive)
+		o.fields, o.Changed = append(o.fields, change), append(o.Changed, change.Path)
+		if list := lists[change.Effect]; list != nil {
+			*list = append(*list, change.Path)
+		}
+	}
+	for _, list := range []*[]string{&o.Changed, &o.Lost, &o.Suspect, &o.Unmapped} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return o
+}

@@ -1,0 +1,104 @@
+package report
+
+// Diff says what changed between two stores. As JSON it holds paths, and never a stored value.
+type Diff struct {
+	Header
+	Before Source `json:"before"`
+	After  Source `json:"after"`
+	Result Result `json:"result"`
+	// Warnings give reasons to doubt that these are two states of one cluster, in this order.
+	Warnings  []string       `json:"warnings,omitempty"`
+	Unchanged int            `json:"unchanged"`
+	Resources []ResourceDiff `json:"resources"`
+}
+
+// ChangeKind says what became of an object.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Added     ChangeKind = "added"
+	Removed   ChangeKind = "removed"
+	Recreated ChangeKind = "recreated" // another UID
+	Rewritten ChangeKind = "rewritten" // the same generation in another version, encoding or key
+	Edited    ChangeKind = "edited"
+)
+
+// Change is one key that differs. A list index in a path is BEFORE's, unless the item is new.
+type Change struct {
+	Key      string     `json:"key"`
+	Resource string     `json:"resource,omitempty"`
+	Change   ChangeKind `json:"change"`
+	// From and To are the stored apiVersions, where they differ.
+	From     string   `json:"from,omitempty"`
+	To       string   `json:"to,omitempty"`
+	Changed  []string `json:"changed,omitempty"`
+	Lost     []string `json:"lost,omitempty"`
+	Suspect  []string `json:"suspect,omitempty"`
+	Unmapped []string `json:"unmapped,omitempty"`
+	// Unread says why a loss cannot be ruled out.
+	Unread string `json:"unread,omitempty"`
+	// Partial says why Changed may lack paths, for an object whose version cannot have changed.
+	Partial string `json:"partial,omitempty"`
+}
+
+// ResourceDiff sums up the changes of one resource. Keys that are not Kubernetes' have no name.
+type ResourceDiff struct {
+	Name   string `json:"name"`
+	Result Result `json:"result"`
+
+	Added     Tally `json:"added,omitzero"`
+	Removed   Tally `json:"removed,omitzero"`
+	Recreated Tally `json:"recreated,omitzero"`
+	Rewritten Tally `json:"rewritten,omitzero"`
+	Edited    Tally `json:"edited,omitzero"`
+
+	Lost     Tally `json:"lost,omitzero"`
+	Suspect  Tally `json:"suspect,omitzero"`
+	Unmapped Tally `json:"unmapped,omitzero"`
+	Unread   Tally `json:"unread,omitzero"`
+	Partial  Tally `json:"partial,omitzero"`
+
+	Fields []FieldDiff `json:"fields,omitempty"`
+}
+
+// Tally counts objects, and names the first MaxKeys.
+type Tally struct {
+	Count int      `json:"count"`
+	Keys  []string `json:"keys"`
+	// Reason is that of the first, for objects that were not read or only in part.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Effect says what became of a field.
+type Effect string
+
+// The effects. The last three are removals in an object that changed its stored version.
+const (
+	FieldAdded     Effect = "added"
+	FieldChanged   Effect = "changed"
+	FieldReordered Effect = "reordered"
+	FieldRemoved   Effect = "removed"
+	FieldLost      Effect = "lost"
+	FieldSuspect   Effect = "suspect"
+	FieldUnmapped  Effect = "unmapped"
+)
+
+// FieldChange is one path that differs.
+type FieldChange struct {
+	Path   string `json:"path"`
+	Effect Effect `json:"effect"`
+	// Old and New are JSON, cut down to where they differ, or empty. Only text shows them.
+	Old string `json:"-"`
+	New string `json:"-"`
+}
+
+// FieldDiff counts the objects that share a change. In its path "*" stands for any list item,
+// and its values are those of the first object.
+type FieldDiff struct {
+	FieldChange
+	// Migrated is set where the objects also changed their stored version.
+	Migrated bool   `json:"migrated"`
+	Count    int    `json:"count"`
+	FirstKey string `json:"firstKey"`
+}
