@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/version"
 )
 
 // Environment is what a run sees of its process.
@@ -52,6 +53,9 @@ func (a *app) close() {
 
 var commands = []func(*app) *cobra.Command{newAuditCommand, newListCommand, newGetCommand, newDecodeCommand, newSnapshotCommand}
 
+// Manual returns the commands, to make man pages of.
+func Manual() *cobra.Command { return newRootCommand(&app{}) }
+
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "etcdscope",
@@ -68,6 +72,7 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
 		Example: `  etcdscope audit --demo
   etcdscope audit -f snapshot.db
   sudo etcdscope verify crontabs.example.com --retire v1alpha1`,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -80,6 +85,6 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
 		root.AddCommand(newCommand(a))
 	}
 	addTUI(a, root)
-	addRelease(a, root)
+	addCompletion(a, root)
 	return root
 }
