@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,10 @@ func (r *replay) run(ctx context.Context, m *member) error {
 	watched := r.query
 	if !honest {
 		// Each revision changed some key, so the widest watch is the surest to meet the last one.
-		watched = source.Query{Prefix: r.store.config.Prefix}
+		watched = source.Query{}
+		if readable := r.store.config.Prefix; strings.HasPrefix(cmp.Or(r.query.Key, r.query.Prefix), readable) {
+			watched.Prefix = readable
+		}
 	}
 	from, end := r.store.bounds(watched)
 	create := &pb.WatchCreateRequest{Key: []byte(from), RangeEnd: []byte(end), StartRevision: r.next, Fragment: true, ProgressNotify: m.kine}

@@ -34,6 +34,7 @@ func TestHistoryKnowsItsEnd(t *testing.T) {
 				view := newestView(t, Config{Endpoints: []string{server.Endpoint}, Prefix: prefix})
 				wantKeys(t, view.History, source.Query{Key: keys[0]}, keys, nil)
 				wantKeys(t, view.History, source.Query{Prefix: "/registry/pods/"}, nil, nil)
+				wantKeys(t, view.History, source.Query{Key: "/other"}, []string{"/other"}, nil)
 			}
 		})
 	}

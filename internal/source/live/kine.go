@@ -24,7 +24,7 @@ func checkKine(ctx context.Context, m *member) error {
 	if err != nil || len(response.Kvs) == 1 && string(response.Kvs[0].Key) == health {
 		return err
 	}
-	return fault.Errorf("read its SQLite database with --file, or upgrade to kine 0.17",
+	return fault.Errorf("read its SQLite database with --file, or upgrade to kine 0.17 or later",
 		"%s is a kine too old to list a range of keys correctly", m.endpoint)
 }
 

@@ -57,6 +57,8 @@ func (s *Store) scan(ctx context.Context, revision int64, q source.Query, emit s
 	}
 	from, end := s.bounds(q)
 	scan := scanner{cursor: newCursor(max(from, q.From), end), store: s, revision: revision, keysOnly: q.KeysOnly, wanted: math.MaxInt64, emit: emit}
+	// Kine gets one window for all: SQL's collation may order a made-up end otherwise than bytes do.
+	scan.inside = s.current.Load().kine
 	if q.Limit > 0 {
 		scan.limited, scan.wanted = true, int64(q.Limit)
 	}
@@ -74,7 +76,7 @@ func (s *scanner) step(ctx context.Context, m *member) error {
 		// Kine's own rows are known by their values.
 		KeysOnly: s.keysOnly && !m.kine, Serializable: s.store.config.Serializable && !m.kine,
 	}
-	if s.canStream(m) && s.limit > firstPageKeys && (s.insideResource() || m.kine) {
+	if s.canStream(m) && s.limit > firstPageKeys && s.inside {
 		return s.stream(ctx, m, request)
 	}
 	return s.page(ctx, m, request)
@@ -98,7 +100,7 @@ func (s *scanner) page(ctx context.Context, m *member, request *pb.RangeRequest)
 	keys := int64(len(response.Kvs))
 	switch {
 	case !response.More:
-		s.widen()
+		s.advance(string(request.RangeEnd))
 	case keys == 0:
 		return errors.New("it sent an empty page and promised more")
 	default:
@@ -107,14 +109,11 @@ func (s *scanner) page(ctx context.Context, m *member, request *pb.RangeRequest)
 			target = int64(s.store.limiter.Burst())
 		}
 		s.resize(keys, int64(bytes), target)
-		// SQL's collation may order the made-up end of a window otherwise than bytes do.
-		switch {
-		case m.kine:
-		case s.canStream(m):
-			s.narrow(string(response.Kvs[0].Key), 0)
-		default:
-			s.narrow(string(response.Kvs[0].Key), response.Count-keys)
+		recounted := response.Count - keys
+		if s.canStream(m) || m.kine {
+			recounted = 0
 		}
+		s.narrow(string(response.Kvs[0].Key), recounted)
 	}
 	return s.store.pace(ctx, bytes)
 }
@@ -131,7 +130,7 @@ func (s *scanner) stream(ctx context.Context, m *member, request *pb.RangeReques
 	})
 	switch code := status.Code(err); {
 	case err == nil && whole:
-		s.widen()
+		s.advance(string(request.RangeEnd))
 	// A learner refuses streams with FailedPrecondition.
 	case err == nil, code == codes.Unimplemented, code == codes.FailedPrecondition:
 		m.cannotStream.Store(true)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,7 +24,8 @@ import (
 func TestWindowsMissNoKey(t *testing.T) {
 	testkit.Check(t, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "5000")))
 	key := rapid.Custom(func(t *rapid.T) string {
-		return string(rapid.SliceOfN(rapid.SampledFrom([]byte("\x00//0ab\xff")), 1, 8).Draw(t, "bytes"))
+		parts := rapid.SampledFrom([]string{"\x00", "/", "/", "/registry/", "0", "a", "b", "z", "\xff"})
+		return strings.Join(rapid.SliceOfN(parts, 1, 8).Draw(t, "parts"), "")
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		keys := rapid.SliceOfDistinct(key, rapid.ID).Draw(t, "keys")
@@ -34,7 +36,8 @@ func TestWindowsMissNoKey(t *testing.T) {
 		from, end := key.Draw(t, "from"), rapid.OneOf(rapid.Just(openEnd), key).Draw(t, "end")
 		var got []string
 		for c := newCursor(from, end); !c.done; {
-			window := between(c.from, c.windowEnd())
+			windowEnd := c.windowEnd()
+			window := between(c.from, windowEnd)
 			page := window[:min(len(window), rapid.IntRange(1, 4).Draw(t, "limit"))]
 			for _, k := range page {
 				got = append(got, k)
@@ -43,7 +46,7 @@ func TestWindowsMissNoKey(t *testing.T) {
 			if len(page) < len(window) {
 				c.narrow(page[0], rapid.Int64Range(0, 1e6).Draw(t, "recounted"))
 			} else {
-				c.widen()
+				c.advance(windowEnd)
 			}
 		}
 		if want := between(from, end); !slices.Equal(got, want) {
@@ -78,7 +81,7 @@ func TestScanIsLightOnTheServer(t *testing.T) {
 		old.Store(withoutStream)
 		counted.Store(0)
 		wantKeys(t, newestView(t, Config{Endpoints: []string{server.Endpoint}}).Scan, source.Query{}, keys, nil)
-		if counted.Load() > plainPaging/3 || largest.Load() > 3*pageBytes || chunks.Load() == 0 {
+		if counted.Load() > plainPaging/5 || largest.Load() > 3*pageBytes || chunks.Load() == 0 {
 			t.Errorf("without a stream: %v; counted %d keys where plain paging counts %d; largest answer %d bytes; %d chunks",
 				withoutStream, counted.Load(), plainPaging, largest.Load(), chunks.Load())
 		}

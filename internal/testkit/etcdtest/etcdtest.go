@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
@@ -30,6 +32,7 @@ type Server struct {
 	Dir      string // the data directory
 	Etcd     *embed.Etcd
 
+	grpc atomic.Pointer[grpc.Server]
 	stop sync.Once
 }
 
@@ -63,19 +66,20 @@ func Cluster(t testing.TB, size int, options ...Option) []*Server {
 		configs = append(configs, config)
 		peers = append(peers, config.Name+"="+config.AdvertisePeerUrls[0].String())
 	}
-	members := make([]*embed.Etcd, size)
+	var servers []*Server
 	var starting errgroup.Group
-	for i, config := range configs {
-		config.InitialCluster = strings.Join(peers, ",")
+	for _, config := range configs {
+		server := &Server{Dir: config.Dir}
+		servers = append(servers, server)
+		config.InitialCluster, config.ServiceRegister = strings.Join(peers, ","), server.grpc.Store
 		starting.Go(func() (err error) {
-			members[i], err = embed.StartEtcd(config)
+			server.Etcd, err = embed.StartEtcd(config)
 			return err
 		})
 	}
 	testkit.Check(t, starting.Wait())
-	var servers []*Server
-	for _, member := range members {
-		servers = append(servers, await(t, member))
+	for _, server := range servers {
+		server.await(t)
 	}
 	return servers
 }
@@ -86,6 +90,7 @@ func memberConfig(t testing.TB, name string, size int) *embed.Config {
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
 	config.BcryptCost = 4
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.WaitForHandlers(true)}
 	config.TickMs, config.ElectionMs = 10, 100
 	// A lone member has no peer that needs its port in advance, so the kernel picks it.
 	peer := "127.0.0.1:0"
@@ -99,25 +104,24 @@ func memberConfig(t testing.TB, name string, size int) *embed.Config {
 	return config
 }
 
-func await(t testing.TB, member *embed.Etcd) *Server {
+func (s *Server) await(t testing.TB) {
 	t.Helper()
-	config := member.Config()
-	server := &Server{Endpoint: config.ListenClientUrls[0].Scheme + "://" + member.Clients[0].Addr().String(), Dir: config.Dir, Etcd: member}
+	config := s.Etcd.Config()
+	s.Endpoint = config.ListenClientUrls[0].Scheme + "://" + s.Etcd.Clients[0].Addr().String()
 	select {
-	case <-member.Server.ReadyNotify():
+	case <-s.Etcd.Server.ReadyNotify():
 	case <-time.After(time.Minute):
 		t.Fatal("etcd did not become ready")
 	}
 	if config.ClientTLSInfo.Empty() {
-		client, err := clientv3.New(clientv3.Config{Endpoints: []string{server.Endpoint}, Logger: zap.NewNop(), MaxCallSendMsgSize: 16 << 20})
+		client, err := clientv3.New(clientv3.Config{Endpoints: []string{s.Endpoint}, Logger: zap.NewNop(), MaxCallSendMsgSize: 16 << 20})
 		testkit.Check(t, err)
-		server.Client = client
+		s.Client = client
 	} else {
 		// In process, so that it works even where the test made the certificates unusable.
-		server.Client = v3client.New(member.Server)
+		s.Client = v3client.New(s.Etcd.Server)
 	}
-	t.Cleanup(server.Stop)
-	return server
+	t.Cleanup(s.Stop)
 }
 
 // FreeAddress returns a loopback address on which nothing listens.
@@ -129,10 +133,14 @@ func FreeAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// Stop ends the member and unlocks its data directory.
+// Stop ends the member at once and unlocks its data directory.
 func (s *Server) Stop() {
 	s.stop.Do(func() {
 		_ = s.Client.Close()
+		// Calls in flight are cut, as by a crash. They must end before the database closes under them.
+		if server := s.grpc.Load(); server != nil {
+			server.Stop()
+		}
 		s.Etcd.Server.HardStop()
 		s.Etcd.Close()
 	})
