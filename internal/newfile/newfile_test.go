@@ -12,11 +12,9 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
-func text(content string) func(*os.File) error {
-	return func(file *os.File) error {
-		_, err := file.WriteString(content)
-		return err
-	}
+func writeNew(file *os.File) error {
+	_, err := file.WriteString("new")
+	return err
 }
 
 func wantOnly(t *testing.T, path, content string) {
@@ -34,7 +32,7 @@ func TestFileAppearsWhole(t *testing.T) {
 		if _, err := os.Lstat(path); err == nil {
 			t.Error("the file appeared before it was filled")
 		}
-		return text("new")(file)
+		return writeNew(file)
 	}))
 	wantOnly(t, path, "new")
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
@@ -50,7 +48,7 @@ func TestNothingIsReplaced(t *testing.T) {
 
 	dangling := filepath.Join(t.TempDir(), "link")
 	testkit.Check(t, os.Symlink("target", dangling))
-	for _, err := range []error{late, early, Write(dangling, 0o600, text("new"))} {
+	for _, err := range []error{late, early, Write(dangling, 0o600, writeNew)} {
 		if !errors.Is(err, fs.ErrExist) || fault.Hint(err) == "" {
 			t.Errorf("got %v", err)
 		}
@@ -62,8 +60,8 @@ func TestFailureLeavesNothing(t *testing.T) {
 	if err := Write(dir+"/out", 0o600, func(*os.File) error { return broken }); !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
-	unwritable := func(file *os.File) error { return errors.Join(file.Close(), text("new")(file)) }
-	for path, fill := range map[string]func(*os.File) error{dir + "/missing/out": text("new"), dir + "/out": unwritable} {
+	unwritable := func(file *os.File) error { return errors.Join(file.Close(), writeNew(file)) }
+	for path, fill := range map[string]func(*os.File) error{dir + "/missing/out": writeNew, dir + "/out": unwritable} {
 		if err := Write(path, 0o600, fill); err == nil || !strings.Contains(err.Error(), path+": ") || fault.Hint(err) == "" {
 			t.Errorf("got %v, want an error that names %s", err, path)
 		}
