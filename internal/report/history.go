@@ -1,0 +1,35 @@
+package report
+
+// History is what compaction has left of one key, oldest first. As JSON it holds no stored value.
+type History struct {
+	Header
+	Source    Source     `json:"source"`
+	Key       string     `json:"key"`
+	Revisions []Revision `json:"revisions"`
+}
+
+// Revision is one write or deletion.
+type Revision struct {
+	Revision int64 `json:"revision"`
+	Deleted  bool  `json:"deleted"`
+	// Change is empty for a first record that is not the object's creation.
+	Change     ChangeKind  `json:"change,omitempty"`
+	APIVersion string      `json:"apiVersion,omitempty"`
+	Encoding   string      `json:"encoding,omitempty"`
+	Encryption *Encryption `json:"encryption,omitzero"`
+	Size       int         `json:"size"`
+	// Changed has the paths that differ from the record before, and Fields the same with values.
+	Changed []string      `json:"changed,omitempty"`
+	Fields  []FieldChange `json:"-"`
+	Writers []Writer      `json:"writers,omitempty"`
+	// Unread says why Changed is missing or incomplete.
+	Unread string `json:"unread,omitempty"`
+}
+
+// Writer is the managedFields entry that a write is put down to. Clients choose their own names.
+type Writer struct {
+	Manager     string `json:"manager"`
+	Operation   string `json:"operation"`
+	Subresource string `json:"subresource,omitempty"`
+	Time        string `json:"time,omitempty"`
+}

@@ -1,0 +1,55 @@
+package report
+
+// KeyUsage says what is encrypted under which key.
+type KeyUsage struct {
+	Header
+	Source    Source      `json:"source"`
+	Namespace string      `json:"namespace,omitempty"`
+	Result    Result      `json:"result"`
+	Retire    *Retirement `json:"retire,omitzero"`
+	Rows      []KeyRow    `json:"rows"`
+}
+
+// KeyRow counts one resource's values under one key. Plaintext is the provider "identity".
+type KeyRow struct {
+	Resource string `json:"resource"`
+	Provider string `json:"provider"`
+	Key      string `json:"key"`
+	KeyID    string `json:"keyID,omitempty"`
+	Objects  int    `json:"objects"`
+	// InHistory counts values that were replaced or deleted, and not yet compacted.
+	InHistory int      `json:"inHistory"`
+	Keys      []string `json:"keys,omitempty"`
+	State     KeyState `json:"state,omitempty"`
+	// Retiring marks the rows that --retire asks about.
+	Retiring bool `json:"retiring,omitzero"`
+}
+
+// KeyState is what can be told of a row. Current and old take the configuration to tell.
+type KeyState string
+
+// The states.
+const (
+	CurrentKey KeyState = "current"   // new writes use it
+	OldKey     KeyState = "old-key"   // they do not
+	Exposed    KeyState = "plaintext" // in a resource that should be encrypted
+	NoKeyName  KeyState = "damaged"   // the values do not say what they are under
+)
+
+// Retirement says whether a key is still needed.
+type Retirement struct {
+	Key       string `json:"key"`
+	Objects   int    `json:"objects"`
+	InHistory int    `json:"inHistory"`
+	// StillWrites names the resources that the configuration writes with it.
+	StillWrites []string `json:"stillWrites,omitempty"`
+	// Doubts give each reason why the count may be too low.
+	Doubts []string     `json:"doubts,omitempty"`
+	Next   []RetireStep `json:"next,omitempty"`
+}
+
+// RetireStep is a thing to do, with a command if there is one.
+type RetireStep struct {
+	Why     string `json:"why"`
+	Command string `json:"command,omitempty"`
+}

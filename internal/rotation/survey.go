@@ -1,0 +1,157 @@
+// Package rotation counts what is encrypted under which key, and says whether a key can go.
+// It goes by the values' headers, so it needs no key material.
+package rotation
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// Options narrow a survey, or make a gate of it. They are not to be combined.
+type Options struct {
+	// Retire is a key's name, PROVIDER:NAME, a provider, a KMS plugin or key id, or "identity".
+	Retire    string
+	Namespace string
+}
+
+// otherKeys stands for the resource of encrypted values that have none.
+const otherKeys = "(other keys)"
+
+type survey struct {
+	Options
+	cluster *cluster.Cluster
+	rows    map[rowID]*report.KeyRow
+	// encrypted has the resources with an encrypted value, live or not, in any namespace.
+	encrypted map[string]bool
+	buffer    []byte
+}
+
+type rowID struct {
+	resource string
+	label    crypt.Label
+}
+
+// Survey counts the live values and those in history, by resource and key.
+func Survey(ctx context.Context, c *cluster.Cluster, options Options) (report.KeyUsage, error) {
+	s := &survey{Options: options, cluster: c, rows: map[rowID]*report.KeyRow{}, encrypted: map[string]bool{}}
+	// History has the live values too.
+	err := c.Scan(ctx, source.Query{}, s.counter(func(row *report.KeyRow, key []byte) {
+		row.InHistory--
+		if row.Objects++; row.Objects <= report.MaxKeys {
+			row.Keys = append(row.Keys, string(key))
+		}
+	}))
+	if err == nil {
+		err = c.History(ctx, source.Query{}, s.counter(func(row *report.KeyRow, _ []byte) { row.InHistory++ }))
+	}
+	if err != nil {
+		return report.KeyUsage{}, err
+	}
+	doc := report.KeyUsage{Header: report.NewHeader("Encryption"), Namespace: options.Namespace, Result: report.Pass, Rows: s.sortedRows()}
+	if doc.Source, err = c.Source(ctx); err != nil {
+		return report.KeyUsage{}, err
+	}
+	if doc.Source.Damaged() {
+		doc.Result = report.Unknown
+	}
+	if options.Retire != "" {
+		err = s.retire(ctx, &doc)
+	}
+	return doc, err
+}
+
+func (s *survey) counter(count func(row *report.KeyRow, key []byte)) func(cluster.Entry) error {
+	return func(entry cluster.Entry) error {
+		id := rowID{otherKeys, crypt.Label{Provider: crypt.Identity}}
+		var namespace []byte
+		if entry.Resource != nil {
+			id.resource = entry.Resource.Name
+			namespace, _ = entry.Resource.Split(entry.Key)
+		}
+		if crypt.Encrypted(entry.Value) {
+			id.label, s.encrypted[id.resource] = s.label(entry), true
+		} else if entry.Resource == nil || entry.Deleted {
+			return nil
+		}
+		if s.Namespace != "" && s.Namespace != string(namespace) {
+			return nil
+		}
+		row := s.rows[id]
+		if row == nil {
+			row = &report.KeyRow{Resource: id.resource, Provider: id.label.Provider, Key: id.label.Key, KeyID: id.label.KeyID}
+			s.rows[id] = row
+		}
+		count(row, entry.Key)
+		return nil
+	}
+}
+
+func (s *survey) label(entry cluster.Entry) crypt.Label {
+	opened := s.cluster.Keys.Open(s.buffer, entry.Key, entry.Value)
+	if opened.Plain != nil {
+		s.buffer = opened.Plain
+	}
+	// A colon in a name cannot always be told from one in the ciphertext, but the name asked about can be looked for.
+	label := opened.Label
+	for _, name := range []string{s.Retire, strings.TrimPrefix(s.Retire, label.Provider+":")} {
+		if len(name) > len(label.Key) && bytes.HasPrefix(entry.Value, []byte("k8s:enc:"+label.Provider+":"+label.Version+":"+name+":")) {
+			label.Key = name
+		}
+	}
+	return label
+}
+
+func (s *survey) sortedRows() (rows []report.KeyRow) {
+	for _, id := range slices.SortedFunc(maps.Keys(s.rows), func(a, b rowID) int {
+		return cmp.Or(cmp.Compare(a.resource, b.resource), cmp.Compare(a.label.Provider, b.label.Provider),
+			cmp.Compare(a.label.Key, b.label.Key), cmp.Compare(a.label.KeyID, b.label.KeyID), cmp.Compare(a.label.Version, b.label.Version))
+	}) {
+		row := *s.rows[id]
+		row.State = s.state(id)
+		if s.Retire == crypt.Identity {
+			row.Retiring = row.State == report.Exposed
+		} else {
+			row.Retiring = s.Retire != "" && names(s.Retire, id.label)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (s *survey) state(id rowID) report.KeyState {
+	writer := s.cluster.Keys.Writer(id.resource)
+	switch label := id.label; {
+	case label.Provider == crypt.Identity && s.shouldBeEncrypted(id.resource):
+		return report.Exposed
+	case label.Provider == crypt.Identity:
+		return ""
+	case label.Key == "" || label.Provider == crypt.KMS && label.Version == "v2" && label.KeyID == "":
+		return report.NoKeyName
+	case s.cluster.Keys == nil:
+		return ""
+	case label.Provider != writer.Provider || label.Key != writer.Key:
+		return report.OldKey
+	case label.KeyID != "":
+		return "" // only the plugin knows which of its keys is the current one
+	}
+	return report.CurrentKey
+}
+
+func (s *survey) shouldBeEncrypted(resource string) bool {
+	return resource == "secrets" || s.encrypted[resource] || s.cluster.Keys.Writer(resource).Provider != crypt.Identity
+}
+
+// names reports whether what the user typed names a label.
+func names(asked string, label crypt.Label) bool {
+	qualified := label.Provider + ":" + label.Key
+	return slices.Contains([]string{label.Key, label.KeyID, label.Provider, qualified, qualified + ":" + label.KeyID}, asked)
+}

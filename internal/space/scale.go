@@ -1,0 +1,126 @@
+package space
+
+import (
+	"hash/maphash"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// The rows for what has no resource, namespace or field. No real name is in brackets.
+const (
+	otherKeys     = "(other keys)"
+	clusterScoped = "(cluster-scoped)"
+	framing       = "(framing)"
+	unread        = "(sealed or undecodable)"
+)
+
+// part is what a worker makes of a batch of live values.
+type part struct {
+	rows  []report.UsageRow
+	total report.UsageRow
+	// live has a fingerprint of each record, where rows are fields.
+	live []uint64
+}
+
+// scale weighs values. Each goroutine needs its own.
+type scale struct {
+	Options
+	decoder *decode.Decoder
+}
+
+func (s *scale) weighLive(entries []cluster.Entry) (p part, _ error) {
+	if s.By == ByObject {
+		p.rows = make([]report.UsageRow, 0, len(entries))
+	}
+	fields := map[string]int{}
+	addField := func(path string, bytes int) {
+		i, ok := fields[path]
+		if !ok {
+			i, fields[path], p.rows = len(p.rows), len(p.rows), append(p.rows, report.UsageRow{Name: path})
+		}
+		p.rows[i].Objects++
+		p.rows[i].LiveBytes += int64(bytes)
+	}
+	var name []byte
+	for i := range entries {
+		entry := &entries[i]
+		if !s.covers(entry) {
+			continue
+		}
+		value := s.decoder.Peek(entry.Key, entry.Value)
+		own := report.UsageRow{
+			Objects: 1, LiveBytes: int64(len(entry.Value)),
+			ManagedFieldsBytes: int64(value.Meta.ManagedFieldsBytes), LastAppliedBytes: int64(value.Meta.LastAppliedBytes),
+		}
+		add(&p.total, &own)
+		if s.By == ByField {
+			p.live = append(p.live, fingerprint(entry))
+			weighFields(entry, value, addField)
+			continue
+		}
+		if name = s.appendName(name[:0], entry); len(p.rows) == 0 || p.rows[len(p.rows)-1].Name != string(name) {
+			p.rows = append(p.rows, report.UsageRow{Name: string(name)})
+		}
+		add(&p.rows[len(p.rows)-1], &own)
+	}
+	return p, nil
+}
+
+// weighFields accounts for every byte of a value.
+func weighFields(entry *cluster.Entry, value *decode.Value, visit func(path string, bytes int)) {
+	rest := len(entry.Value)
+	switch {
+	case entry.Resource == nil:
+		visit(otherKeys, rest)
+	case value.Sealed != "" || value.Err != nil:
+		visit(unread, rest)
+	default:
+		value.FieldSizes(func(path string, bytes int) {
+			rest -= bytes
+			visit(path, bytes)
+		})
+		visit(framing, rest)
+	}
+}
+
+func (o *Options) covers(entry *cluster.Entry) bool {
+	if o.Namespace == "" || entry.Resource == nil {
+		return o.Namespace == ""
+	}
+	namespace, _ := entry.Resource.Split(entry.Key)
+	return string(namespace) == o.Namespace
+}
+
+// appendName appends the name of the row that a whole value belongs to.
+func (o *Options) appendName(name []byte, entry *cluster.Entry) []byte {
+	switch {
+	case o.By == ByObject:
+		return append(name, entry.Key...)
+	case entry.Resource == nil:
+		return append(name, otherKeys...)
+	case o.By == ByResource:
+		return append(name, entry.Resource.Name...)
+	}
+	if namespace, _ := entry.Resource.Split(entry.Key); len(namespace) > 0 {
+		return append(name, namespace...)
+	}
+	return append(name, clusterScoped...)
+}
+
+var seed = maphash.MakeSeed()
+
+// fingerprint stands for a record in eight bytes. One revision can write many keys.
+func fingerprint(entry *cluster.Entry) uint64 {
+	return maphash.Bytes(seed, entry.Key) + uint64(entry.ModRevision)
+}
+
+func add(sum, row *report.UsageRow) {
+	sum.Objects += row.Objects
+	sum.LiveBytes += row.LiveBytes
+	sum.HistoryBytes += row.HistoryBytes
+	sum.Writes += row.Writes
+	sum.ManagedFieldsBytes += row.ManagedFieldsBytes
+	sum.LastAppliedBytes += row.LastAppliedBytes
+}

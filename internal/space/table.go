@@ -1,0 +1,119 @@
+package space
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// table holds the rows. Those of live objects arrive in key order, so they need no map.
+type table struct {
+	Options
+	total   report.UsageRow
+	named   map[string]*report.UsageRow
+	objects [][]report.UsageRow
+	live    []uint64
+
+	// ahead starts at the object found last. History is mostly in key order too.
+	ahead []report.UsageRow
+}
+
+func newTable(o Options) *table {
+	return &table{Options: o, total: report.UsageRow{Name: "total"}, named: map[string]*report.UsageRow{}}
+}
+
+func (t *table) rows(yield func(*report.UsageRow) bool) {
+	for _, run := range t.objects {
+		for i := range run {
+			if !yield(&run[i]) {
+				return
+			}
+		}
+	}
+	for _, row := range t.named {
+		if !yield(row) {
+			return
+		}
+	}
+}
+
+// row finds or makes the row with a name.
+func (t *table) row(name []byte) *report.UsageRow {
+	if row := t.object(name); row != nil {
+		return row
+	}
+	row := t.named[string(name)]
+	if row == nil {
+		row = &report.UsageRow{Name: string(name)}
+		t.named[row.Name] = row
+	}
+	return row
+}
+
+func (t *table) object(key []byte) *report.UsageRow {
+	for i := range min(len(t.ahead), 2) {
+		if t.ahead[i].Name == string(key) {
+			t.ahead = t.ahead[i:]
+			return &t.ahead[0]
+		}
+	}
+	after := sort.Search(len(t.objects), func(i int) bool { return t.objects[i][0].Name > string(key) })
+	if after == 0 {
+		return nil
+	}
+	run := t.objects[after-1]
+	t.ahead = run[sort.Search(len(run), func(i int) bool { return run[i].Name >= string(key) }):]
+	if len(t.ahead) == 0 || t.ahead[0].Name != string(key) {
+		return nil
+	}
+	return &t.ahead[0]
+}
+
+func (t *table) addLive(p part) error {
+	add(&t.total, &p.total)
+	t.live = append(t.live, p.live...)
+	if t.By == ByObject && len(p.rows) > 0 {
+		t.objects = append(t.objects, p.rows)
+		return nil
+	}
+	for i := range p.rows {
+		add(t.row([]byte(p.rows[i].Name)), &p.rows[i])
+	}
+	return nil
+}
+
+// historian returns the visitor of History, which follows the live pass. History has the live
+// records too, so a row starts that far below zero, and no record needs to be told apart.
+// Fields do need that, or every live value would be decoded again.
+func (t *table) historian(decoder *decode.Decoder, compactRevision int64) func(cluster.Entry) error {
+	t.total.HistoryBytes = -t.total.LiveBytes
+	if t.By != ByField {
+		for row := range t.rows {
+			row.HistoryBytes = -row.LiveBytes
+		}
+	}
+	slices.Sort(t.live)
+	var name []byte
+	return func(entry cluster.Entry) error {
+		if !t.covers(&entry) {
+			return nil
+		}
+		own := report.UsageRow{HistoryBytes: int64(len(entry.Value))}
+		if entry.ModRevision > compactRevision {
+			own.Writes = 1
+		}
+		add(&t.total, &own)
+		if t.By != ByField {
+			name = t.appendName(name[:0], &entry)
+			add(t.row(name), &own)
+		} else if _, live := slices.BinarySearch(t.live, fingerprint(&entry)); !live && !entry.Deleted {
+			weighFields(&entry, decoder.Peek(entry.Key, entry.Value), func(path string, bytes int) {
+				t.row([]byte(path)).HistoryBytes += int64(bytes)
+			})
+		}
+		return nil
+	}
+}
