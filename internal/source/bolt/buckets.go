@@ -28,11 +28,12 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 		d.damage("the list of buckets is partly unreadable")
 	}
 	keys := buckets["key"]
-	if keys == nil && listed {
+	// Beside a bucket that only etcd has, the name of this one must have been damaged.
+	if keys == nil && listed && buckets["members_removed"] == nil {
 		return nil, errNotEtcd
 	}
 	if keys == nil {
-		keys = lostTree()
+		keys, pages = lostTree(), newPages(pages.data, pages.size)
 	}
 	delete(buckets, "key")
 	knowsCompaction := d.readBookkeeping(buckets)
@@ -50,6 +51,9 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 			return nil, fault.WithHint(errors.New("it is damaged, and none of its keys can be read"), useAnother)
 		}
 		d.damage("%s", reader.describeHoles())
+	} else {
+		// Lost pages would count as free.
+		d.info.FreeBytes = max(0, h.size-int64(pages.used)*int64(h.pageSize))
 	}
 	if reader.disordered {
 		d.damage("records are out of order, as in a copy made while etcd was writing, so others are missing")
@@ -58,7 +62,6 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 		d.damage("there is no record of %s, though compaction has not reached that far", index.Describe(gaps))
 	}
 	d.newest = max(1, reader.newest, d.compacted)
-	d.info.FreeBytes = max(0, h.size-int64(pages.used)*int64(h.pageSize))
 	return reader.log, nil
 }
 

@@ -90,6 +90,18 @@ func TestNoLostPageGoesUnnoticed(t *testing.T) {
 	}
 }
 
+func TestADamagedBucketNameIsNotAnotherProgram(t *testing.T) {
+	data := plainSnapshot(t)
+	newPages(data, testPageSize).tree(rootOf(data)).each(func(e element) {
+		if string(e.key) == "key" {
+			e.key[2] = 'x'
+		}
+	})
+	if records, info := read(t, testkit.Write(t, "db", data)); len(records) < 190 || info.Integrity != source.Damaged {
+		t.Errorf("%d keys, %+v", len(records), info)
+	}
+}
+
 func rootOf(data []byte) uint64 {
 	const rootAt, transactionAt = 16, 48
 	m := metas(data, testPageSize)

@@ -7,9 +7,6 @@ package kine
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
@@ -112,51 +109,4 @@ func save(ctx context.Context, path string, r io.Reader) error {
 	defer file.Close()
 	_, err = scratch.Copy(ctx, file, r)
 	return err
-}
-
-// inspect returns what the files show that SQLite would pass over. It runs before SQLite opens
-// them, because closing any descriptor of a file drops all of the process's locks on it.
-func inspect(ctx context.Context, path string) (info source.Info, err error) {
-	db, err := os.Open(path)
-	if err != nil {
-		return info, err
-	}
-	defer db.Close()
-	hash, size := sha256.New(), int64(0)
-	for err == nil {
-		var n int64
-		n, err = io.CopyN(hash, db, 16<<20)
-		if size += n; ctx.Err() != nil {
-			return info, ctx.Err()
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return info, err
-	}
-	info.SHA256 = hex.EncodeToString(hash.Sum(nil))
-
-	var header [100]byte
-	_, short := db.ReadAt(header[:], 0)
-	pageSize, pages := int64(binary.BigEndian.Uint16(header[16:])), int64(binary.BigEndian.Uint32(header[28:]))
-	if pageSize <= 1 {
-		pageSize = 1 << 16
-	}
-	usesWAL := header[18] == 2
-
-	wal, err := os.Open(path + "-wal")
-	hasWAL := err == nil
-	switch {
-	case hasWAL:
-		defer wal.Close()
-		info.Damage = checkWAL(wal)
-	case !errors.Is(err, fs.ErrNotExist):
-		return info, err
-	case usesWAL:
-		info.Caveats = []string{"no write-ahead log came with the database: if it was copied while in use, the last writes are missing"}
-	}
-	// During a checkpoint the header counts pages that only the log holds so far.
-	if short != nil || size%pageSize != 0 && size < pages*pageSize || !hasWAL && size < pages*pageSize {
-		return info, fault.Errorf("copy it again, together with its -wal file", "it is an SQLite database that is cut short after %d bytes", size)
-	}
-	return info, nil
 }

@@ -225,9 +225,37 @@ func TestDamagedWAL(t *testing.T) {
 		wal := slices.Clone(sound)
 		wal[at] ^= 0x10
 		testkit.Check(t, os.WriteFile(path+"-wal", wal, 0o600))
-		if records, info := read(t, path); info.Integrity != source.Damaged || len(records) >= 12 {
+		inLastFrame := at >= len(sound)-frameHeaderSize-pageSize
+		if records, info := read(t, path); len(records) >= 12 || (info.Integrity == source.Damaged) == inLastFrame || (len(info.Caveats) > 0) != inLastFrame {
 			t.Errorf("with byte %d wrong: %d keys, %+v", at, len(records), info)
 		}
+	}
+}
+
+// survive reads any bytes: a refusal must have a hint, and a store must be readable to its end.
+func survive(t *testing.T, data []byte) {
+	path := testkit.Write(t, "state.db", data)
+	if store, err := Open(t.Context(), path, path); err == nil {
+		sourcetest.ReadAll(t, store)
+	} else if fault.Hint(err) == "" {
+		t.Errorf("no hint for: %v", err)
+	}
+}
+
+func TestRandomDamageIsSurvived(t *testing.T) {
+	w := newWriter(t).fill(60)
+	w.close()
+	sound := testkit.Read(t, w.path)
+	for seed := range uint64(300) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			dice, data := rand.New(rand.NewPCG(seed, 0)), slices.Clone(sound)
+			for range 1 + seed%4 {
+				// A page has its header at the start, and its first rows at the end.
+				at := dice.IntN(len(data)/pageSize)*pageSize + (pageSize-350+dice.IntN(400))%pageSize
+				data[at] ^= 1 << dice.IntN(8)
+			}
+			survive(t, data)
+		})
 	}
 }
 
@@ -238,25 +266,19 @@ func FuzzOpen(f *testing.F) {
 	for page := range uint16(len(sound) / pageSize) {
 		f.Add(page*pageSize+3, []byte{1}, page*pageSize+pageSize-330, []byte{0xff, 2})
 	}
-	path := filepath.Join(f.TempDir(), "state.db")
 	f.Fuzz(func(t *testing.T, at1 uint16, bytes1 []byte, at2 uint16, bytes2 []byte) {
 		data := slices.Clone(sound)
 		copy(data[int(at1)%len(data):], bytes1)
 		copy(data[int(at2)%len(data):], bytes2)
-		testkit.Check(t, os.WriteFile(path, data, 0o600))
-		if store, err := Open(t.Context(), path, path); err == nil {
-			sourcetest.ReadAll(t, store)
-		} else if fault.Hint(err) == "" {
-			t.Errorf("no hint for: %v", err)
-		}
+		survive(t, data)
 	})
 }
 
 func FuzzWAL(f *testing.F) {
 	f.Add(testkit.Read(f, newWriter(f).path+"-wal"))
 	f.Fuzz(func(t *testing.T, wal []byte) {
-		if at := lostCommitsFrom(bytes.NewReader(wal)); at >= int64(len(wal)) {
-			t.Errorf("damage at byte %d of %d", at, len(wal))
+		if end := findEnd(bytes.NewReader(wal)); end.at > int64(len(wal)) || end.inCommit && end.at == 0 {
+			t.Errorf("%+v in a log of %d bytes", end, len(wal))
 		}
 	})
 }

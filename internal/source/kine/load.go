@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/url"
 	"path/filepath"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -65,7 +66,7 @@ func (t *table) readFrom(ctx context.Context, name string, opened func()) error 
 	if _, err := sqlite.Limit(t.conn, sqlite3.SQLITE_LIMIT_LENGTH, index.MaxValueBytes); err != nil {
 		return err
 	}
-	if _, err := t.conn.ExecContext(ctx, "BEGIN"); err != nil {
+	if err := t.begin(ctx); err != nil {
 		return err
 	}
 
@@ -100,6 +101,23 @@ func (t *table) readFrom(ctx context.Context, name string, opened func()) error 
 		t.info.Damage = append(t.info.Damage, "the database fails SQLite's integrity check")
 	}
 	return nil
+}
+
+// begin starts the transaction that every later statement reads in.
+func (t *table) begin(ctx context.Context) (err error) {
+	if _, err := t.conn.ExecContext(ctx, "BEGIN"); err != nil {
+		return err
+	}
+	// A reader that may not write the shared memory cannot wait for a commit under way, and is
+	// told that the log needs recovery.
+	for range 150 {
+		_, err = t.conn.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema")
+		if resultCode(err) != sqlite3.SQLITE_READONLY {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
 }
 
 func resultCode(err error) int {

@@ -22,20 +22,31 @@ func RecogniseWAL(head []byte) bool {
 
 // checkWAL finds damage that SQLite takes for the end of the log, after which it shows an older
 // state without a word.
-func checkWAL(wal io.ReaderAt) (damage []string) {
-	// A frame that a running kine is writing looks damaged once, but not twice.
-	if at := lostCommitsFrom(wal); at >= 0 && at == lostCommitsFrom(wal) {
-		return []string{fmt.Sprintf("the write-ahead log is damaged at byte %d, so the writes after that are missing", at)}
+func checkWAL(wal io.ReaderAt) (damage, caveats []string) {
+	end := findEnd(wal)
+	// Frames that a running kine writes meanwhile look damaged once, but not twice.
+	switch {
+	case !end.inCommit && !end.beforeCommit || end != findEnd(wal):
+	case end.beforeCommit:
+		damage = []string{fmt.Sprintf("the write-ahead log (WAL) is damaged at byte %d, so the writes after that are missing", end.at)}
+	default:
+		caveats = []string{"the last write in the write-ahead log (WAL) is unfinished or damaged, and was left out"}
 	}
-	return nil
+	return damage, caveats
 }
 
-// lostCommitsFrom returns the offset of the first bad frame if a commit follows it, or -1.
-func lostCommitsFrom(wal io.ReaderAt) int64 {
+// walEnd is the first frame that SQLite will not read.
+type walEnd struct {
+	at           int64 // 0 for the header, or if every frame is sound
+	inCommit     bool  // it commits a write: it is damaged, or is still being written
+	beforeCommit bool  // a later frame commits a write
+}
+
+func findEnd(wal io.ReaderAt) (end walEnd) {
 	r := bufio.NewReaderSize(io.NewSectionReader(wal, 0, math.MaxInt64), 1<<18)
 	header := make([]byte, walHeaderSize)
 	if n, _ := io.ReadFull(r, header); n == 0 {
-		return -1
+		return end
 	}
 	sum := checksum{order: binary.LittleEndian}
 	if header[3]&1 == 1 {
@@ -44,23 +55,25 @@ func lostCommitsFrom(wal io.ReaderAt) int64 {
 	sum.add(header[:24])
 	pageSize, salt := binary.BigEndian.Uint32(header[8:]), header[16:24]
 	if !RecogniseWAL(header) || !sum.matches(header[24:]) || pageSize > 1<<16 {
-		return 0
+		return walEnd{beforeCommit: true}
 	}
 
-	frame, bad := make([]byte, frameHeaderSize+pageSize), int64(-1)
+	frame := make([]byte, frameHeaderSize+pageSize)
 	for at := int64(walHeaderSize); ; at += int64(len(frame)) {
 		if _, err := io.ReadFull(r, frame); err != nil {
-			return -1
+			return end
 		}
 		sum.add(frame[:8])
 		sum.add(frame[frameHeaderSize:])
 		// The log is reused from its start, so frames with another salt are from an earlier round.
 		current, sound := bytes.Equal(frame[8:16], salt), sum.matches(frame[16:])
-		if bad < 0 && (!current || !sound) {
-			bad = at
-		}
-		if isCommit := binary.BigEndian.Uint32(frame[4:]) != 0; bad >= 0 && isCommit && (current || sound) {
-			return bad
+		commits := binary.BigEndian.Uint32(frame[4:]) != 0 && (current || sound)
+		switch {
+		case end.at > 0 && commits:
+			end.beforeCommit = true
+			return end
+		case end.at == 0 && (!current || !sound):
+			end = walEnd{at: at, inCommit: commits}
 		}
 	}
 }

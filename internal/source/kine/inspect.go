@@ -1,0 +1,67 @@
+package kine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// inspect returns what the files show that SQLite would pass over. It runs before SQLite opens
+// them, because closing any descriptor of a file drops all of the process's locks on it.
+func inspect(ctx context.Context, path string) (info source.Info, err error) {
+	db, err := os.Open(path)
+	if err != nil {
+		return info, err
+	}
+	defer db.Close()
+	var header [100]byte
+	_, short := db.ReadAt(header[:], 0)
+	pageSize, pages := int64(binary.BigEndian.Uint16(header[16:])), int64(binary.BigEndian.Uint32(header[28:]))
+	if pageSize <= 1 {
+		pageSize = 1 << 16
+	}
+	usesWAL, hasFrames := header[18] == 2, false
+
+	switch wal, err := os.Open(path + "-wal"); {
+	case err == nil:
+		defer wal.Close()
+		_, ended := wal.ReadAt(make([]byte, 1), walHeaderSize)
+		hasFrames = ended == nil
+		info.Damage, info.Caveats = checkWAL(wal)
+	case !errors.Is(err, fs.ErrNotExist):
+		return info, err
+	case usesWAL:
+		info.Caveats = []string{"no write-ahead log (WAL) came with the database: if it was copied while in use, the last writes are missing"}
+	}
+
+	var size int64
+	if info.SHA256, size, err = digest(ctx, db); err != nil {
+		return info, err
+	}
+	// During a checkpoint the header counts whole pages that only the log holds so far.
+	if short != nil || size < pages*pageSize && (!hasFrames || size%pageSize != 0) {
+		return info, fault.Errorf("copy it again, together with its -wal file", "it is an SQLite database that is cut short after %d bytes", size)
+	}
+	return info, nil
+}
+
+func digest(ctx context.Context, r io.Reader) (sum string, size int64, err error) {
+	hash := sha256.New()
+	for ctx.Err() == nil {
+		n, err := io.CopyN(hash, r, 16<<20)
+		if size += n; errors.Is(err, io.EOF) {
+			return hex.EncodeToString(hash.Sum(nil)), size, nil
+		} else if err != nil {
+			return "", 0, err
+		}
+	}
+	return "", 0, ctx.Err()
+}
