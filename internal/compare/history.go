@@ -71,5 +71,10 @@ func (w *worker) describeWrite(r *report.Revision, before, after side, hidden bo
 	if d.Unread != w.conversion.unread {
 		r.Unread = d.Unread
 	}
-	r.Writers = writers(managers(before), managers(after), r.Changed)
+	// A conversion changes fields that their owner never touched.
+	owned := r.Changed
+	if before.APIVersion != after.APIVersion {
+		owned = nil
+	}
+	r.Writers = writers(managers(before), managers(after), owned)
 }

@@ -111,6 +111,7 @@ func (r *Result) add(b *batch) {
 
 // admit ties a new outcome to the fields that its objects are counted under.
 func (r *Result) admit(o *outcome, key string) {
+	r.summary(o.Resource).Folder = o.folder
 	changes := o.fields
 	if o.fields = nil; o.Change.Change == report.Recreated {
 		return

@@ -46,6 +46,8 @@ type Change struct {
 type ResourceDiff struct {
 	Name   string `json:"name"`
 	Result Result `json:"result"`
+	// Folder is the start of the keys, which text leaves out.
+	Folder string `json:"-"`
 
 	Added     Tally `json:"added,omitzero"`
 	Removed   Tally `json:"removed,omitzero"`

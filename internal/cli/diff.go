@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/compare"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/render"
+)
+
+func init() { commands = append(commands, newDiffCommand) }
+
+type diffOptions struct {
+	before  beforeFlags
+	output  string
+	summary bool
+}
+
+func newDiffCommand(a *app) *cobra.Command {
+	var o diffOptions
+	cmd := &cobra.Command{
+		Use:   "diff BEFORE [AFTER]",
+		Short: "Say what changed between two stores, and whether a field was lost",
+		Long: `Diff compares two states of a cluster, object by object, and keeps ordinary edits
+apart from what a change of stored version took away. AFTER defaults to the
+source. BEFORE may be left out with --before-revision or --demo.
+
+It exits 3 if a field was lost, and 4 if it cannot tell.`,
+		Example: `  etcdscope diff --demo
+  etcdscope diff before.db after.db
+  sudo etcdscope diff --before-revision 48213 -o wide`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error { return runDiff(cmd.Context(), a, o, args) },
+	}
+	outputFlag(cmd, &o.output, "wide", "jsonl")
+	refuseNamespace(cmd)
+	o.before.registerRevision(cmd)
+	cmd.Flags().BoolVar(&o.summary, "summary", false, "leave the objects out of the JSON")
+	return cmd
+}
+
+// settle makes AFTER the source, so that it is opened as any other.
+func (o *diffOptions) settle(source *sourceFlags, args []string) error {
+	if len(args) > 0 {
+		o.before.path = args[0]
+	}
+	switch {
+	case slices.Contains(args, ""):
+		return fault.Errorf("is a shell variable unset?", "BEFORE or AFTER is empty")
+	case len(args) == 0 && o.before.revision == 0 && !source.demo:
+		return fault.Errorf("`etcdscope snapshot before.db` saves one, and --before-revision takes it from history", "diff needs BEFORE")
+	case len(args) == 2 && source.named():
+		return fault.Errorf("leave out AFTER, or the flag", "AFTER and a source flag each name the later store")
+	case o.before.path == "-" && (source.file == "-" || len(args) == 2 && args[1] == "-"):
+		return fault.Errorf("save one of them to a file", "standard input cannot be both BEFORE and AFTER")
+	case len(args) == 2:
+		return source.flags.Set("file", args[1])
+	}
+	return nil
+}
+
+func runDiff(ctx context.Context, a *app, o diffOptions, args []string) error {
+	if err := o.settle(&a.source, args); err != nil {
+		return err
+	}
+	result, err := compareStores(ctx, a, o.before)
+	if err != nil {
+		return err
+	}
+	doc := result.Report()
+	for _, warning := range doc.Warnings {
+		a.warn("%s", warning)
+	}
+	switch {
+	case o.output == "jsonl":
+		err = render.JSONLines(a.Stdout, result.Changes())
+	case o.output == "json" && o.summary:
+		err = render.JSON(a.Stdout, doc)
+	case o.output == "json":
+		err = render.JSONWith(a.Stdout, doc, "objects", result.Changes())
+	case o.output == "wide":
+		err = a.text(func(t *render.Text) { t.DiffInFull(doc, result.Changes()) })
+	default:
+		err = a.text(func(t *render.Text) { t.Diff(doc) })
+	}
+	if err != nil {
+		return err
+	}
+	return verdict(doc.Result)
+}
+
+func compareStores(ctx context.Context, a *app, flags beforeFlags) (*compare.Result, error) {
+	later, err := a.target(ctx)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := a.before(ctx, flags, later)
+	if err != nil {
+		return nil, err
+	}
+	var stop func()
+	later.Progress, stop = a.progress("keys")
+	defer stop()
+	return cluster.Read(ctx, later, func(after *cluster.Cluster) (*compare.Result, error) {
+		before, err := cluster.Open(ctx, *earlier)
+		if err != nil {
+			return nil, fmt.Errorf("BEFORE: %w", err)
+		}
+		return compare.Stores(ctx, before, after, compare.Options{})
+	})
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/compare"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+func init() { commands = append(commands, newHistoryCommand) }
+
+type historyOptions struct {
+	output, namespace string
+	reveal            bool
+}
+
+func newHistoryCommand(a *app) *cobra.Command {
+	var o historyOptions
+	cmd := &cobra.Command{
+		Use:   "history (RESOURCE NAME | /KEY)",
+		Short: "Show each revision of an object, with what changed and who changed it",
+		Long: `History shows what compaction has left of one object, live or deleted, oldest
+first. The API server compacts every five minutes, so save a snapshot soon.
+Writers are told by managedFields, in which clients choose their own names.`,
+		Example: `  etcdscope history configmap feature-flags --demo
+  etcdscope history /registry/configmaps/shop/payment-gateway -f snapshot.db`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error { return runHistory(cmd.Context(), a, o, args) },
+	}
+	outputFlag(cmd, &o.output)
+	namespaceFlags(cmd, &o.namespace)
+	revealFlag(cmd, &o.reveal)
+	return cmd
+}
+
+func runHistory(ctx context.Context, a *app, o historyOptions, args []string) error {
+	name, err := inspect.ParseName(args, o.namespace)
+	if err != nil {
+		return err
+	}
+	if name.Key == "" && name.Name == "" {
+		return fault.Errorf("`etcdscope du --by object --sort writes` finds the objects that have a history", "history needs a NAME after the resource")
+	}
+	doc, err := read(ctx, a, func(c *cluster.Cluster) (report.History, error) { return compare.History(ctx, c, name, o.reveal) })
+	if err != nil {
+		return err
+	}
+	if err := emit(a, o.output, doc, (*render.Text).History); err != nil {
+		return err
+	}
+	return a.conclude(doc.Source)
+}

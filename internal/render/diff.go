@@ -1,0 +1,236 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+const (
+	diffFieldsShown = 8
+	diffKeysShown   = 3
+)
+
+// churn names the resources that change all the time. Keys that are not Kubernetes' have no name.
+var churn = []string{"", "events", "leases.coordination.k8s.io", "masterleases", "peerserverleases"}
+
+// bookkeeping has the paths that any write or migration changes.
+var bookkeeping = []string{"/apiVersion", "/metadata/generation", "/metadata/managedFields"}
+
+// diffView writes a diff's sections. A heading appears with the first line under it.
+type diffView struct {
+	*Text
+	doc     report.Diff
+	full    bool
+	heading Span
+}
+
+// Diff writes what changed by resource and field, with loss first and routine changes folded.
+func (t *Text) Diff(doc report.Diff) {
+	v := diffView{Text: t, doc: doc}
+	v.summary()
+	v.verdict()
+}
+
+// DiffInFull folds nothing, and lists each object.
+func (t *Text) DiffInFull(doc report.Diff, changes iter.Seq[report.Change]) {
+	v := diffView{Text: t, doc: doc, full: true}
+	v.summary()
+	v.heading = Strong.Of("OBJECTS")
+	for change := range changes {
+		v.line(Plain.Of(fmt.Sprintf("  %-10s %s", change.Change, change.Key)))
+		v.paths(Bad, "lost", change.Lost)
+		v.paths(Warn, "suspect", change.Suspect)
+		v.paths(Note, "unmapped", change.Unmapped)
+		v.paths(Faint, "changed", change.Changed)
+		if why := cmp.Or(change.Unread, change.Partial); why != "" {
+			t.Hang(Warn.Of("    not read"), 13, Plain.Of(why))
+		}
+	}
+	v.verdict()
+}
+
+func (v *diffView) paths(tone Tone, label string, pointers []string) {
+	var dotted []string
+	for _, pointer := range pointers {
+		dotted = append(dotted, report.Dotted(pointer))
+	}
+	if dotted != nil {
+		v.Hang(tone.Of("    "+label), 13, Plain.Of(strings.Join(dotted, ", ")))
+	}
+}
+
+func (v *diffView) line(spans ...Span) {
+	if v.heading.Text != "" {
+		v.Heading(v.heading.Tone, v.heading.Text)
+		v.heading = Span{}
+	}
+	v.Line(spans...)
+}
+
+func (v *diffView) summary() {
+	for i, source := range []report.Source{v.doc.Before, v.doc.After} {
+		v.Hang(Faint.Of([]string{"before", "after"}[i]), 8, Strong.Of(strings.Join(SourceFacts(source), " · ")))
+		for _, note := range slices.Concat(source.Damage, source.Caveats) {
+			v.Hang(Span{}, 8, Warn.Of(note))
+		}
+	}
+	v.gone(Bad.Of("LOST IN A MIGRATION"), report.FieldLost, func(r report.ResourceDiff) report.Tally { return r.Lost })
+	v.gone(Warn.Of("SUSPECT: GONE FROM AN OBJECT THAT WAS ALSO EDITED"), report.FieldSuspect, func(r report.ResourceDiff) report.Tally { return r.Suspect })
+	v.heading = Warn.Of("CANNOT TELL")
+	for _, r := range v.doc.Resources {
+		if r.Unread.Count > 0 {
+			v.line(Strong.Of("  "+r.Name), Plain.Of("  "+report.Count(r.Unread.Count, "object")))
+			v.Hang(Span{}, 4, Plain.Of(r.Unread.Reason))
+			v.keys(r, "in", r.Unread)
+		}
+	}
+	v.gone(Note.Of("UNMAPPED: NOT IN THE NEW SCHEMA, PERHAPS MOVED"), report.FieldUnmapped, func(r report.ResourceDiff) report.Tally { return r.Unmapped })
+	v.heading = Note.Of("CHANGED ALONG WITH THE STORED VERSION")
+	for _, r := range v.doc.Resources {
+		if fields := v.ordinary(r, true); fields != nil {
+			v.line(Strong.Of("  " + r.Name))
+			v.fields(fields)
+		}
+	}
+	v.edits()
+}
+
+func (v *diffView) gone(heading Span, effect report.Effect, objects func(report.ResourceDiff) report.Tally) {
+	v.heading = heading
+	for _, r := range v.doc.Resources {
+		if tally := objects(r); tally.Count > 0 {
+			v.line(Strong.Of("  " + r.Name))
+			v.fields(slices.DeleteFunc(slices.Clone(r.Fields), func(f report.FieldDiff) bool { return f.Effect != effect }))
+			v.keys(r, "in", tally)
+		}
+	}
+}
+
+// ordinary returns the changes that no section on loss shows.
+func (v *diffView) ordinary(r report.ResourceDiff, migrated bool) (fields []report.FieldDiff) {
+	for _, f := range r.Fields {
+		judged := f.Effect == report.FieldLost || f.Effect == report.FieldSuspect || f.Effect == report.FieldUnmapped
+		if !judged && f.Migrated == migrated && (v.full || !slices.Contains(bookkeeping, f.Path)) {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+func (v *diffView) edits() {
+	v.heading = Strong.Of("OTHER CHANGES")
+	var rewritten, routine []string
+	for _, r := range v.doc.Resources {
+		name, fields := cmp.Or(r.Name, "other keys"), v.ordinary(r, false)
+		others := r.Added.Count + r.Removed.Count + r.Recreated.Count + r.Edited.Count
+		if !v.full && slices.Contains(churn, r.Name) {
+			routine = append(routine, fmt.Sprintf("%s (%d)", name, others+r.Rewritten.Count))
+			continue
+		}
+		if r.Rewritten.Count > 0 {
+			rewritten = append(rewritten, fmt.Sprintf("%s (%d)", name, r.Rewritten.Count))
+		}
+		if others == 0 && fields == nil && r.Partial.Count == 0 {
+			continue
+		}
+		v.line(Strong.Of("  " + name))
+		v.keys(r, "added", r.Added)
+		v.keys(r, "removed", r.Removed)
+		v.keys(r, "recreated", r.Recreated)
+		v.keys(r, "edited", r.Edited)
+		v.fields(fields)
+		if r.Partial.Count > 0 {
+			v.Hang(Span{}, 4, Warn.Of(fmt.Sprintf("%d not compared in full: %s", r.Partial.Count, r.Partial.Reason)))
+		}
+	}
+	v.Line()
+	if rewritten != nil {
+		v.Hang(Plain.Of("rewritten:"), 11, Faint.Of(strings.Join(rewritten, ", ")))
+	}
+	if routine != nil {
+		v.Hang(Plain.Of("routine:"), 11, Faint.Of(strings.Join(routine, ", ")))
+	}
+	v.Hang(Plain.Of("unchanged:"), 11, Faint.Of(report.Count(v.doc.Unchanged, "key")))
+}
+
+func (v *diffView) keys(r report.ResourceDiff, label string, tally report.Tally) {
+	if tally.Count == 0 {
+		return
+	}
+	var names []string
+	for _, key := range tally.Keys[:min(tally.Count, diffKeysShown)] {
+		names = append(names, strings.TrimPrefix(key, r.Folder))
+	}
+	text := strings.Join(names, ", ")
+	if tally.Count > diffKeysShown {
+		text += fmt.Sprintf(" and %d more", tally.Count-diffKeysShown)
+	}
+	v.Hang(Faint.Of("    "+label+" "), 5+len(label), Plain.Of(text))
+}
+
+func (v *diffView) fields(fields []report.FieldDiff) {
+	slices.SortStableFunc(fields, func(a, b report.FieldDiff) int { return b.Count - a.Count })
+	for i, f := range fields {
+		if i == diffFieldsShown && !v.full {
+			v.Line(Faint.Of(fmt.Sprintf("    and %s; -o wide shows all", report.Count(len(fields)-i, "more field"))))
+			return
+		}
+		remark := ""
+		if f.Count > 1 {
+			remark = fmt.Sprintf(" in %d objects", f.Count)
+		}
+		v.fieldChange(4, f.FieldChange, remark)
+	}
+}
+
+// fieldChange writes a path with its old and new value. A remark makes the values an example.
+func (t *Text) fieldChange(indent int, f report.FieldChange, remark string) {
+	mark, values := Note.Of("~ "), f.Old+" → "+f.New
+	switch {
+	case f.Effect == report.FieldReordered:
+		values = "reordered"
+	case f.Effect == report.FieldAdded:
+		mark, values = Good.Of("+ "), f.New
+	case f.Effect != report.FieldChanged:
+		mark, values = Bad.Of("- "), f.Old
+	case f.Old == "":
+		values = ""
+	}
+	text := report.Dotted(f.Path) + remark
+	switch {
+	case remark != "" && f.Old+f.New != "":
+		text += ", first: " + values
+	case values != "":
+		text += ": " + values
+	}
+	mark.Text = strings.Repeat(" ", indent) + mark.Text
+	t.Hang(mark, indent+2, Plain.Of(text))
+}
+
+func (v *diffView) verdict() {
+	var lost, doubtful int
+	for _, r := range v.doc.Resources {
+		lost, doubtful = lost+r.Lost.Count, doubtful+r.Suspect.Count+r.Unread.Count
+	}
+	text := "no field was lost in a change of stored version"
+	switch {
+	case lost > 0:
+		text = report.Count(lost, "object") + " lost a field. Keep BEFORE: `etcdscope get RESOURCE NAME -f BEFORE` shows what it held"
+	case doubtful > 0:
+		text = "a loss cannot be ruled out for " + report.Count(doubtful, "object")
+	case v.doc.Result == report.Unknown:
+		text = "a store is damaged, so a loss cannot be ruled out"
+	}
+	v.Line()
+	v.gateResult(v.doc.Result, text)
+}
+
+func (t *Text) gateResult(result report.Result, text string) {
+	label := strings.ToUpper(string(result)) + ": "
+	t.Hang(ResultTone(result).Of(label), len(label), Plain.Of(text))
+}

@@ -1,0 +1,81 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// History writes each revision of an object, oldest first, with its changes under it.
+func (t *Text) History(doc report.History) {
+	compacted := "never compacted"
+	if doc.Source.CompactRevision > 0 {
+		compacted = fmt.Sprintf("compacted at %d", doc.Source.CompactRevision)
+	}
+	t.Hang(Span{}, 0, Strong.Of(strings.Join(append(SourceFacts(doc.Source), compacted), " · ")))
+	t.Line(Strong.Of(doc.Key))
+	t.Line()
+	last := doc.Revisions[len(doc.Revisions)-1]
+	column := len(fmt.Sprint(last.Revision)) + 2
+	previous := report.Revision{}
+	for _, r := range doc.Revisions {
+		headline := revisionHeadline(r, previous)
+		t.Hang(Strong.Of(fmt.Sprint(r.Revision)), column, headline)
+		for _, f := range r.Fields {
+			if !slices.Contains(bookkeeping, f.Path) || len(r.Fields) == 1 && f.Path != "/apiVersion" {
+				t.fieldChange(column, f, "")
+			}
+		}
+		if r.Unread != "" {
+			t.Hang(Span{}, column, Warn.Of("not compared: "+r.Unread))
+		}
+		previous = r
+	}
+	if last.Deleted && len(doc.Revisions) > 1 {
+		t.Line()
+		t.Line(Plain.Of("To recover its last value, from the same store:"))
+		t.Line(Plain.Of("  etcdscope get " + shellescape.Quote(doc.Key) + " --export"))
+	}
+}
+
+func revisionHeadline(r, previous report.Revision) Span {
+	tone, what := Plain, string(r.Change)
+	switch r.Change {
+	case report.Removed:
+		return Bad.Of("DELETED")
+	case report.Recreated:
+		tone, what = Warn, "CREATED AGAIN"
+	case report.Added:
+		tone, what = Good, "created"
+	case "":
+		what = "the oldest value left"
+	}
+	var writers []string
+	for _, w := range r.Writers {
+		how := slices.DeleteFunc([]string{w.Operation, w.Subresource, w.Time}, func(s string) bool { return s == "" })
+		writers = append(writers, fmt.Sprintf("%s (%s)", cmp.Or(w.Manager, "a client with no name"), strings.Join(how, ", ")))
+	}
+	if writers != nil {
+		what += " by " + strings.Join(writers, " and ")
+	}
+	if form := storedForm(r); form != storedForm(previous) && form != "" {
+		what += " · " + form
+	}
+	return tone.Of(what)
+}
+
+func storedForm(r report.Revision) string {
+	form := r.APIVersion
+	if form != "" {
+		form += " in " + r.Encoding
+	}
+	if e := r.Encryption; e != nil {
+		form += fmt.Sprintf(" under %s %s %s", e.Provider, e.Key, e.KeyID)
+	}
+	return strings.TrimSpace(form)
+}

@@ -1,0 +1,101 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// KeyUsage writes what is under which key. Resources that are simply not encrypted take one line.
+func (t *Text) KeyUsage(doc report.KeyUsage) {
+	var more []string
+	if doc.Namespace != "" {
+		more = append(more, "namespace "+doc.Namespace)
+	}
+	t.Source(doc.Source, more...)
+	t.Line()
+	var rows []report.KeyRow
+	var plainResources, plainObjects, lingering int
+	for _, row := range doc.Rows {
+		if row.Provider == "identity" && row.State == "" {
+			plainResources, plainObjects = plainResources+min(row.Objects, 1), plainObjects+row.Objects
+			continue
+		}
+		if rows = append(rows, row); row.State == report.Exposed || row.State == report.OldKey {
+			lingering += row.InHistory
+		}
+	}
+	if rows != nil {
+		t.keyRows(rows)
+	}
+	t.Hang(Span{}, 0, Faint.Of(fmt.Sprintf("Not encrypted: %s of %s.", report.Count(plainObjects, "object"), report.Count(plainResources, "other resource"))))
+	if doc.Retire != nil {
+		t.retirement(doc, *doc.Retire)
+		return
+	}
+	if lingering > 0 {
+		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("history holds %s in plaintext or under an old key, until it is compacted", report.Count(lingering, "value"))))
+	}
+	for _, damage := range doc.Source.Damage {
+		t.Hang(Bad.Of("damaged: "), 9, Plain.Of(damage))
+	}
+}
+
+func (t *Text) keyRows(rows []report.KeyRow) {
+	tones := map[report.KeyState]Tone{report.CurrentKey: Good, report.OldKey: Warn, report.Exposed: Warn, report.NoKeyName: Bad}
+	t.Table([]string{"resource", "provider", "key", ">objects", ">in history", ""}, func(yield func([]Span) bool) {
+		for _, row := range rows {
+			key := row.Key
+			if row.KeyID != "" {
+				key += ":" + row.KeyID
+			}
+			if !yield([]Span{
+				Plain.Of(row.Resource), Plain.Of(row.Provider), Plain.Of(key),
+				Plain.Of(fmt.Sprint(row.Objects)), Plain.Of(fmt.Sprint(row.InHistory)), tones[row.State].Of(string(row.State)),
+			}) {
+				return
+			}
+		}
+	})
+}
+
+func (t *Text) retirement(doc report.KeyUsage, r report.Retirement) {
+	if r.Objects > 0 {
+		t.Heading(Bad, "STILL UNDER "+r.Key)
+	}
+	for _, row := range slices.DeleteFunc(slices.Clone(doc.Rows), func(row report.KeyRow) bool { return !row.Retiring }) {
+		for _, key := range row.Keys {
+			t.Line(Plain.Of("  " + key))
+		}
+		if rest := row.Objects - len(row.Keys); rest > 0 {
+			t.Line(Faint.Of(fmt.Sprintf("  and %d more of %s", rest, row.Resource)))
+		}
+	}
+	var reasons []string
+	if r.Objects > 0 {
+		reasons = append(reasons, fmt.Sprintf("%s is needed by %s", r.Key, report.Count(r.Objects, "object")))
+	}
+	if r.StillWrites != nil {
+		reasons = append(reasons, fmt.Sprintf("the configuration writes %s with %s", report.Some(r.StillWrites, 3), r.Key))
+	}
+	if reasons = append(reasons, r.Doubts...); reasons == nil {
+		reasons = append(reasons, "no live object needs "+r.Key+"; older backups may")
+	}
+	t.Line()
+	t.gateResult(doc.Result, strings.Join(reasons, "; "))
+	if r.InHistory > 0 {
+		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("history holds %s under %s until it is compacted, and the file their bytes until it is defragmented",
+			report.Count(r.InHistory, "value"), r.Key)))
+	}
+	if r.Next != nil {
+		t.Heading(Strong, "NEXT")
+	}
+	for i, step := range r.Next {
+		t.Hang(Plain.Of(fmt.Sprintf("%2d.", i+1)), 4, Plain.Of(step.Why))
+		if step.Command != "" {
+			t.Line(Strong.Of("    " + step.Command))
+		}
+	}
+}
