@@ -36,8 +36,8 @@ func command(words ...string) string {
 }
 
 // etcdscope is a command of ours on the same store.
-func (r Request) etcdscope(args ...string) string {
-	return command(slices.Concat([]string{"etcdscope"}, args, r.SourceFlags)...)
+func etcdscope(sourceFlags []string, args ...string) string {
+	return command(slices.Concat([]string{"etcdscope"}, args, sourceFlags)...)
 }
 
 // reachable reports whether kubectl can name a resource. A name that no API server would accept,

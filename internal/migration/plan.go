@@ -120,7 +120,7 @@ func (p *plan) putBack() {
 
 func (p *plan) readTheRest() {
 	if p.Select(undecodable).Count > 0 {
-		p.add(p.request.etcdscope("ls", p.Name, "--finding", "undecodable"),
+		p.add(etcdscope(p.request.SourceFlags, "ls", p.Name, "--finding", "undecodable"),
 			"Some objects cannot be decoded, so LIST and any migration fail. Their history or a backup may hold sound copies.")
 	}
 	unknown := func(id report.CheckID) bool { return p.is(id, report.Unknown) }

@@ -63,7 +63,7 @@ func (p *plan) repairOwners(ctx context.Context, dependent *cluster.Resource, fr
 			return
 		}
 		if census.CRD == nil || census.Migration == report.Broken {
-			p.add(p.request.etcdscope("verify", dependent.Name), "Objects of %s have such owners, and cannot be listed. Mend that first.", dependent.Name)
+			p.add(etcdscope(p.request.SourceFlags, "verify", dependent.Name), "Objects of %s have such owners, and cannot be listed. Mend that first.", dependent.Name)
 			return
 		}
 		if !p.safeToWrite(census, hasAny(p.ownersAt(p.retire))) {

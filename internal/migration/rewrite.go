@@ -82,7 +82,7 @@ func (p *plan) safeToWrite(census *audit.Census, written func(*audit.Profile) bo
 		if p.request.AcceptLoss {
 			remedy = "Keep a snapshot, for --accept-loss was given."
 		}
-		p.add(p.request.etcdscope("ls", census.Name, "--finding", hazard.rule), "A write would destroy fields in %s of %s: %s. %s This lists the objects.",
+		p.add(etcdscope(p.request.SourceFlags, "ls", census.Name, "--finding", hazard.rule), "A write would destroy fields in %s of %s: %s. %s This lists the objects.",
 			report.Count(objects.Count, "object"), census.Name, some(fields), remedy)
 	}
 	return len(p.steps) == first || p.request.AcceptLoss
@@ -92,7 +92,7 @@ func (p *plan) keepCopy() {
 	const why = "What the conversion webhook does to fields cannot be foreseen. "
 	if p.audit.Source.Type == "etcd" {
 		path := fmt.Sprintf("before-%s-%d.db", p.Name, p.audit.Source.Revision)
-		p.add(p.request.etcdscope("snapshot", path), why+"Save a snapshot, and give it to the next verify as --before.")
+		p.add(etcdscope(p.request.SourceFlags, "snapshot", path), why+"Save a snapshot, and give it to the next verify as --before.")
 	} else {
 		p.add("", why+"Keep a fresh snapshot, and give it to the next verify as --before.")
 	}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/migration"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+func init() { commands = append(commands, newVerifyCommand) }
+
+type verifyOptions struct {
+	migration.Request
+	names  []string
+	before beforeFlags
+	wait   time.Duration
+	output string
+}
+
+func newVerifyCommand(a *app) *cobra.Command {
+	var o verifyOptions
+	cmd := &cobra.Command{
+		Use:   "verify (RESOURCE... | --all)",
+		Short: "Prove that a migration is complete, or that a version may leave its CRD",
+		Long: `Verify checks a storage migration on every object, from the stored bytes, and
+prints the next steps as commands. It runs none of them.
+
+The checks are migrator, stored-versions, objects, field-managers,
+owner-references and fields. With --retire each asks about that version alone.
+
+It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
+		Example: `  etcdscope verify crontabs --demo
+  etcdscope verify crontabs.example.com --retire v1alpha1 --wait 10m
+  etcdscope verify --all -f after.db --before before.db -o markdown
+  etcdscope verify cronjobs --to v1`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// An unset shell variable must not turn one question into an easier one.
+			for _, name := range []string{"retire", "to", "before"} {
+				if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+					return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
+				}
+			}
+			if o.names = args; o.All == (len(args) > 0) {
+				return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources or --all")
+			}
+			return runVerify(cmd.Context(), a, o)
+		},
+	}
+	outputFlag(cmd, &o.output, "markdown")
+	refuseNamespace(cmd)
+	o.before.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&o.All, "all", false, "every custom resource")
+	flags.StringVar(&o.Retire, "retire", "", "ask whether this version may leave the CRD")
+	flags.StringVar(&o.To, "to", "", "the version that a built-in resource should be stored at")
+	flags.StringSliceVar(&o.Skip, "skip", nil, "record a check as skipped; without owner-references, no other resource is read")
+	flags.DurationVar(&o.wait, "wait", 0, "first follow a running migration on a live etcd, for at most this long")
+	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "print a rewrite even where it destroys fields")
+	return cmd
+}
+
+func runVerify(ctx context.Context, a *app, o verifyOptions) error {
+	if o.before.path == "-" && a.source.file == "-" {
+		return fault.Errorf("give one of them as a file", "standard input cannot be both the source and BEFORE")
+	}
+	target, err := a.target(ctx)
+	if err != nil {
+		return err
+	}
+	before, err := a.before(ctx, o.before, target)
+	if err != nil {
+		return err
+	}
+	if o.wait != 0 {
+		if err := awaitMigration(ctx, a, o, target); err != nil {
+			return err
+		}
+	}
+	o.SourceFlags = a.source.repeat()
+	var stop func()
+	target.Progress, stop = a.progress("keys")
+	doc, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (_ report.Verification, err error) {
+		if o.Resources, err = c.ResolveAll(ctx, o.names); err == nil && before != nil {
+			o.Before, err = cluster.Open(ctx, *before)
+		}
+		if err != nil {
+			return report.Verification{}, err
+		}
+		return migration.Verify(ctx, c, o.Request)
+	})
+	stop()
+	switch {
+	case err != nil:
+	case o.output == "markdown":
+		err = render.VerificationMarkdown(a.Stdout, doc, 2)
+	default:
+		err = emit(a, o.output, doc, func(t *render.Text, doc report.Verification) { t.Verification(doc, o.All) })
+	}
+	if err != nil {
+		return err
+	}
+	return verdict(doc.Result)
+}
+
+// awaitMigration polls until the migrations have settled or the time is up. The verification follows either way.
+func awaitMigration(ctx context.Context, a *app, o verifyOptions, target cluster.Target) error {
+	switch {
+	case o.wait < 0:
+		return fault.Errorf("for example: --wait 10m", "--wait is negative")
+	case a.source.demo || a.source.file != "" || target.Revision != 0:
+		return fault.Errorf("use --endpoints, without --revision", "--wait needs a live etcd: a file or a past revision never changes")
+	}
+	update, stop := a.progress("objects migrated")
+	unsettled, err := poll(ctx, o, target, update)
+	stop()
+	if len(unsettled) > 0 {
+		a.warn("after %s, still waiting for %s", o.wait, report.Some(unsettled, 3))
+	}
+	return err
+}
+
+func poll(ctx context.Context, o verifyOptions, target cluster.Target, update func(done, total int64)) (unsettled []string, err error) {
+	for deadline := time.Now().Add(o.wait); ; {
+		started := time.Now()
+		standing, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (_ migration.Standing, err error) {
+			if o.Resources, err = c.ResolveAll(ctx, o.names); err != nil {
+				return migration.Standing{}, err
+			}
+			return migration.Progress(ctx, c, o.Request)
+		})
+		if err != nil || len(standing.Unsettled) == 0 || time.Now().After(deadline) {
+			return standing.Unsettled, err
+		}
+		if update != nil {
+			update(int64(standing.Migrated), int64(standing.Objects))
+		}
+		// The migration is loading etcd already, so polling takes a fifth of the time at most.
+		select {
+		case <-time.After(min(max(time.Second, 4*time.Since(started)), time.Until(deadline))):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// repeat returns the flags that make a printed command read the same store. It leaves out passwords.
+func (s *sourceFlags) repeat() (args []string) {
+	if s.demo {
+		args = append(args, "--demo")
+	}
+	for _, name := range []string{"file", "endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify", "etcd-prefix", "encryption-provider-config"} {
+		value := s.flags.Lookup(name).Value.String()
+		switch name {
+		case "endpoints":
+			value = strings.Join(s.live.Endpoints, ",")
+		case "user":
+			value, _, _ = strings.Cut(value, ":")
+		}
+		if s.flags.Changed(name) {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
+}
