@@ -44,6 +44,14 @@ func Rules() []Rule {
 	return rules
 }
 
+// RuleIDs returns the id of each of Rules.
+func RuleIDs() (ids []string) {
+	for _, rule := range Rules() {
+		ids = append(ids, rule.ID)
+	}
+	return ids
+}
+
 func (r *Result) judge() {
 	r.Findings = []report.Finding{}
 	for _, rule := range Rules() {

@@ -39,11 +39,7 @@ objects, one a line, with the version that each is stored at.`,
 	outputFlag(cmd, &o.output, "jsonl", "wide")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
-	var rules []string
-	for _, rule := range audit.Rules() {
-		rules = append(rules, rule.ID)
-	}
-	choiceFlag(cmd, &o.Finding, "finding", "", "only objects that this rule names", rules...)
+	choiceFlag(cmd, &o.Finding, "finding", "", "only objects that this rule names", audit.RuleIDs()...)
 	cmd.Flags().StringVar(&o.StoredAs, "stored-as", "", "only objects stored at this version")
 	cmd.Flags().StringVar(&o.grep, "grep", "", "only objects with a field name or value that matches this regular expression")
 	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "list deleted objects that are not yet compacted away")

@@ -1,0 +1,131 @@
+package cluster_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+)
+
+func object(apiVersion, kind, namespace, name string) string {
+	return fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"namespace":%q,"name":%q}}`, apiVersion, kind, namespace, name)
+}
+
+// small returns a cluster of two objects under each prefix.
+func small(prefixes ...string) map[string]string {
+	values := map[string]string{}
+	for _, prefix := range prefixes {
+		values[prefix+"/namespaces/a"] = object("v1", "Namespace", "", "a")
+		values[prefix+"/acme.example.com/orders/a/one"] = object("acme.example.com/v1", "Order", "a", "one")
+	}
+	return values
+}
+
+func resourcesByKey(t *testing.T, target cluster.Target) (map[string]string, error) {
+	return cluster.Read(t.Context(), target, func(c *cluster.Cluster) (map[string]string, error) {
+		names := map[string]string{}
+		return names, c.Scan(t.Context(), source.Query{}, func(entry cluster.Entry) error {
+			if entry.Resource != nil {
+				names[string(entry.Key)] = fmt.Sprint(entry.Resource.Name, " ", entry.Resource.Type)
+			}
+			return nil
+		})
+	})
+}
+
+func TestAnyPrefixIsFound(t *testing.T) {
+	for _, prefix := range []string{"/registry", "/clusters/eu.example.com/pods", ""} {
+		values := small(prefix)
+		values["/aaa/config"], values["compact_rev_key"], values[prefix+"/health"] = "text", "", `{"health":"true"}`
+		got, err := resourcesByKey(t, clustertest.Live(t, etcdtest.Start(t), values))
+		testkit.Check(t, err)
+		want := map[string]string{prefix + "/namespaces/a": "namespaces builtin", prefix + "/acme.example.com/orders/a/one": "orders.acme.example.com orphaned"}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("under %q: %s", prefix, diff)
+		}
+	}
+}
+
+func TestTwoClustersNeedAPrefix(t *testing.T) {
+	for _, other := range []string{"/registry-b", "/registry/a", "/registry/z"} {
+		target := clustertest.Live(t, etcdtest.Start(t), small("/registry", other))
+		if _, err := resourcesByKey(t, target); err == nil || !strings.Contains(err.Error(), "more than one cluster") {
+			t.Errorf("with %s: %v", other, err)
+		}
+		for _, target.Prefix = range []string{"/registry", other} {
+			got, err := resourcesByKey(t, target)
+			if len(got) != 2 || got[target.Prefix+"/namespaces/a"] == "" {
+				t.Errorf("with %s, under %s: %v, %v", other, target.Prefix, got, err)
+			}
+		}
+	}
+}
+
+func TestOtherAPIServersAreAggregated(t *testing.T) {
+	for file, want := range map[string][2]string{
+		"openshift":    {"/openshift.io/routes/hall/dimmer", "routes.route.openshift.io aggregated"},
+		"unknown-kind": {"/registry/metering.example.com/meters/hall/main", "meters.metering.example.com aggregated"},
+	} {
+		got, err := resourcesByKey(t, clustertest.File(t, testkit.Unpack(t, "awkward/"+file+".db.unpack.gz")))
+		if got[want[0]] != want[1] {
+			t.Errorf("%s is %q, want %q (%v)", want[0], got[want[0]], want[1], err)
+		}
+	}
+	values := small("/registry")
+	values["/registry/apiregistration.k8s.io/apiservices/v1.acme.example.com"] =
+		`{"apiVersion":"apiregistration.k8s.io/v1","kind":"APIService","metadata":{"name":"v1.acme.example.com"},"spec":{"group":"acme.example.com","service":{"name":"acme"}}}`
+	got, err := resourcesByKey(t, clustertest.Live(t, etcdtest.Start(t), values))
+	if name := got["/registry/acme.example.com/orders/a/one"]; name != "orders.acme.example.com aggregated" {
+		t.Errorf("behind an APIService: %q, %v", name, err)
+	}
+}
+
+func TestResolveTakesWhatKubectlTakes(t *testing.T) {
+	server := etcdtest.Start(t)
+	etcdtest.Load(t, server, testkit.After(t))
+	c := clustertest.Open(t, clustertest.Live(t, server, map[string]string{
+		"/registry/apiextensions.k8s.io/customresourcedefinitions/pods.metrics.example.com":   "cut",
+		"/registry/apiextensions.k8s.io/customresourcedefinitions/routes.metrics.example.com": "cut",
+	}))
+	for asked, want := range map[string]string{
+		"pods": "pods", "Po": "pods", "deploy": "deployments.apps", "deployments.v1.apps": "deployments.apps", "CRONTAB": "crontabs.example.com",
+		"routes.net": "routes.net.example.com", "sprocket": "sprockets.gone.example.com",
+		"routes": `"routes" could be routes.metrics.example.com or routes.net.example.com`, "routes.ne": `no resource is called "routes.ne"`,
+	} {
+		resource, err := c.Resolve(t.Context(), asked)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = resource.Name
+		}
+		if got != want {
+			t.Errorf("%s: %s, want %s", asked, got, want)
+		}
+	}
+}
+
+func TestReadStartsAgainAfterCompaction(t *testing.T) {
+	server := etcdtest.Start(t)
+	target := clustertest.Live(t, server, small("/registry"))
+	for overtaken, wantErr := range map[int]bool{1: false, 3: true} {
+		calls := 0
+		revision, err := cluster.Read(t.Context(), target, func(c *cluster.Cluster) (int64, error) {
+			if calls++; calls <= overtaken {
+				put, err := server.Client.Put(t.Context(), "compact_rev_key", "")
+				testkit.Check(t, err)
+				_, err = server.Client.Compact(t.Context(), put.Header.Revision)
+				testkit.Check(t, err)
+			}
+			return c.View.Revision(), c.Scan(t.Context(), source.Query{}, func(cluster.Entry) error { return nil })
+		})
+		if (err != nil) != wantErr || !wantErr && revision != server.Revision() {
+			t.Errorf("overtaken %d times: revision %d of %d, %v", overtaken, revision, server.Revision(), err)
+		}
+	}
+}
