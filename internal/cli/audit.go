@@ -7,6 +7,8 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/evidence"
+	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -15,6 +17,7 @@ type auditOptions struct {
 	audit.Options
 	output, failOn string
 	summary        bool
+	before         beforeFlags
 }
 
 func newAuditCommand(a *app) *cobra.Command {
@@ -25,13 +28,29 @@ func newAuditCommand(a *app) *cobra.Command {
 		Long: `Audit reads every object at one revision. It reports stored versions, migration
 states, read-time defaults and damage, with what is broken now first.
 
+-o html and -o markdown write a report to hand on, with the verdict and the
+checklist of each CRD.
+
 It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
 		Example: `  etcdscope audit --demo
   etcdscope audit crontabs -f snapshot.db
-  etcdscope audit -o json --summary --fail-on error`,
-		RunE: func(cmd *cobra.Command, args []string) error { return runAudit(cmd.Context(), a, o, args) },
+  etcdscope audit -o json --summary --fail-on error
+  etcdscope audit -f after.db --before before.db -o html > report.html`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd, "before"); err != nil {
+				return err
+			}
+			switch {
+			case o.output == "html" || o.output == "markdown":
+				return runAuditPage(cmd.Context(), a, o, args)
+			case o.before != beforeFlags{}:
+				return fault.Errorf("`etcdscope diff` compares two stores in the other formats", "audit takes BEFORE only with -o html or -o markdown")
+			}
+			return runAudit(cmd.Context(), a, o, args)
+		},
 	}
-	outputFlag(cmd, &o.output, "wide", "prometheus")
+	outputFlag(cmd, &o.output, "wide", "prometheus", "html", "markdown")
+	o.before.register(cmd)
 	namespaceFlags(cmd, &o.Namespace)
 	choiceFlag(cmd, &o.failOn, "fail-on", "", "exit 3 on a finding of this severity or worse", "info", "warning", "error")
 	cmd.Flags().BoolVar(&o.summary, "summary", false, "leave the objects out of the JSON")
@@ -62,4 +81,28 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 		return err
 	}
 	return verdict(result.Gate(report.Severity(o.failOn)))
+}
+
+func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
+	review, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ *evidence.Review, err error) {
+		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
+			return nil, err
+		}
+		return evidence.NewReview(ctx, c, evidence.Question{Audit: o.Options, Before: before})
+	})
+	if err != nil {
+		return err
+	}
+	write := render.HTML
+	if o.output == "markdown" {
+		write = render.PageMarkdown
+	}
+	if err := write(a.Stdout, review.Page); err != nil {
+		return err
+	}
+	result := review.Audit.Gate(report.Severity(o.failOn))
+	if diff := review.Page.Diff; diff != nil && diff.Before.Damaged() {
+		result = result.And(report.Unknown)
+	}
+	return verdict(result)
 }

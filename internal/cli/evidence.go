@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+)
+
+func init() { commands = append(commands, newEvidenceCommand) }
+
+func newEvidenceCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "evidence",
+		Short: "Make or check a signed record of a migration",
+		Long: `Evidence is an archive that outlives the cluster: the verdict on a migration, a
+report to read, and a fingerprint of each object. Unlike a snapshot it holds no
+Secret, so it can be attached to a ticket.`,
+		// Left to cobra, a misspelt "verify" would print the help and exit 0.
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return errors.New("evidence needs a command: create or verify") },
+	}
+	cmd.AddCommand(newEvidenceCreateCommand(a), newEvidenceVerifyCommand(a))
+	return cmd
+}
+
+// refuseEmpty keeps an unset shell variable from turning off what a flag asks for.
+func refuseEmpty(cmd *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/evidence"
+	"github.com/etcdscope/etcdscope/internal/evidence/signature"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/newfile"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+type evidenceCreateOptions struct {
+	evidence.Request
+	before       beforeFlags
+	output, sign string
+}
+
+func newEvidenceCreateCommand(a *app) *cobra.Command {
+	var o evidenceCreateOptions
+	cmd := &cobra.Command{
+		Use:   "create OUT.tar.gz [RESOURCE...]",
+		Short: "Record one revision of a store, with the verdict on each CRD",
+		Long: `Create audits and verifies one revision, and writes the result as a BagIt bag in
+a new tar.gz. The only stored values in it are CRDs and migrations.
+
+A failed migration is recorded like a good one, with exit status 0. A damaged
+store is recorded too, with status 4. The same input and SOURCE_DATE_EPOCH give
+the same bytes.`,
+		Example: `  etcdscope evidence create demo.tar.gz --demo
+  sudo etcdscope evidence create CHG-1042.tar.gz crontabs --retire v1alpha1 \
+      --before before.db --sign ~/.ssh/id_ed25519 --note CHG-1042`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd, "sign", "before", "retire"); err != nil {
+				return err
+			}
+			return runEvidenceCreate(cmd.Context(), a, o, args[0], args[1:])
+		},
+	}
+	outputFlag(cmd, &o.output)
+	refuseNamespace(cmd)
+	o.before.register(cmd)
+	cmd.Flags().StringVar(&o.Retire, "retire", "", "record whether this version may leave the CRD")
+	cmd.Flags().StringVar(&o.sign, "sign", "", "sign with this SSH private key, or the .pub of one in ssh-agent")
+	cmd.Flags().StringVar(&o.Note, "note", "", "text to record, such as the number of the change")
+	cmd.Flags().BoolVar(&o.Reveal, "reveal", false, "also record CRDs and migrations that are encrypted at rest; never a Secret")
+	return cmd
+}
+
+func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string) (err error) {
+	if o.Created, err = creationTime(); err != nil {
+		return err
+	}
+	var doc report.EvidenceArchive
+	err = newfile.Write(path, 0o644, func(file *os.File) (err error) {
+		doc, err = writeEvidence(ctx, a, o, names, file)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	doc.Path = path
+	if err := emit(a, o.output, doc, (*render.Text).EvidenceArchive); err != nil {
+		return err
+	}
+	if record := doc.Evidence; record.Source.Damaged() || record.Before != nil && record.Before.Damaged() {
+		return errCannotTell
+	}
+	return nil
+}
+
+func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, names []string, file *os.File) (none report.EvidenceArchive, err error) {
+	var key *signature.Key
+	if o.sign != "" {
+		key, err = signature.LoadKey(o.sign, os.Getenv("SSH_AUTH_SOCK"), func() (string, error) {
+			return a.askSecret("passphrase for "+render.Safe(o.sign), "load the key into ssh-agent with ssh-add")
+		})
+		if err != nil {
+			return none, err
+		}
+		defer key.Close()
+	}
+	draft, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ *evidence.Draft, err error) {
+		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
+			return nil, err
+		}
+		o.Before = before
+		return evidence.Collect(ctx, c, o.Request)
+	})
+	if err != nil {
+		return none, err
+	}
+	defer draft.Close()
+	return draft.Write(ctx, file, key)
+}
+
+// readWithBefore is read for a question that may take an earlier state, which is nil if none is named.
+func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(*cluster.Cluster, *cluster.Target) (T, error)) (none T, _ error) {
+	if b.path == "-" && a.source.file == "-" {
+		return none, fault.Errorf("give one of them as a file", "standard input cannot be both the source and BEFORE")
+	}
+	var before *cluster.Target
+	return read(ctx, a, func(c *cluster.Cluster) (_ T, err error) {
+		if before == nil {
+			if before, err = a.before(ctx, b, c.Target); err != nil {
+				return none, err
+			}
+		}
+		return ask(c, before)
+	})
+}
+
+// creationTime follows https://reproducible-builds.org/specs/source-date-epoch/.
+func creationTime() (time.Time, error) {
+	const year10000 = 253402300800
+	text := os.Getenv("SOURCE_DATE_EPOCH")
+	if text == "" {
+		return time.Now(), nil
+	}
+	seconds, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || seconds >= year10000 {
+		return time.Time{}, fault.Errorf("unset it, or set it as `date +%s` prints", "SOURCE_DATE_EPOCH is %q, which is no time in seconds since 1970", text)
+	}
+	return time.Unix(int64(seconds), 0), nil
+}

@@ -1,0 +1,115 @@
+package evidence
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+var errEncrypted = errors.New("it is encrypted at rest, and --reveal was not given")
+
+// addCRDs adds each CRD in scope, as the API server would serve it.
+func (d *Draft) addCRDs(ctx context.Context, c *cluster.Cluster, audited *audit.Result) error {
+	crds := c.Named("customresourcedefinitions.apiextensions.k8s.io")
+	for _, census := range audited.Resources {
+		if census.Type != report.Custom {
+			continue
+		}
+		key := crds.Key("", census.Name)
+		record, _, err := source.Get(ctx, c.View, key)
+		if err != nil {
+			return err
+		}
+		if census.CRD == nil {
+			d.omit(key, errors.New(census.CRDError))
+			continue
+		}
+		err = d.addObject(ctx, "data/crds/", record, func() (map[string]any, error) {
+			v1, err := census.CRD.V1()
+			if err != nil {
+				return nil, err
+			}
+			return runtime.DefaultUnstructuredConverter.ToUnstructured(v1)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addMigrations adds each migration of a resource in scope, as it is stored.
+func (d *Draft) addMigrations(ctx context.Context, c *cluster.Cluster, migrations cluster.Migrations) error {
+	for _, key := range migrations.Unread {
+		d.omit(key, errors.New("it is sealed or damaged"))
+	}
+	decoder := c.Decoder()
+	for _, m := range migrations.All {
+		if scope := d.Record.Scope.Resources; len(scope) > 0 && !slices.Contains(scope, m.Target()) {
+			continue
+		}
+		err := d.addObject(ctx, "data/migrations/", m.Record, func() (map[string]any, error) {
+			object, _, err := decoder.Read(m.Record.Key, m.Record.Value).Object()
+			return object, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addObject adds a record's object as YAML, or notes why it cannot.
+func (d *Draft) addObject(ctx context.Context, folder string, record source.Record, open func() (map[string]any, error)) error {
+	key := string(record.Key)
+	if crypt.Encrypted(record.Value) && !d.reveal {
+		d.omit(key, errEncrypted)
+		return nil
+	}
+	object, err := open()
+	if err != nil {
+		d.omit(key, err)
+		return nil
+	}
+	(&unstructured.Unstructured{Object: object}).SetResourceVersion(strconv.FormatInt(record.ModRevision, 10))
+	text, err := render.YAML(object)
+	if err != nil {
+		return err
+	}
+	return d.bag.AddBytes(ctx, fileName(folder, key, d.bag.Has), text)
+}
+
+func (d *Draft) omit(key string, reason error) {
+	d.Record.Omitted = append(d.Record.Omitted, report.Omission{Key: key, Reason: reason.Error()})
+}
+
+// awkward matches what some file system or shell would not take, or would take for another name.
+var awkward = regexp.MustCompile(`^[.-]|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)|[^a-z0-9.-]`)
+
+// fileName names a file after the end of a key. A name that is awkward, long or taken is mended,
+// and made unique by a hash after "_", which no other name has.
+func fileName(folder, key string, taken func(path string) bool) string {
+	const longest = 200
+	_, name := path.Split(key)
+	if plain := folder + name + ".yaml"; name != "" && len(name) <= longest && !awkward.MatchString(name) && !taken(plain) {
+		return plain
+	}
+	name = awkward.ReplaceAllString(name, "_")
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%s%.*s_%x.yaml", folder, longest, name, sum[:8])
+}

@@ -1,0 +1,188 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// pageView is a report.Page in the order and the words that its HTML and Markdown share.
+type pageView struct {
+	Result            report.Result
+	Headline, Summary string
+	Facts             []fact
+	Doubts            []string
+	CRDs              []crdView // worst first
+	Others            []report.Finding
+	Method            []string
+	Provenance        []fact
+}
+
+type fact struct{ Label, Text string }
+
+type crdView struct {
+	report.Checklist
+	About    string
+	Unpassed []string
+	Bars     []versionBar
+	Losses   []report.FieldDiff
+	Defaults []report.Field
+	Findings []report.Finding
+}
+
+// Now returns the bar of the present, which is empty for a resource that the audit does not list.
+func (v crdView) Now() versionBar {
+	if len(v.Bars) == 0 {
+		return versionBar{}
+	}
+	return v.Bars[len(v.Bars)-1]
+}
+
+func newPageView(page report.Page) pageView {
+	verification := page.Verification
+	v := pageView{Result: verification.Result, Headline: headline(verification), Doubts: doubts(page), Method: method(page), Provenance: provenance(page)}
+	var results []report.Result
+	for _, list := range verification.Resources {
+		v.CRDs, results = append(v.CRDs, newCRDView(page, list)), append(results, list.Result)
+	}
+	worstFirst := []report.Result{report.Fail, report.Unknown, report.Pass}
+	slices.SortStableFunc(v.CRDs, func(a, b crdView) int { return slices.Index(worstFirst, a.Result) - slices.Index(worstFirst, b.Result) })
+	v.Others = where(page.Audit.Findings, func(f report.Finding) bool {
+		return !slices.ContainsFunc(v.CRDs, func(crd crdView) bool { return crd.Name == f.Resource })
+	})
+	v.Summary, v.Facts = verdictSummary(results, verification.Retire), headerFacts(page)
+	return v
+}
+
+func where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func headline(verification report.Verification) string {
+	switch {
+	case len(verification.Resources) == 0:
+		return "Nothing was verified"
+	case verification.Result == report.Unknown:
+		return "Cannot tell"
+	case verification.Retire != "" && verification.Result == report.Pass:
+		return verification.Retire + " may be removed"
+	case verification.Retire != "":
+		return "Do not remove " + verification.Retire
+	case verification.Result == report.Pass:
+		return "Migration complete"
+	}
+	return "Migration not complete"
+}
+
+func headerFacts(page report.Page) []fact {
+	describe := func(source report.Source, more ...string) string {
+		return strings.Join(append(SourceFacts(source), more...), " · ")
+	}
+	facts := []fact{{"Store", describe(page.Audit.Source, report.Count(page.Audit.Keys, "key"))}}
+	if page.Diff != nil {
+		facts = append(facts, fact{"Compared with", describe(page.Diff.Before)})
+	}
+	var findings []string
+	for _, severity := range []report.Severity{report.Error, report.Warning, report.Info} {
+		if count := len(where(page.Audit.Findings, func(f report.Finding) bool { return f.Severity == severity })); count > 0 {
+			findings = append(findings, report.Count(count, strings.Replace(string(severity), "info", "note", 1)))
+		}
+	}
+	facts = append(facts, fact{"Findings", cmp.Or(strings.Join(findings, ", "), "none")})
+	if record := page.Evidence; record != nil {
+		facts = append(facts, fact{"Limited to", strings.Join(record.Scope.Resources, ", ")},
+			fact{"Recorded", record.Created.Format(time.DateTime + " MST")}, fact{"Note", record.Note})
+	}
+	return where(facts, func(f fact) bool { return f.Text != "" })
+}
+
+// doubts gathers the reasons to read the verdict with care.
+func doubts(page report.Page) (all []string) {
+	add := func(subject string, source report.Source) {
+		for _, damage := range source.Damage {
+			all = append(all, subject+" is damaged: "+damage)
+		}
+		all = append(all, source.Caveats...)
+	}
+	add("the store", page.Audit.Source)
+	if page.Diff != nil {
+		add("the earlier store", page.Diff.Before)
+	}
+	if page.Audit.Namespace != "" {
+		all = append(all, fmt.Sprintf("bars and findings cover the namespace %s alone; verdicts and checks cover all", page.Audit.Namespace))
+	}
+	return append(all, page.Verification.Warnings...)
+}
+
+func newCRDView(page report.Page, list report.Checklist) crdView {
+	v := crdView{Checklist: list}
+	for _, check := range list.Checks {
+		if check.Result == report.Fail || check.Result == report.Unknown {
+			v.Unpassed = append(v.Unpassed, string(check.ID))
+		}
+	}
+	named := func(r report.Resource) bool { return r.Name == list.Name }
+	for _, now := range where(page.Audit.Resources, named) {
+		v.Bars = versionBars(where(page.Before, named), now)
+		v.About = "its CRD is gone or cannot be read"
+		if now.StorageVersion != "" {
+			v.About = fmt.Sprintf("%s · storage version %s · storedVersions [%s]", now.Kind, now.StorageVersion, strings.Join(now.StoredVersions, ", "))
+		}
+	}
+	if page.Diff != nil {
+		for _, changes := range where(page.Diff.Resources, func(r report.ResourceDiff) bool { return r.Name == list.Name }) {
+			for _, effect := range []report.Effect{report.FieldLost, report.FieldSuspect, report.FieldUnmapped} {
+				v.Losses = append(v.Losses, where(changes.Fields, func(f report.FieldDiff) bool { return f.Effect == effect })...)
+			}
+		}
+	}
+	v.Findings = where(page.Audit.Findings, func(f report.Finding) bool { return f.Resource == list.Name })
+	for _, finding := range v.Findings {
+		if finding.Rule == "read-time-default" {
+			v.Defaults = finding.Fields
+		}
+	}
+	return v
+}
+
+// lossMeaning explains the effects in crdView.Losses.
+func lossMeaning(effect report.Effect) string {
+	return map[report.Effect]string{
+		report.FieldLost:     "gone, and no edit explains it",
+		report.FieldSuspect:  "gone, perhaps by an edit",
+		report.FieldUnmapped: "not in the new schema; a webhook may have moved it",
+	}[effect]
+}
+
+func method(page report.Page) []string {
+	steps := []string{
+		fmt.Sprintf("Every object in scope was read from etcd at revision %d. No API server was asked, and nothing was sampled.", page.Audit.Source.Revision),
+		"An object's version is the apiVersion in its stored bytes. status.storedVersions and a migration's status are claims, and were checked against it.",
+		"Read-time defaults were computed from each CRD's schema. No webhook was called.",
+		"What was damaged, or encrypted and not opened, counts as unknown and never as passed.",
+	}
+	if page.Diff == nil {
+		return append(steps, "No earlier store was given, so lost fields were not looked for.")
+	}
+	return append(steps, "Each object that kept its UID and changed its stored version was compared field by field with the earlier store. Only paths are shown.")
+}
+
+func provenance(page report.Page) (facts []fact) {
+	add := func(label string, source report.Source) {
+		facts = append(facts, fact{label, source.Type + " " + source.Location}, fact{label + "'s SHA-256", source.SHA256}, fact{label + "'s cluster ID", source.ClusterID})
+	}
+	add("Store", page.Audit.Source)
+	if page.Diff != nil {
+		add("Earlier store", page.Diff.Before)
+	}
+	if page.Evidence != nil {
+		for _, omission := range page.Evidence.Omitted {
+			facts = append(facts, fact{"Left out", omission.Key + ": " + omission.Reason})
+		}
+	}
+	return where(append(facts, fact{"Made by", "etcdscope " + page.Version}), func(f fact) bool { return f.Text != "" })
+}

@@ -1,0 +1,72 @@
+package render
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed" // for the template and the stylesheet
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageStyle string
+)
+
+// HTML writes a page that needs nothing else. Its policy forbids every script and request.
+func HTML(w io.Writer, page report.Page) error {
+	sum := sha256.Sum256([]byte(pageStyle))
+	parsed, err := template.New("page").Funcs(template.FuncMap{
+		"style": func() template.CSS { return template.CSS(pageStyle) },
+		"policy": func() string {
+			return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'", base64.StdEncoding.EncodeToString(sum[:]))
+		},
+		"prose": prose, "someKeys": someKeys, "dotted": report.Dotted, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
+		"objects": func(n int) string { return report.Count(n, "object") },
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	if err := parsed.Execute(&text, newPageView(page)); err != nil {
+		return err
+	}
+	// The template has escaped all markup. What is left are characters that reorder text or drive a terminal.
+	out := bufio.NewWriterSize(w, bufferSize)
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(out, Safe(strings.TrimSuffix(line, "\n")))
+	}
+	return out.Flush()
+}
+
+// run is a stretch of a message: words, or a command that stood between backticks.
+type run struct {
+	Text string
+	Code bool
+}
+
+func prose(text string) (runs []run) {
+	if strings.Count(text, "`")%2 == 1 {
+		return []run{{Text: text}}
+	}
+	for i, part := range strings.Split(text, "`") {
+		runs = append(runs, run{part, i%2 == 1})
+	}
+	return runs
+}
+
+// someKeys names the first of count objects, and counts the rest.
+func someKeys(keys []string, count int) string {
+	shown := keys[:min(len(keys), keysPerCheck)]
+	if len(shown) == 0 || count <= len(shown) {
+		return strings.Join(shown, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), count-len(shown))
+}
