@@ -101,7 +101,7 @@ func owners(entries []metav1.ManagedFieldsEntry) (mine, others fields) {
 		if entry.FieldsV1 == nil {
 			continue
 		}
-		owned := fieldsOf(entry.FieldsV1.Raw, "f:")
+		owned := fieldsOf(entry.FieldsV1.GetRawBytes(), "f:")
 		serverSide := entry.Operation == metav1.ManagedFieldsOperationApply
 		if serverSide && entry.Manager == applier || !serverSide && owned["metadata"]["annotations"][lastApplied] != nil {
 			mine.add(owned)

@@ -128,11 +128,14 @@ func splitYAMLError(err error) (line int, cause error) {
 	if _, err := fmt.Sscanf(text, "line %d:", &line); err == nil {
 		_, text, _ = strings.Cut(text, ": ")
 	}
-	if strings.HasPrefix(text, "unknown anchor") {
+	switch {
+	case strings.HasPrefix(text, "unknown anchor"):
 		// The name may be a password that starts with a star.
 		text = "an alias has no anchor"
+	case strings.HasSuffix(text, "cannot start any token"):
+		text += ", such as an indenting tab or a backquote"
 	}
-	return max(line, 1), errors.New("invalid YAML: " + text)
+	return max(line, 1), errors.New("neither YAML nor JSON: " + text)
 }
 
 // repeatedKey finds the mark of two documents run together, of which only the last would count.
