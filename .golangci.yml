@@ -23,7 +23,7 @@ linters:
             - {pkg: net/http$, desc: etcdscope connects to nothing but etcd}
             - {pkg: k8s.io/apiserver/pkg/server, desc: its encryption loader dials KMS plugins}
         etcd-client:
-          files: ["!$test", "!**/internal/source/live/**", "!**/internal/testkit/**", "!**/e2e/**"]
+          files: ["!$test", "!**/internal/source/live/**", "!**/bench/**", "!**/internal/testkit/**", "!**/e2e/**"]
           deny:
             - {pkg: go.etcd.io/etcd/client/v3, desc: every call must pass the read-only interceptor in source/live}
         leaves:

@@ -1,9 +1,12 @@
 TOOLS := $(CURDIR)/.tools
+COMMIT := $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
+LDFLAGS := -X github.com/etcdscope/etcdscope/internal/version.commit=$(COMMIT)
+CONDA := micromamba create -y -q --override-channels -c conda-forge
 
-.PHONY: build test lint e2e
+.PHONY: build test lint e2e bench dist golden picture
 
 build:
-	go build -o bin/etcdscope ./cmd/etcdscope
+	go build -ldflags '$(LDFLAGS)' -o bin/etcdscope ./cmd/etcdscope
 
 # Needs only Go.
 test:
@@ -13,19 +16,39 @@ lint: $(TOOLS)/golangci-lint
 	go vet -tags e2e ./...
 	$(TOOLS)/golangci-lint run ./...
 
-# Needs micromamba and chromium on the PATH. Every server listens on loopback.
+# Needs micromamba, chromium, ssh-keygen and a C compiler. Every server listens on loopback.
 e2e: build $(TOOLS)/kubernetes $(TOOLS)/etcd-3.4 $(TOOLS)/kine
 	PATH="$(TOOLS)/kubernetes/bin:$(CURDIR)/bin:$$PATH" ETCD_34=$(TOOLS)/etcd-3.4/bin/etcd KINE=$(TOOLS)/kine \
 		go test -tags e2e -count 1 -p 1 -timeout 30m ./e2e/...
 
+# Needs micromamba, and 4 GB in the temporary folder.
+bench: build $(TOOLS)/etcd $(TOOLS)/etcdctl $(TOOLS)/etcd-3.4
+	go run ./bench -etcdscope bin/etcdscope -etcd $(TOOLS)/etcd -etcdctl $(TOOLS)/etcdctl -etcd-old $(TOOLS)/etcd-3.4/bin/etcd
+
+dist: $(TOOLS)/nfpm
+	NFPM=$< LDFLAGS='$(LDFLAGS)' packaging/dist.sh
+
+# Rewrites golden output, the JSON Schemas and the rule reference. Read the diff.
+golden:
+	UPDATE=1 go test ./...
+
 $(TOOLS)/golangci-lint: tools/lint/go.mod
-	go -C tools/lint build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	go -C $(<D) build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 $(TOOLS)/kine: tools/kine/go.mod
-	go -C tools/kine build -o $@ github.com/k3s-io/kine
+	go -C $(<D) build -o $@ github.com/k3s-io/kine
+
+$(TOOLS)/nfpm: tools/nfpm/go.mod
+	go -C $(<D) build -o $@ github.com/goreleaser/nfpm/v2/cmd/nfpm
+
+$(TOOLS)/etcd: tools/etcd/go.mod
+	go -C $(<D) build -o $@ go.etcd.io/etcd/server/v3
+
+$(TOOLS)/etcdctl: tools/etcd/go.mod
+	go -C $(<D) build -o $@ go.etcd.io/etcd/etcdctl/v3
 
 $(TOOLS)/kubernetes:
-	micromamba create -y -q -p $@ --override-channels -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3
+	$(CONDA) -p $@ kubernetes-server=1.34.3 kubernetes-client=1.34.3
 
 $(TOOLS)/etcd-3.4:
-	micromamba create -y -q -p $@ --override-channels -c conda-forge etcd=3.4.16
+	$(CONDA) -p $@ etcd=3.4.16
