@@ -16,6 +16,8 @@ type plan struct {
 	// checks holds every verdict, of skipped checks too: skipping one makes no step safe.
 	checks  map[report.CheckID]report.Check
 	webhook []string
+	// dropped is set where objects that were migrated lack a field that they had.
+	dropped bool
 
 	steps []report.Step
 	err   error
@@ -72,8 +74,8 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 }
 
 func (p *plan) mend(ctx context.Context) {
-	if p.fails(report.CheckFields) || p.is(report.CheckFields, report.Unknown) {
-		p.add("", "Keep BEFORE, which may hold the only copy of some fields: %s. `etcdscope diff BEFORE` shows them, to be written back with kubectl.", p.checks[report.CheckFields].Message)
+	if p.dropped {
+		p.add("", "%s. Keep BEFORE, which may hold the only copy: `etcdscope diff BEFORE` shows the values, to be written back with kubectl.", p.checks[report.CheckFields].Message)
 	}
 	stale := p.Select(p.stale).Count > 0
 	repairs := p.fails(report.CheckFieldManagers, report.CheckOwnerReferences)
@@ -95,7 +97,7 @@ func (p *plan) mend(ctx context.Context) {
 			p.repair(ctx)
 		}
 		if len(p.steps) > before {
-			p.verifyAgain("A client that still writes an old version brings its references back.")
+			p.verifyAgain("If something names the old version again, a client still writes it.")
 		}
 	}
 }
@@ -127,9 +129,11 @@ func (p *plan) readTheRest() {
 	sealed := func(o *audit.Profile) bool { return o.Sealed != "" }
 	switch {
 	case p.Select(sealed).Count > 0:
-		p.add("", "Verify again with --encryption-provider-config, to open the encrypted objects. What a KMS encrypts cannot be opened here. Until they are read, keep every version and leave storedVersions alone.")
+		p.add("", "Verify again with an --encryption-provider-config that opens the encrypted objects; none opens what a KMS encrypts. Until they are read, keep every version and leave storedVersions alone.")
 	case unknown(report.CheckOwnerReferences) || unknown(report.CheckMigrator):
 		p.add("", "Verify again with --encryption-provider-config if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
+	case unknown(report.CheckFields) && !p.dropped:
+		p.add("", "Verify again with a sound snapshot of this cluster, from shortly before the migration, as --before.")
 	}
 }
 

@@ -177,10 +177,13 @@ func (d *candidate) weigh(before, after *audit.Result) {
 	} else if census.Of.Elsewhere {
 		d.Unread = "the API server keeps its objects in another etcd"
 	}
+	if stale := census.Select(census.Stale); stale.Count > 0 && d.next.Webhook {
+		d.Warnings = append(d.Warnings, "a webhook would convert "+report.Count(stale.Count, "object")+", and what it does to them cannot be foreseen")
+	}
 	if len(d.unserved()) == 0 {
 		return
 	}
-	d.Warnings = unreadReleases(after)
+	d.Warnings = append(d.Warnings, unreadReleases(after)...)
 	if others := after.Select(func(p *audit.Profile) bool { return p.Unread() && p.Resource != census.Of }); others.Count > 0 {
 		d.Warnings = append(d.Warnings, describeUnread(others)+" in other resources, and might name an owner at "+some(d.unserved()))
 	}

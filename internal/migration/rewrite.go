@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -27,14 +28,17 @@ func (p *plan) migrate(ctx context.Context) {
 	case p.Name == crdResource:
 		p.add("", "kube-apiserver stores every CRD as v1beta1, whatever is written. No rewrite changes that, and none is needed.")
 		return
-	case !p.safeToWrite(p.Census, anyObject) || p.unread().Count > 0 && (p.CRD != nil || p.Select(undecodable).Count > 0):
+	case p.Select(kindIsGone).Count > 0:
+		p.add("", "Kubernetes has removed this kind, and has no version to migrate it to.")
 		return
-	case (p.fails(report.CheckFields) || p.is(report.CheckFields, report.Unknown) && p.checks[report.CheckFields].Count > 0) && !p.request.AcceptLoss:
+	case !p.safeToWrite(p.Census, anyObject) || p.Select(undecodable).Count > 0:
+		return
+	case p.dropped && !p.request.AcceptLoss:
 		p.add("", "Do not migrate the rest before the conversion is known to keep those fields. If they may go, --accept-loss prints the migration.")
 		return
 	case len(p.webhook) > 0:
-		p.add("", "Mend the webhook, which every rewrite needs: %s.", strings.Join(p.webhook, "; "))
-		p.verifyAgain("The migration is offered once the webhook can be reached.")
+		p.mendWebhook()
+		p.verifyAgain("The migration is offered once the store shows no such fault.")
 		return
 	case p.CRD != nil && !p.Serves(p.target) && !p.CRD.Webhook:
 		p.add(p.patchCRD([]operation{{"replace", versionPath(p.CRD, p.target) + "/served", true}}),
@@ -56,6 +60,11 @@ func (p *plan) migrate(ctx context.Context) {
 	} else {
 		p.verifyAgain("If objects stay where they were, this API server stores them at that version.")
 	}
+}
+
+func kindIsGone(p *audit.Profile) bool {
+	removal, removed := catalog.Removal(p.APIVersion, p.Kind)
+	return removed && removal.Replacement == ""
 }
 
 // safeToWrite reports whether writing these objects keeps every stored field, and says so first if not.
@@ -85,7 +94,14 @@ func (p *plan) safeToWrite(census *audit.Census, written func(*audit.Profile) bo
 		p.add(etcdscope(p.request.SourceFlags, "ls", census.Name, "--finding", hazard.rule), "A write would destroy fields in %s of %s: %s. %s This lists the objects.",
 			report.Count(objects.Count, "object"), census.Name, some(fields), remedy)
 	}
+	if unread := census.Select((*audit.Profile).Unread); unread.Count > 0 && census.CRD != nil {
+		p.add("", "What a write does to the fields of %s cannot be told: %s. --accept-loss takes that risk.", census.Name, describeUnread(unread))
+	}
 	return len(p.steps) == first || p.request.AcceptLoss
+}
+
+func (p *plan) mendWebhook() {
+	p.add("", "Mend the webhook, which every rewrite needs: %s.", strings.Join(p.webhook, "; "))
 }
 
 func (p *plan) keepCopy() {
@@ -185,7 +201,7 @@ func (p *plan) follow(m cluster.Migration) {
 		return
 	}
 	if len(p.webhook) > 0 {
-		p.add("", "Mend the webhook, which every rewrite needs: %s.", strings.Join(p.webhook, "; "))
+		p.mendWebhook()
 	}
 	p.restoreNamespaces(anyObject)
 	why := "Wait for the migration. On a live etcd, verify with --wait 10m shows its progress."

@@ -118,7 +118,7 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 		report.CheckFields:          s.fields(changes),
 	}
 	list := report.Checklist{
-		Name: s.Name, Result: s.ceiling(), Target: s.target, Objects: s.total(), Migrated: s.Select(s.migrated).Count,
+		Name: s.Name, Result: s.ceiling(), Target: s.target, Objects: s.total(), Migrated: s.Select(s.migrated).Count, Unknown: s.unread().Count,
 		Warnings: s.warnings(), Versions: s.outlooks(),
 	}
 	for _, id := range report.CheckIDs {
@@ -132,7 +132,11 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	if !slices.ContainsFunc(list.Checks, func(c report.Check) bool { return c.Result != report.Skipped }) {
 		return report.Checklist{}, fault.Errorf("leave out a --skip", "no check is left that applies to %s", s.Name)
 	}
-	list.Next, err = (&plan{subject: s, checks: checks, webhook: webhook}).make(ctx, list.Result)
+	next := &plan{subject: s, checks: checks, webhook: webhook}
+	if changes != nil && !s.request.skips(report.CheckFields) {
+		next.dropped = changes.Of(s.Name).Lost.Count+changes.Of(s.Name).Suspect.Count > 0
+	}
+	list.Next, err = next.make(ctx, list.Result)
 	return list, err
 }
 

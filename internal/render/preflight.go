@@ -36,16 +36,18 @@ func (t *Text) candidate(crd report.Candidate) {
 	const column = len("  removed-field-manager  ")
 	t.Line()
 	t.Line(ResultTone(crd.Result).Of(verdictWord(crd.Result)+"  "), Strong.Of(crd.Name))
-	facts := []string{fmt.Sprintf("%s:%d", cmp.Or(crd.File, "standard input"), crd.Line)}
+	t.Line(Faint.Of(fmt.Sprintf("  %s:%d", cmp.Or(crd.File, "standard input"), crd.Line)))
+	var facts []string
 	if crd.New {
-		facts = append(facts, "new")
+		facts = append(facts, "is new")
 	}
-	if crd.Objects > 0 {
-		facts = append(facts, report.Count(crd.Objects, "object"))
+	if facts = append(facts, crd.Changes...); len(crd.Findings) > 0 {
+		facts = append(facts, "would bring:")
+	} else if crd.Result == report.Pass {
+		facts = append(facts, "adds no finding on "+report.Count(crd.Objects, "stored object"))
 	}
-	t.Hang(Span{}, 2, Faint.Of(strings.Join(append(facts, crd.Changes...), " · ")))
-	if len(crd.Findings) > 0 {
-		t.Line(Plain.Of("  with this CRD:"))
+	if len(facts) > 0 {
+		t.Hang(Span{}, 2, Plain.Of("it "+strings.Join(facts, ", ")))
 	}
 	for _, finding := range crd.Findings {
 		tone := SeverityTone(finding.Severity)

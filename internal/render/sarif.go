@@ -55,7 +55,7 @@ type (
 const sarifUnknown = "cannot-tell"
 
 // sarifEscape keeps stored text from becoming a link or a placeholder in a message.
-var sarifEscape = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+var sarifEscape = strings.NewReplacer("](", "] (", "{", "{{", "}", "}}")
 
 // SARIF writes a preflight for code scanning. Whatever keeps a CRD from passing is an error.
 // rules has each rule's description by its id.

@@ -57,6 +57,9 @@ func (t *Text) checklist(list report.Checklist) {
 	if list.Target != "" && list.Objects > 0 {
 		title = append(title, Plain.Of(fmt.Sprintf("  %s  %d of %d at %s", Bar(list.Migrated, list.Objects, 16), list.Migrated, list.Objects, list.Target)))
 	}
+	if list.Unknown > 0 {
+		title = append(title, Warn.Of(fmt.Sprintf("  %d unread", list.Unknown)))
+	}
 	t.Line(title...)
 	for _, check := range list.Checks {
 		tone := Plain

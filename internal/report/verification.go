@@ -19,9 +19,10 @@ type Checklist struct {
 	Result Result `json:"result"`
 	// Target is the version that objects should be stored at: a CRD's storage version, or --to.
 	Target string `json:"target,omitempty"`
-	// Objects counts them all, and Migrated those known to be at the target.
+	// Objects counts them all, Migrated those at the target, and Unknown those that could not be read.
 	Objects  int     `json:"objects"`
 	Migrated int     `json:"migrated"`
+	Unknown  int     `json:"unknown"`
 	Checks   []Check `json:"checks"`
 	// Warnings tell of what no check judges, such as Helm releases.
 	Warnings []string `json:"warnings,omitempty"`
