@@ -1,5 +1,47 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"os"
 
-func addTUI(*app, *cobra.Command) {}
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/tui"
+)
+
+// addTUI makes the terminal interface what the root command runs.
+func addTUI(a *app, root *cobra.Command) {
+	var before beforeFlags
+	before.register(root)
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return runTUI(cmd.Context(), a, before) }
+}
+
+func runTUI(ctx context.Context, a *app, before beforeFlags) error {
+	if _, ok := terminal(a.Stdout); !ok || os.Getenv("TERM") == "dumb" {
+		return fault.Errorf("`etcdscope audit` prints a report instead; over ssh, `ssh -t` gives a terminal",
+			"with no command etcdscope opens its terminal interface, and this is no terminal")
+	}
+	if _, typed := terminal(a.Stdin); typed && (a.source.file == "-" || before.path == "-") {
+		return fault.Errorf("pipe a snapshot in, or give its path", "- names standard input, which is the terminal")
+	}
+	target, err := a.choose()
+	if err != nil {
+		return err
+	}
+	return tui.Run(ctx, tui.Options{
+		Output:  a.Stdout,
+		NoColor: a.noColor || os.Getenv("NO_COLOR") != "",
+		Open: func(ctx context.Context) (stores tui.Stores, err error) {
+			stores.Live = !a.source.demo && a.source.file == ""
+			if stores.Flags = a.source.repeat(); target.Revision != 0 {
+				stores.Flags = append(stores.Flags, fmt.Sprint("--revision=", target.Revision))
+			}
+			if stores.Now, err = a.open(ctx, target); err == nil {
+				stores.Before, err = a.before(ctx, before, stores.Now)
+			}
+			return stores, err
+		},
+	})
+}

@@ -1,0 +1,57 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/render"
+)
+
+func newDeleted() screen { return newList("deleted", deleted) }
+
+func deleted(ctx context.Context, r *reading) (*table, error) {
+	deletions, err := inspect.Deleted(ctx, r.cluster, nil, "")
+	if err != nil {
+		return nil, err
+	}
+	// The values are let go: an object's screen reads its own.
+	type row struct {
+		key, resource, name string
+		revision, size      int64
+		recoverable         bool
+	}
+	rows := make([]row, len(deletions))
+	for i, d := range deletions {
+		key := string(d.Key)
+		rows[i] = row{key, "-", nameIn(d.Resource, key), d.Revision, int64(len(d.Value)), d.Recoverable()}
+		if d.Resource != nil {
+			rows[i].resource = d.Resource.Name
+		}
+	}
+	t := &table{
+		size: len(rows), empty: "no deletion is left in the store's history",
+		above: []line{plain(fmt.Sprintf("Deleted since revision %d. Compaction takes what is older.", r.audit.Source.CompactRevision))},
+		columns: []column{
+			{title: "resource", least: 16, cell: func(i int) line { return plain(rows[i].resource) }},
+			{title: "name", least: 24, cell: func(i int) line { return objectName(rows[i].name) }},
+			revisionColumn("deleted at", func(i int) int64 { return rows[i].revision }),
+			{title: "last value", number: func(i int) int64 { return rows[i].size }, cell: func(i int) line {
+				if !rows[i].recoverable {
+					return toned(caution, "compacted")
+				}
+				return plain(render.Bytes(rows[i].size))
+			}},
+		},
+		id: func(i int) []byte { return []byte(rows[i].key) },
+		detail: func(i, width int) []line {
+			if !rows[i].recoverable {
+				return plain("compaction has taken its last value").wrap(width, true)
+			}
+			return append([]line{plain("This prints it as YAML that kubectl create accepts:")}, toned(accent, r.command("get", rows[i].key, "--export")).wrap(width, false)...)
+		},
+	}
+	t.actions = objectActions(func(i int) objectRef { return objectRef{key: rows[i].key} })[:2]
+	t.actions = append(t.actions, action{hint: hint{"c", "copy command"}, copy: func(i int) string { return r.command("get", rows[i].key, "--export") }})
+	return t, nil
+}

@@ -1,0 +1,77 @@
+package tui
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/compare"
+	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// history tells what each revision changed, newest first.
+func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, error) {
+	doc, err := compare.History(ctx, c, inspect.Name{Key: v.key}, v.reveal)
+	if err != nil {
+		return nil, err
+	}
+	summary := report.Count(len(doc.Revisions), "revision") + ", newest first"
+	if doc.Source.CompactRevision > 0 {
+		summary += fmt.Sprintf("; the store is compacted at %d", doc.Source.CompactRevision)
+	}
+	d := &document{above: []line{toned(render.Faint, summary)}}
+	for _, r := range slices.Backward(doc.Revisions) {
+		heading := prose(toned(render.Note, fmt.Sprintf("%d  ", r.Revision)), revisionFacts(r))
+		heading.stop = true
+		d.paragraphs = append(d.paragraphs, heading)
+		for _, field := range r.Fields {
+			d.paragraphs = append(d.paragraphs, prose(append(blank(2), effectSign(field.Effect)), fieldChange(field)))
+		}
+		if r.Unread != "" {
+			d.paragraphs = append(d.paragraphs, prose(toned(unread.Tone, "  ? "), plain(r.Unread)))
+		}
+		d.paragraphs = append(d.paragraphs, paragraph{})
+	}
+	return d, nil
+}
+
+func revisionFacts(r report.Revision) line {
+	if r.Deleted {
+		return toned(render.Bad, "deleted")
+	}
+	facts := []render.Span{render.Strong.Of(cmp.Or(string(r.Change), "oldest that is left")), render.Plain.Of(r.APIVersion), render.Plain.Of(render.Bytes(r.Size))}
+	if r.Encryption != nil {
+		facts = append(facts, literal.Of(r.Encryption.Provider+" "+r.Encryption.Key))
+	}
+	for _, w := range r.Writers {
+		facts = append(facts, render.Faint.Of(strings.TrimSpace("by "+w.Manager+" "+w.Time)))
+	}
+	return dotted(facts...)
+}
+
+func effectSign(effect report.Effect) render.Span {
+	switch effect {
+	case report.FieldAdded:
+		return render.Good.Of("+ ")
+	case report.FieldChanged, report.FieldReordered:
+		return caution.Of("~ ")
+	}
+	return removed.Of("- ")
+}
+
+func fieldChange(field report.FieldChange) line {
+	l := line{accent.Of(report.Dotted(field.Path)), render.Plain.Of("  "), removed.Of(field.Old)}
+	if field.Old != "" && field.New != "" {
+		l = append(l, render.Faint.Of(" → "))
+	}
+	l = append(l, render.Good.Of(field.New))
+	if !slices.Contains([]report.Effect{report.FieldAdded, report.FieldChanged, report.FieldRemoved}, field.Effect) {
+		l = append(l, render.Warn.Of(" "+string(field.Effect)))
+	}
+	return l
+}

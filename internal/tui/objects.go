@@ -1,0 +1,179 @@
+package tui
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// objectRows are positions in an audit's index. There may be a million, so nothing is kept per
+// row but its position, and what alike objects share is worked out once for their profile.
+type objectRows struct {
+	audit     *audit.Result
+	folder    string // left off the keys
+	positions []int32
+	profiles  []*audit.Profile
+}
+
+// objects makes a table of the objects whose profile matches, in one resource or in all if it is nil.
+func objects(r *reading, resource *cluster.Resource, match func(*audit.Profile) bool) *table {
+	o := selectObjects(r.audit, resource, match)
+	known := audit.Rules()
+	findings := func(p *audit.Profile) (findings []report.Finding) {
+		for _, rule := range known {
+			if slices.Contains(p.Rules, rule.ID) {
+				findings = append(findings, report.Finding{Rule: rule.ID, Severity: rule.Severity})
+			}
+		}
+		return findings
+	}
+	version := o.profileColumn("version", o.version)
+	encoding := o.profileColumn("encoding", func(p *audit.Profile) line { return plain(string(p.Encoding)) })
+	rules := o.profileColumn("findings", func(p *audit.Profile) line { return ruleNames(findings(p)) })
+	rules.least = 14
+	key := func(row int) string { return string(o.at(row).Key) }
+	return &table{
+		size: len(o.positions),
+		columns: []column{
+			{title: "name", least: 24, rank: func(row int) int64 { return int64(row) }, cell: func(row int) line { return objectName(string(o.name(row))) }},
+			version, encoding,
+			revisionColumn("rev", func(row int) int64 { return o.at(row).ModRevision }),
+			bytesColumn("size", func(row int) int64 { return int64(o.at(row).Size) }),
+			rules,
+		},
+		id:       func(row int) []byte { return o.at(row).Key },
+		contains: o.contains,
+		detail: func(row, width int) []line {
+			item := o.at(row)
+			lines := toned(render.Faint, key(row)).wrap(width, false)
+			for _, finding := range findings(item.Profile) {
+				label := line{severity(finding.Severity)}.fit(8)
+				lines = append(lines, hang(label, plain(finding.Rule+about(finding.Rule, item.Report())), width)...)
+			}
+			return lines
+		},
+		actions: objectActions(func(row int) objectRef { return objectRef{key: key(row)} }),
+	}
+}
+
+func objectActions(ref func(row int) objectRef) []action {
+	return []action{
+		{hint: hint{"enter", "open"}, open: func(row int) screen { return newObject(ref(row), diffTab) }},
+		{hint: hint{"y", "YAML"}, open: func(row int) screen { return newObject(ref(row), storedTab) }},
+		{hint: hint{"c", "copy key"}, copy: func(row int) string { return ref(row).key }},
+	}
+}
+
+func selectObjects(result *audit.Result, resource *cluster.Resource, match func(*audit.Profile) bool) *objectRows {
+	o := &objectRows{audit: result}
+	if resource != nil {
+		o.folder = resource.Folder
+	}
+	selection := result.Select(func(p *audit.Profile) bool { return (resource == nil || p.Resource == resource) && match(p) })
+	wanted := make(map[*audit.Profile]bool, len(selection.Profiles))
+	for _, p := range selection.Profiles {
+		wanted[p] = true
+	}
+	o.profiles, o.positions = selection.Profiles, make([]int32, 0, selection.Count)
+	for i := result.Objects.Search(o.folder); i < result.Objects.Len() && len(o.positions) < selection.Count; i++ {
+		if wanted[result.Objects.At(i).Profile] {
+			o.positions = append(o.positions, int32(i))
+		}
+	}
+	return o
+}
+
+func (o *objectRows) at(row int) audit.Item { return o.audit.Objects.At(int(o.positions[row])) }
+
+func (o *objectRows) name(row int) []byte { return o.at(row).Key[len(o.folder):] }
+
+// objectName sets off the name from its namespace or folder.
+func objectName(name string) line {
+	last := strings.LastIndexByte(name, '/') + 1
+	return line{render.Faint.Of(name[:last]), render.Plain.Of(name[last:])}
+}
+
+func revisionColumn(title string, revision func(row int) int64) column {
+	return column{title: title, number: revision, cell: func(row int) line { return plain(strconv.FormatInt(revision(row), 10)) }}
+}
+
+func (o *objectRows) version(p *audit.Profile) line {
+	if p.Version() == "" {
+		return toned(unread.Tone, "unknown")
+	}
+	if census := o.audit.Census(p.Resource.Name); census != nil {
+		return toned(versionGlyph(census.Resource, census.Version(p.Version())).Tone, p.Version())
+	}
+	return plain(p.Version())
+}
+
+// profileColumn shows, and sorts by, something that depends on the profile alone.
+func (o *objectRows) profileColumn(title string, cell func(*audit.Profile) line) column {
+	texts, ranks := map[*audit.Profile]string{}, map[*audit.Profile]int64{}
+	var sorted []string
+	for _, p := range o.profiles {
+		texts[p] = cmp.Or(cell(p).String(), "\xff") // the empty ones last
+		sorted = append(sorted, texts[p])
+	}
+	slices.Sort(sorted)
+	for p, text := range texts {
+		rank, _ := slices.BinarySearch(sorted, text)
+		ranks[p] = int64(rank)
+	}
+	return column{title: title, cell: func(row int) line { return cell(o.at(row).Profile) }, rank: func(row int) int64 { return ranks[o.at(row).Profile] }}
+}
+
+// contains looks in the name, the version, the encoding and the findings.
+func (o *objectRows) contains(word string) func(row int) bool {
+	inProfile := map[*audit.Profile]bool{}
+	for _, p := range o.profiles {
+		if strings.Contains(strings.ToLower(fmt.Sprint(o.version(p), " ", p.Encoding, " ", strings.Join(p.Rules, " "))), word) {
+			inProfile[p] = true
+		}
+	}
+	wanted := []byte(word)
+	return func(row int) bool {
+		name := o.name(row)
+		if slices.ContainsFunc(name, func(b byte) bool { return 'A' <= b && b <= 'Z' || b >= 0x80 }) {
+			name = bytes.ToLower(name)
+		}
+		return inProfile[o.at(row).Profile] || bytes.Contains(name, wanted)
+	}
+}
+
+// about adds to a rule's name what in one object it was raised for.
+func about(rule string, object report.Object) string {
+	var parts []string
+	switch rule {
+	case "undecodable":
+		parts = []string{object.Error}
+	case "sealed":
+		parts = []string{object.Sealed}
+	case "pruned-on-read":
+		parts = dottedPaths(object.Pruned)
+	case "lost-on-rewrite":
+		parts = dottedPaths(object.LostOnRewrite)
+	case "read-time-default":
+		for _, d := range object.Defaulted {
+			parts = append(parts, render.FieldText(report.Field{Path: d.Path, Value: d.Value}))
+		}
+	default:
+		return ""
+	}
+	return ": " + report.Some(parts, 4)
+}
+
+func dottedPaths(pointers []string) (paths []string) {
+	for _, pointer := range pointers {
+		paths = append(paths, report.Dotted(pointer))
+	}
+	return paths
+}

@@ -1,0 +1,138 @@
+package tui
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+type tab string
+
+const (
+	diffTab    tab = "stored vs served"
+	storedTab  tab = "stored"
+	servedTab  tab = "served"
+	historyTab tab = "history"
+	hexTab     tab = "hex"
+)
+
+// objectRef names an object.
+type objectRef struct {
+	key    string
+	before bool // in the earlier store
+}
+
+// objectView is how the user has asked to see an object.
+type objectView struct {
+	objectRef
+	tab              tab
+	reveal, unfolded bool
+}
+
+// objectContent is one tab of an object.
+type objectContent struct {
+	*document
+	name      string
+	tab       tab
+	tabs      []tab
+	sensitive bool
+}
+
+func (v objectView) build(ctx context.Context, r *reading) (content objectContent, err error) {
+	fetched, err := v.fetch(ctx, r)
+	if err != nil {
+		return content, err
+	}
+	c := fetched.Cluster
+	o := inspect.Open(c.Decoder(), fetched.Entries[0], v.reveal)
+	content = objectContent{name: nameIn(o.Resource, v.key), tab: v.tab, sensitive: o.Sensitive, tabs: []tab{storedTab, historyTab, hexTab}}
+	if o.Resource != nil && o.Resource.Type == report.Custom {
+		content.tabs = []tab{diffTab, storedTab, servedTab, historyTab, hexTab}
+	} else if !slices.Contains(content.tabs, v.tab) {
+		content.tab = storedTab
+	}
+	switch content.tab {
+	case historyTab:
+		content.document, err = history(ctx, c, v)
+	case hexTab:
+		content.document = hexDump(o)
+	default:
+		content.document, err = objectYAML(o, content.tab, v.unfolded)
+	}
+	if err == nil {
+		content.above = append(v.facts(fetched), content.above...)
+	}
+	return content, err
+}
+
+// fetch reads the object, or its last value if it was deleted.
+func (v objectView) fetch(ctx context.Context, r *reading) (fetched *inspect.Fetched, err error) {
+	c := r.cluster
+	if v.before {
+		if c, err = r.before(ctx); err != nil {
+			return nil, err
+		}
+	}
+	fetched, err = inspect.Fetch(ctx, c, inspect.FetchRequest{Name: inspect.Name{Key: v.key}, Recover: true})
+	switch {
+	case errors.Is(err, inspect.ErrNotFound) || !strings.HasPrefix(v.key, c.Scope()):
+		return nil, refusal{err}
+	case err == nil && len(fetched.Entries) == 0:
+		return nil, refusal{errors.New(strings.Join(fetched.Warnings, "; "))}
+	}
+	return fetched, err
+}
+
+func (v objectView) facts(fetched *inspect.Fetched) []line {
+	entry := fetched.Entries[0]
+	p := audit.Profile{Resource: entry.Resource}
+	if p.Resource != nil {
+		p.Describe(fetched.Cluster.Decoder().Read(entry.Key, entry.Value))
+	}
+	var when render.Span
+	if v.before {
+		when = render.Warn.Of("BEFORE")
+	}
+	lines := []line{dotted(when,
+		render.Strong.Of(strings.TrimSpace(p.APIVersion+" "+p.Kind)), render.Plain.Of(string(p.Encoding)),
+		literal.Of(strings.TrimSpace(p.Encryption.Provider+" "+p.Encryption.Key)),
+		render.Plain.Of(render.Bytes(len(entry.Value))), render.Plain.Of(fmt.Sprintf("revision %d", entry.ModRevision)))}
+	for _, warning := range fetched.Warnings {
+		lines = append(lines, toned(render.Bad, strings.Replace(warning, v.key, "it", 1)))
+	}
+	return lines
+}
+
+// trouble tells why an object is not shown, or not as asked.
+func trouble(err error) []paragraph {
+	paragraphs := []paragraph{prose(nil, toned(render.Warn, oneLine(err)))}
+	if hint := fault.Hint(err); hint != "" {
+		paragraphs = append(paragraphs, prose(toned(render.Note, "hint: "), plain(hint)))
+	}
+	return paragraphs
+}
+
+// hexDump shows the value as etcd holds it, so an encrypted one stays so.
+func hexDump(o *inspect.Object) *document {
+	if o.Hidden {
+		return &document{paragraphs: []paragraph{prose(nil, toned(caution, "These bytes may hold secrets, and are hidden. x reveals them."))}}
+	}
+	d := &document{file: append([]byte{}, o.Value...), extension: ".bin"}
+	// Without the offset's two leading zeros, a line fits into a frame of 80 columns.
+	const offsetEnd, bytesEnd = 8, 58
+	for text := range strings.Lines(hex.Dump(o.Value)) {
+		offset := strings.TrimPrefix(text[:offsetEnd], "00")
+		d.paragraphs = append(d.paragraphs, paragraph{label: toned(render.Faint, offset),
+			text: line{render.Plain.Of(text[offsetEnd:bytesEnd]), accent.Of(text[bytesEnd : len(text)-1])}})
+	}
+	return d
+}

@@ -1,0 +1,100 @@
+package tui
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"unicode"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+)
+
+// tour leads to each screen of the sample cluster.
+var tour = map[string]string{
+	"overview":       "",
+	"overview-end":   "G",
+	"prompt":         ":cron",
+	"resource":       ":crontabs enter",
+	"resource-typo":  ":widgest enter",
+	"sorted":         ":crontabs enter s s /shop enter",
+	"object":         ":widgets enter enter",
+	"object-pruned":  ":tunings space nulls enter enter",
+	"object-served":  ":widgets enter enter tab tab",
+	"object-broken":  "enter enter",
+	"object-text":    ":cm space odd-text enter y",
+	"object-search":  ":widgets enter y m /f:spec enter",
+	"object-history": ":cm space feature-flags enter enter tab",
+	"object-hex":     ":widgets space w4 enter enter shift+tab",
+	"secret":         ":secrets space plain-0 enter enter",
+	"secret-sealed":  ":secrets space sealed enter enter",
+	"migration":      ":crontabs enter v",
+	"findings":       "2",
+	"finding":        "2 enter",
+	"space":          "3",
+	"space-objects":  "3 enter enter",
+	"deleted":        "4",
+	"deleted-object": "4 /payment enter enter",
+	"encryption":     "5",
+	"encryption-key": "5 enter",
+	"lost":           "6",
+	"lost-object":    "6 enter enter",
+	"help":           "?",
+}
+
+func TestScreens(t *testing.T) {
+	stores := sample(t)
+	for name, keys := range tour {
+		t.Run(name, func(t *testing.T) {
+			u := sit(t, 80, 24, stores).types(keys)
+			golden(t, "testdata/"+name+".txt", u.screen())
+			for _, size := range []tea.WindowSizeMsg{{Width: 200, Height: 50}, {Width: leastWidth, Height: leastHeight}, {Width: 119, Height: 13}} {
+				u.send(size)
+				u.settle().fillsTerminal()
+			}
+		})
+	}
+}
+
+func TestSideBySide(t *testing.T) {
+	golden(t, "testdata/wide.txt", sit(t, 130, 34, sample(t)).types(tour["object-pruned"]).screen())
+}
+
+func TestDamagedStore(t *testing.T) {
+	u := sit(t, 80, 24, awkward(t, "zeroed-leaf")).sees("DAMAGED").misses("complete ")
+	golden(t, "testdata/damaged.txt", u.screen())
+}
+
+// Every section, and every tab of whatever is worst, opens on stores with odd keys and values.
+func TestAwkwardStores(t *testing.T) {
+	for _, name := range []string{"invalid-utf8-key", "json-cut", "empty-value", "corrupt-crd", "protobuf-cut", "unknown-kind", "kms-v2", "openshift"} {
+		t.Run(name, func(t *testing.T) {
+			u := sit(t, 80, 24, awkward(t, name))
+			for key := range strings.FieldsSeq("v 1 enter enter tab tab tab tab x 2 enter enter 3 enter enter enter 4 enter 5 enter enter 6 :all enter G enter tab tab") {
+				u.types(key).fillsTerminal()
+			}
+		})
+	}
+}
+
+func TestTinyTerminal(t *testing.T) {
+	u := sit(t, 20, 5, sample(t)).types("enter enter").sees("needs 40×12")
+	u.send(tea.WindowSizeMsg{Width: 80, Height: 24})
+	u.settle().sees("gizmo-1")
+}
+
+var ownTones = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// fillsTerminal wants every row as wide as the terminal, with no control character but our own colours.
+func (u *user) fillsTerminal() {
+	u.Helper()
+	rows := strings.Split(ownTones.ReplaceAllString(u.View().Content, ""), "\n")
+	if len(rows) != u.height {
+		u.Fatalf("%d rows in a terminal of %d:\n%s", len(rows), u.height, u.screen())
+	}
+	for _, row := range rows {
+		if ansi.StringWidth(row) != u.width || strings.ContainsFunc(row, unicode.IsControl) {
+			u.Fatalf("%q does not fill %d columns with text:\n%s", row, u.width, u.screen())
+		}
+	}
+}
