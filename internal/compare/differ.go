@@ -46,18 +46,13 @@ func (d *differ) value(before, after []byte) {
 		d.note(report.FieldRemoved, before, after)
 	case string(d.path) == decode.ManagedFieldsPath:
 		// The names in there spell out list keys, which are values and may be secret.
-		if !equivalent(before, after) {
-			d.note(report.FieldChanged, before, after)
-		}
+		d.note(report.FieldChanged, before, after)
 	case before[0] == after[0] && (before[0] == '{' || before[0] == '['):
 		d.children(before, after)
 	case !sameScalar(before, after):
 		d.note(report.FieldChanged, before, after)
 	}
 }
-
-// equivalent reports whether two values differ in spelling at most.
-func equivalent(before, after []byte) bool { return len(new(differ).diff(before, after)) == 0 }
 
 func (d *differ) children(before, after []byte) {
 	start := len(d.members)

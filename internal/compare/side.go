@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -46,29 +47,36 @@ func (s side) label() crypt.Label {
 
 func (s side) sensitive() bool { return inspect.Sensitive(s.resource, s.Value) }
 
-// json returns the object as JSON, and a sentence on what that leaves out.
-func (s side) json() (document []byte, missing string, err error) {
-	if s.Encoding == decode.JSON {
-		return s.Plain, "", nil
-	}
-	object, missing, err := s.Object()
-	if err == nil {
-		document, err = json.Marshal(object)
-	}
-	return document, missing, err
-}
-
-// sides compares two states that could both be read.
-func (d *differ) sides(before, after side) (deltas []delta, missing string, err error) {
+// deltas compares two states that could both be read. missing is a sentence on what that leaves out.
+func (w *worker) deltas(before, after side) (deltas []delta, missing string, err error) {
 	if bytes.Equal(before.Plain, after.Plain) {
 		return nil, "", nil
 	}
-	old, oldMissing, oldErr := before.json()
-	now, missing, err := after.json()
-	if err = cmp.Or(oldErr, err); err != nil {
-		return nil, "", err
+	if before.Encoding == decode.JSON && after.Encoding == decode.JSON {
+		return w.differ.diff(before.Plain, after.Plain), "", nil
 	}
-	return d.diff(old, now), cmp.Or(oldMissing, missing), nil
+	if documents, ok := w.narrower.narrow(before.Value, after.Value); ok {
+		deltas = w.differ.diff(documents[0], documents[1])
+		if w.narrower.managersDiffer {
+			deltas = append(deltas, delta{path: []byte(decode.ManagedFieldsPath), effect: report.FieldChanged})
+		}
+		// With none, the values may differ in a field that we do not know. The long way tells.
+		if len(deltas) > 0 {
+			return deltas, "", nil
+		}
+	}
+	var documents [2][]byte
+	for i, s := range []side{before, after} {
+		object, leftOut, err := s.Object()
+		if err != nil {
+			return nil, "", err
+		}
+		if documents[i], err = json.Marshal(object); err != nil {
+			return nil, "", errors.New("it cannot be written as JSON")
+		}
+		missing = cmp.Or(missing, leftOut)
+	}
+	return w.differ.diff(documents[0], documents[1]), missing, nil
 }
 
 // report gives a delta memory of its own. A hidden object shows what inspect leaves unmasked.

@@ -40,6 +40,7 @@ func (b *batch) key(i int) string {
 // worker compares pairs. Each goroutine needs its own.
 type worker struct {
 	before, after *decode.Decoder
+	narrower      narrower
 	differ        differ
 	signature     []byte
 
@@ -84,6 +85,10 @@ func (w *worker) compareAll(pairs []pair) *batch {
 		}
 		b.names = append(b.names, entry.Key[len(folder):]...)
 		b.ends[i], b.outcomes[i] = uint32(len(b.names)), o
+		// The API server's own records have no UID, and a generation that means nothing.
+		if entry.Resource == nil || entry.Resource.Internal {
+			continue
+		}
 		if d.sameUID {
 			b.sameUID++
 		}
@@ -137,7 +142,7 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 	}
 	d.sensitive, d.sameUID = before.sensitive() || after.sensitive(), bytes.Equal(before.Meta.UID, after.Meta.UID)
 	var err error
-	if d.deltas, d.Partial, err = w.differ.sides(before, after); err != nil {
+	if d.deltas, d.Partial, err = w.deltas(before, after); err != nil {
 		d.Unread = "undecodable: " + err.Error()
 	}
 	if !d.sameUID {
