@@ -96,9 +96,14 @@ func (s *subject) storedAs(p *audit.Profile) []string {
 }
 
 func (s *subject) objectsAfterword(held, unread audit.Selection) (text string) {
-	if slices.ContainsFunc(held.Profiles, s.atRemovedVersion) {
-		text = ", which the CRD no longer defines, so LIST fails"
-	} else if s.target != "" {
+	unlisted := func(version string) bool { return !slices.Contains(s.StoredVersions, version) }
+	switch versions := held.Versions(); {
+	case s.target == "":
+	case slices.ContainsFunc(held.Profiles, s.atRemovedVersion):
+		text = "; the CRD no longer defines " + some(slices.DeleteFunc(versions, s.Defines)) + ", so LIST fails"
+	case s.CRD != nil && slices.ContainsFunc(versions, unlisted):
+		text = ", not " + s.target + ", whatever storedVersions says"
+	default:
 		text = ", not " + s.target
 	}
 	if unread.Count > 0 {
