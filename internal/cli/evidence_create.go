@@ -63,7 +63,7 @@ func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, pat
 	// Up to three indexes of every key are held while much garbage is made. They are cheap to mark.
 	defer debug.SetGCPercent(debug.SetGCPercent(40))
 	var doc report.EvidenceArchive
-	err = newfile.Write(path, 0o644, func(file *os.File) (err error) {
+	err = newfile.Write(path, 0o600, func(file *os.File) (err error) {
 		doc, err = writeEvidence(ctx, a, o, names, file)
 		return err
 	})

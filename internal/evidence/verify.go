@@ -53,16 +53,20 @@ func Verify(ctx context.Context, file *os.File, trust Trust) (*Archive, error) {
 	if err := a.checkFormat(); err != nil {
 		return nil, err
 	}
-	if len(check.Faults) > 0 || check.Signature.Fails() {
-		return a, nil
+	if len(check.Faults) == 0 && !check.Signature.Fails() {
+		a.readRecord()
 	}
+	return a, nil
+}
+
+// readRecord is the last step of a check that passes.
+func (a *Archive) readRecord() {
 	var record report.Evidence
 	if json.Unmarshal(a.bag.Content(recordFile), &record) != nil || record.Kind != "Evidence" {
-		check.Faults = []report.FileFault{{Path: recordFile, State: report.FileInvalid, Detail: "it is no Evidence document"}}
-		return a, nil
+		a.Check.Faults = []report.FileFault{{Path: recordFile, State: report.FileInvalid, Detail: "it is no Evidence document"}}
+		return
 	}
-	check.Evidence, check.Result = &record, report.Pass
-	return a, nil
+	a.Check.Evidence, a.Check.Result = &record, report.Pass
 }
 
 func (a *Archive) checkSignature(trust Trust) report.Signature {

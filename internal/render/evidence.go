@@ -50,9 +50,11 @@ func (t *Text) EvidenceCheck(doc report.EvidenceCheck) {
 		return
 	}
 	t.record(*doc.Evidence)
-	if doc.Store != nil {
-		t.storeCheck(*doc.Store, doc.Evidence.Source.Revision)
+	if doc.Store == nil {
+		t.Heading(Faint, "no store was compared with it; --file or --endpoints names one")
+		return
 	}
+	t.storeCheck(*doc.Store, doc.Evidence.Source.Revision)
 }
 
 func (t *Text) fact(label string, text Span) { t.Hang(Faint.Of("  "+label+" "), evidenceColumn, text) }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -65,7 +66,7 @@ func TestStoredTextAddsNoStructureToAPage(t *testing.T) {
 				t.Errorf("%s: stored text adds %q:\n%s", name, mark, text)
 			}
 		}
-		if strings.ContainsAny(text, "\x1b\u202e\xff") || strings.Contains(text, "<img") || !strings.Contains(text, "img src=x") {
+		if strings.ContainsAny(text, "\x1b\u202e") || !utf8.ValidString(text) || strings.Contains(text, "<img") || !strings.Contains(text, "img src=x") {
 			t.Errorf("%s: stored text is not shown as text:\n%s", name, text)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/hiddeco/sshsig"
@@ -30,12 +31,17 @@ func Check(armoured, message []byte, signers *Signers, at time.Time) report.Sign
 	return found
 }
 
+// oneBlock leaves no room for other text in the one file that nothing signs.
+var oneBlock = regexp.MustCompile(`^-----BEGIN SSH SIGNATURE-----[A-Za-z0-9+/=\s]+-----END SSH SIGNATURE-----\s*$`)
+
 // verify returns the key that signed the message.
 func verify(armoured, message []byte) (ssh.PublicKey, error) {
 	signed, err := sshsig.Unarmor(armoured)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("it is no SSH signature: %.200s", err.Error())
+	case !oneBlock.Match(armoured):
+		return nil, errors.New("its file holds other text too")
 	case signed.Namespace != Namespace:
 		return nil, fmt.Errorf("it was made for the namespace %.80q, not %s", signed.Namespace, Namespace)
 	// The library lets these through for an RSA certificate and for DSA.

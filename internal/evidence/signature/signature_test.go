@@ -124,6 +124,7 @@ func TestWithoutSigners(t *testing.T) {
 		"unvouched ":                              Check(sign(signer, Namespace), message, nil, now),
 		"bad it does not match":                   Check(sign(signer, Namespace), []byte("another"), nil, now),
 		`bad it was made for the namespace "git"`: Check(sign(signer, "git"), message, nil, now),
+		"bad its file holds other text":           Check(append(sign(signer, Namespace), "approved"...), message, nil, now),
 		"bad it is no SSH signature":              Check(nil, message, nil, now),
 	} {
 		if !strings.HasPrefix(string(got.State)+" "+got.Detail, want) {
