@@ -64,7 +64,7 @@ func crd(strategy string, versions ...string) string {
 		fields := `"kept":{"type":"string"},"opaque":{"type":"object","x-kubernetes-preserve-unknown-fields":true},
 			"ports":{"type":"array","x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["port"],
 				"items":{"type":"object","properties":{"port":{"type":"integer"},"tls":{"type":"boolean"}}}}`
-		fields += map[string]string{"v1": `,"old":{"type":"string"}`, "v2": `,"new":{"type":"string"}`}[name]
+		fields += map[string]string{"v1": `,"old":{"type":"string"},"tier":{"type":"string","default":"a"}`, "v2": `,"new":{"type":"string"},"tier":{"type":"string","default":"b"}`}[name]
 		defined = append(defined, fmt.Sprintf(`{"name":%q,"served":true,"storage":%t,"schema":{"openAPIV3Schema":{"type":"object","properties":
 			{"spec":{"type":"object","properties":{%s}},"status":{"type":"object","properties":{%[3]s}}}}}}`, name, name == "v2", fields))
 	}
@@ -143,6 +143,21 @@ func TestJudgement(t *testing.T) {
 	}
 }
 
+func TestADefaultThatNowDiffersIsShown(t *testing.T) {
+	s := store{etcdtest.Start(t)}
+	before := s.state(t, "/registry", map[string]string{crdKey: crd("Webhook", "v1", "v2"), lampKey: lamp("v1", 1, `"spec":{}`)})
+	for spec, want := range map[string]report.FieldChange{
+		`{}`:           {Path: "/spec/tier", Effect: report.FieldChanged, Old: `"a"`, New: `"b"`},
+		`{"tier":"c"}`: {Path: "/spec/tier", Effect: report.FieldChanged, Old: `"a"`, New: `"c"`},
+		`{"tier":"a"}`: {Path: "/spec/tier", Effect: report.FieldAdded, New: `"a"`},
+	} {
+		after := s.state(t, "/registry", map[string]string{lampKey: lamp("v2", 1, `"spec":`+spec)})
+		if fields := diff(t, before, after).Of("lamps.example.com").Fields; len(fields) != 2 || fields[1].FieldChange != want {
+			t.Errorf("%s: got %+v", spec, fields)
+		}
+	}
+}
+
 func TestJoinAcrossBatchesAndPrefixes(t *testing.T) {
 	s := store{etcdtest.Start(t)}
 	old, now := map[string]string{crdKey: crd("None", "v1", "v2")}, map[string]string{crdKey: crd("None", "v1", "v2")}
@@ -175,7 +190,7 @@ func TestJoinAcrossBatchesAndPrefixes(t *testing.T) {
 		t.Error(diff)
 	}
 	summary := result.Of(lamps.Name)
-	if summary.Result != report.Fail || summary.Lost.Count != 750 || len(summary.Lost.Keys) != report.MaxKeys || summary.Fields[1].Count != 750 {
+	if summary.Result != report.Fail || summary.Lost.Count != 750 || len(summary.Lost.Keys) != report.MaxKeys || summary.Fields[0].Count != 750 {
 		t.Errorf("summary: %+v", summary)
 	}
 	if whole := diff(t, before, after).Report(); whole.Unchanged != 751 || whole.Warnings != nil {

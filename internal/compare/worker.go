@@ -8,6 +8,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
 // outcome is what became of an object. All objects that fared alike share one.
@@ -40,6 +41,7 @@ func (b *batch) key(i int) string {
 // worker compares pairs. Each goroutine needs its own.
 type worker struct {
 	before, after *decode.Decoder
+	walker        schema.Walker
 	narrower      narrower
 	differ        differ
 	signature     []byte
@@ -164,6 +166,7 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 		d.From, d.To = before.APIVersion, after.APIVersion
 		d.Unread, d.Partial = cmp.Or(d.Unread, d.Partial), ""
 		w.judge(d.deltas, was == is)
+		d.deltas = w.withDefaults(d.deltas, before, after)
 	}
 	return d
 }

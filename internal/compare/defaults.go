@@ -1,0 +1,40 @@
+package compare
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// withDefaults tells of each field that readers saw by default before a migration, and that now has
+// another value, stored or defaulted. The stored bytes alone would call it new, or show nothing.
+func (w *worker) withDefaults(deltas []delta, before, after side) []delta {
+	old := w.defaults(w.conversion.from, before)
+	if old == nil {
+		return deltas
+	}
+	now := w.defaults(w.conversion.to, after)
+	for _, was := range old {
+		stored := slices.IndexFunc(deltas, func(d delta) bool { return string(d.path) == was.Path })
+		defaulted := slices.IndexFunc(now, func(d schema.Default) bool { return d.Path == was.Path })
+		switch {
+		case stored >= 0:
+			if d := &deltas[stored]; d.effect == report.FieldAdded && len(new(differ).diff(was.Value, d.new)) > 0 {
+				d.effect, d.old = report.FieldChanged, was.Value
+			}
+		case defaulted >= 0 && !bytes.Equal(was.Value, now[defaulted].Value):
+			deltas = append(deltas, delta{[]byte(was.Path), report.FieldChanged, was.Value, now[defaulted].Value})
+		}
+	}
+	return deltas
+}
+
+func (w *worker) defaults(version *schema.Version, s side) []schema.Default {
+	if version == nil {
+		return nil
+	}
+	effect, _ := w.walker.Effect(version, s.Body()) // a read that fails shows readers nothing
+	return effect.Defaulted
+}
