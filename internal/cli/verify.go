@@ -109,47 +109,6 @@ func runVerify(ctx context.Context, a *app, o verifyOptions) error {
 	return verdict(doc.Result)
 }
 
-// awaitMigration polls until the migrations have settled or the time is up. The verification follows either way.
-func awaitMigration(ctx context.Context, a *app, o verifyOptions, target cluster.Target) error {
-	switch {
-	case o.wait < 0:
-		return fault.Errorf("for example: --wait 10m", "--wait is negative")
-	case a.source.demo || a.source.file != "" || target.Revision != 0:
-		return fault.Errorf("use --endpoints, without --revision", "--wait needs a live etcd: a file or a past revision never changes")
-	}
-	update, stop := a.progress("objects migrated")
-	unsettled, err := poll(ctx, o, target, update)
-	stop()
-	if len(unsettled) > 0 {
-		a.warn("after %s, still waiting for %s", o.wait, report.Some(unsettled, 3))
-	}
-	return err
-}
-
-func poll(ctx context.Context, o verifyOptions, target cluster.Target, update func(done, total int64)) (unsettled []string, err error) {
-	for deadline := time.Now().Add(o.wait); ; {
-		started := time.Now()
-		standing, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (_ migration.Standing, err error) {
-			if o.Resources, err = c.ResolveAll(ctx, o.names); err != nil {
-				return migration.Standing{}, err
-			}
-			return migration.Progress(ctx, c, o.Request)
-		})
-		if err != nil || len(standing.Unsettled) == 0 || time.Now().After(deadline) {
-			return standing.Unsettled, err
-		}
-		if update != nil {
-			update(int64(standing.Migrated), int64(standing.Objects))
-		}
-		// The migration is loading etcd already, so polling takes a fifth of the time at most.
-		select {
-		case <-time.After(min(max(time.Second, 4*time.Since(started)), time.Until(deadline))):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
 // repeat returns the flags that make a printed command read the same store. It leaves out passwords.
 func (s *sourceFlags) repeat() (args []string) {
 	if s.demo {

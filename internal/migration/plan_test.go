@@ -63,6 +63,9 @@ func TestNextSteps(t *testing.T) {
 			store{kites + "red": kite("v1", oldManager), "/registry/configmaps/park/c": object("v1", "ConfigMap", "c", oldOwner, "")},
 			retire, "trim managers owners", []string{`{"op":"test","path":"/metadata/generation","value":2}`},
 		},
+		"a repair through another schema": {
+			store{kitesCRD: crd("v1", version("v1beta1", "tail"), version("v1+-", "tail"), version("v2")), kites + "red": kite("v1", oldManager)}, retire, "serve", nil,
+		},
 		"a repair that loses a field": {store{kitesCRD: crd("v1", version("v1beta1"), version("v1+")), kites + "red": kite("v1", oldManager)}, retire, "list", nil},
 		"a dependent that would lose one": {
 			store{

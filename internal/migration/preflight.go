@@ -88,7 +88,7 @@ func apply(ctx context.Context, c *cluster.Cluster, document manifest.Document, 
 		d.New = true
 	default:
 		if d.current, err = resource.CRD(); err != nil {
-			d.Unread = "today's CRD cannot be read: " + err.Error()
+			d.Unread = fmt.Sprintf("today's CRD cannot be read: %v", err)
 			return d, nil
 		}
 	}

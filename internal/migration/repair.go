@@ -15,8 +15,8 @@ func (p *plan) repair(ctx context.Context) {
 	if !p.Serves(to) {
 		to = preferredVersion(p.CRD)
 	}
-	if to == "" || to == p.retire {
-		p.add("", "Serve %s, so that references have a version to move to.", p.target)
+	if to == "" || to == p.retire || prunesOnTheWay(p.Census) {
+		p.serveTarget()
 		return
 	}
 	if p.fails(report.CheckFieldManagers) {
@@ -64,6 +64,10 @@ func (p *plan) repairOwners(ctx context.Context, dependent *cluster.Resource, fr
 		}
 		if census.CRD == nil || census.Migration == report.Broken {
 			p.add(etcdscope(p.request.SourceFlags, "verify", dependent.Name), "Objects of %s have such owners, and cannot be listed. Mend that first.", dependent.Name)
+			return
+		}
+		if prunesOnTheWay(census) {
+			p.add("", "Objects of %s have such owners. Serve their storage version first, for a write through another could prune them.", dependent.Name)
 			return
 		}
 		if !p.safeToWrite(census, hasAny(p.ownersAt(p.retire))) {

@@ -6,20 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/version"
-
 	"github.com/etcdscope/etcdscope/internal/audit"
 	"github.com/etcdscope/etcdscope/internal/catalog"
-	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/schema"
-)
-
-const (
-	builtinMigrationGroup = "storagemigration.k8s.io"
-	addonMigrationGroup   = "migration.k8s.io"
-	migrationPlural       = "storageversionmigrations"
 )
 
 // migrate plans the rewrite of every object.
@@ -40,13 +29,12 @@ func (p *plan) migrate(ctx context.Context) {
 		p.mendWebhook()
 		p.verifyAgain("The migration is offered once the store shows no such fault.")
 		return
-	case p.CRD != nil && !p.Serves(p.target) && !p.CRD.Webhook:
-		p.add(p.patchCRD([]operation{{"replace", versionPath(p.CRD, p.target) + "/served", true}}),
-			"Serve %s. A write through any other version is pruned by that version's schema too.", p.target)
+	case p.CRD != nil && prunesOnTheWay(p.Census):
+		p.serveTarget()
 		p.verifyAgain("The migration is offered next.")
 		return
 	}
-	if p.CRD != nil && p.CRD.Webhook {
+	if p.CRD != nil && p.CRD.Webhook && p.checks[report.CheckFields].Result == report.Skipped {
 		p.keepCopy()
 	}
 	p.restoreNamespaces(anyObject)
@@ -60,6 +48,16 @@ func (p *plan) migrate(ctx context.Context) {
 	} else {
 		p.verifyAgain("If objects stay where they were, this API server stores them at that version.")
 	}
+}
+
+// prunesOnTheWay reports whether writes must go through another version's schema, with no webhook to carry what it lacks.
+func prunesOnTheWay(census *audit.Census) bool {
+	return !census.Serves(census.StorageVersion) && !census.CRD.Webhook
+}
+
+func (p *plan) serveTarget() {
+	p.add(p.patchCRD([]operation{{"replace", versionPath(p.CRD, p.target) + "/served", true}}),
+		"Serve %s. A write through any other version is pruned by that version's schema too.", p.target)
 }
 
 func kindIsGone(p *audit.Profile) bool {
@@ -125,89 +123,4 @@ func (p *plan) restoreNamespaces(written func(*audit.Profile) bool) {
 	}
 	p.add(applyCommand(object{"apiVersion": "v1", "kind": "List", "items": namespaces}),
 		"Create namespace %s again: objects outlived it, and cannot be written without it. Deleting it later deletes them.", some(names))
-}
-
-// migrationAPI returns the StorageVersionMigration that suits, or "" where kubectl does better.
-func (p *plan) migrationAPI(ctx context.Context) (group, version string) {
-	m, exists := p.audit.Migrations.Newest(p.Name)
-	// kubectl names the object at fault, where a second migration would only fail again.
-	unexplained := exists && m.State == decode.MigrationFailed && len(p.causes(nil)) == 0
-	// The controllers write through the preferred version, and by server-side apply.
-	unfit := p.CRD != nil && (preferredVersion(p.CRD) != p.target || p.Select(hasAny(p.managersAt(""))).Count > 0)
-	if unexplained || unfit || exists && underway(m) {
-		return "", ""
-	}
-	for _, version := range []string{"v1", "v1beta1", "v1alpha1"} {
-		served, err := serves(ctx, p.cluster, builtinMigrationGroup, version)
-		if err != nil {
-			p.err = err
-		}
-		if served {
-			return builtinMigrationGroup, version
-		}
-	}
-	if addon := p.cluster.Named(migrationPlural + "." + addonMigrationGroup); addon != nil {
-		if crd, err := addon.CRD(); err == nil && preferredVersion(crd) == "v1alpha1" {
-			return addonMigrationGroup, "v1alpha1"
-		}
-	}
-	return "", ""
-}
-
-func preferredVersion(crd *schema.CRD) (preferred string) {
-	for _, v := range crd.Versions {
-		if v.Served && (preferred == "" || version.CompareKubeAwareVersionStrings(v.Name, preferred) > 0) {
-			preferred = v.Name
-		}
-	}
-	return preferred
-}
-
-func (p *plan) startMigration(group, version string) {
-	resource := object{"group": p.Of.Group, "resource": p.Of.Plural}
-	if version == "v1alpha1" {
-		resource["version"] = p.target
-	}
-	name := p.migrationName()
-	p.add(applyCommand(object{
-		"apiVersion": group + "/" + version, "kind": "StorageVersionMigration",
-		"metadata": object{"name": name}, "spec": object{"resource": resource},
-	}), "Have the cluster rewrite every object as %s.", p.target)
-	p.add(waitCommand(group, name), "Wait for it. On a live etcd, verify with --wait 10m shows its progress and stops if it fails.")
-}
-
-// migrationName is new, because a migration that has ended never runs again.
-func (p *plan) migrationName() string {
-	const longestStem = 200
-	stem := strings.TrimRight(p.Name[:min(len(p.Name), longestStem)], ".-")
-	for number := p.audit.Source.Revision; ; number++ {
-		name := fmt.Sprintf("%s-%d", stem, number)
-		if !slices.ContainsFunc(p.audit.Migrations.All, func(m cluster.Migration) bool { return m.Name == name }) {
-			return name
-		}
-	}
-}
-
-func waitCommand(group, name string) string {
-	return command("kubectl", "wait", "--for=condition=Succeeded", "--timeout=10m", migrationPlural+"."+group+"/"+name)
-}
-
-// follow plans for a migration that has not ended.
-func (p *plan) follow(m cluster.Migration) {
-	group, _ := cluster.SplitAPIVersion(m.APIVersion)
-	if !p.safeToWrite(p.Census, anyObject) {
-		p.add(command("kubectl", "delete", "--ignore-not-found", migrationPlural+"."+group+"/"+m.Name),
-			"Delete migration %s, which makes such writes. A controller that has begun may go on until it is restarted.", m.Name)
-		return
-	}
-	if len(p.webhook) > 0 {
-		p.mendWebhook()
-	}
-	p.restoreNamespaces(anyObject)
-	why := "Wait for the migration. On a live etcd, verify with --wait 10m shows its progress."
-	if m.State == decode.MigrationPending {
-		why += " If it never starts, no controller runs it: switch that on, or verify with --skip migrator for other steps."
-	}
-	p.add(waitCommand(group, m.Name), "%s", why)
-	p.verifyAgain("What follows depends on how it ends.")
 }

@@ -39,7 +39,9 @@ func Verify(ctx context.Context, c *cluster.Cluster, request Request) (report.Ve
 	if err != nil {
 		return report.Verification{}, err
 	}
-	result, err := audit.Run(ctx, c, audit.Options{Resources: resources, SkipReferences: request.skips(report.CheckOwnerReferences)})
+	// Only the ownerReferences to a custom resource are a reason to read any other.
+	custom := slices.ContainsFunc(resources, func(r *cluster.Resource) bool { return r.Type == report.Custom })
+	result, err := audit.Run(ctx, c, audit.Options{Resources: resources, SkipReferences: !custom || request.skips(report.CheckOwnerReferences)})
 	if err != nil {
 		return report.Verification{}, err
 	}

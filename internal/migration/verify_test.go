@@ -179,10 +179,12 @@ func TestOutlookOfOtherVersions(t *testing.T) {
 
 func TestOneResourceIsReadAloneWithoutOwnerReferences(t *testing.T) {
 	target := clustertest.File(t, testkit.After(t))
-	var keys int64
-	target.Progress = func(_, total int64) { keys = max(keys, total) }
-	if list := checklist(t, target, "crontabs", request{Skip: []string{"owner-references"}}); keys != int64(list.Objects) {
-		t.Errorf("walked %d keys for %d objects", keys, list.Objects)
+	for resource, narrow := range map[string]request{"crontabs": {Skip: []string{"owner-references"}}, "cronjobs": {To: "v1"}} {
+		var keys int64
+		target.Progress = func(_, total int64) { keys = max(keys, total) }
+		if list := checklist(t, target, resource, narrow); keys != int64(list.Objects) {
+			t.Errorf("walked %d keys for %d %s", keys, list.Objects, resource)
+		}
 	}
 }
 

@@ -47,7 +47,7 @@ func (t *Text) candidate(crd report.Candidate) {
 		facts = append(facts, "adds no finding on "+report.Count(crd.Objects, "stored object"))
 	}
 	if len(facts) > 0 {
-		t.Hang(Span{}, 2, Plain.Of("it "+strings.Join(facts, ", ")))
+		t.Hang(Span{}, 2, Plain.Of("it "+strings.Join(facts, "; it ")))
 	}
 	for _, finding := range crd.Findings {
 		tone := SeverityTone(finding.Severity)
