@@ -31,10 +31,9 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 	}
 	t := &table{
 		size: len(rows), empty: "no deletion is left in the store's history",
-		above: []line{plain(fmt.Sprintf("Deleted since revision %d. Compaction takes what is older.", r.audit.Source.CompactRevision))},
 		columns: []column{
-			{title: "resource", least: 16, cell: func(i int) line { return plain(rows[i].resource) }},
-			{title: "name", least: 24, cell: func(i int) line { return objectName(rows[i].name) }},
+			{title: "resource", least: 22, cell: func(i int) line { return plain(rows[i].resource) }},
+			nameColumn("name", func(i int) string { return rows[i].name }),
 			revisionColumn("deleted at", func(i int) int64 { return rows[i].revision }),
 			{title: "last value", number: func(i int) int64 { return rows[i].size }, cell: func(i int) line {
 				if !rows[i].recoverable {
@@ -50,6 +49,9 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 			}
 			return append([]line{plain("This prints it as YAML that kubectl create accepts:")}, toned(accent, r.command("get", rows[i].key, "--export")).wrap(width, false)...)
 		},
+	}
+	if compacted := r.audit.Source.CompactRevision; compacted > 0 {
+		t.above = []line{plain(fmt.Sprintf("Deleted since revision %d. Compaction has taken what is older.", compacted))}
 	}
 	t.actions = objectActions(func(i int) objectRef { return objectRef{key: rows[i].key} })[:2]
 	t.actions = append(t.actions, action{hint: hint{"c", "copy command"}, copy: func(i int) string { return r.command("get", rows[i].key, "--export") }})

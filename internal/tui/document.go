@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/render"
 )
@@ -16,13 +17,14 @@ type document struct {
 	// sides, if set, are the titles of two columns, which a wide terminal shows side by side.
 	sides []string
 	// file is what ctrl-s saves, with its extension. If there is none, that is the text.
-	file      []byte
+	file      func() ([]byte, error)
 	extension string
 }
 
 // paragraph is one line of a document, which may wrap beside its label.
 type paragraph struct {
 	label, text line
+	note        line // follows the text, or stands opposite it for want of room
 	prose       bool
 	stop        bool // n and N lead here
 	// only says which side has it, where both do not; opposite is then what the other side shows.
@@ -64,7 +66,8 @@ func (l layout) lay(ctx context.Context) (laidOut, error) {
 	out := laidOut{layout: l}
 	var pattern *regexp.Regexp
 	if l.query != "" {
-		pattern = regexp.MustCompile("(?i)" + regexp.QuoteMeta(render.Safe(l.query)))
+		// A run of matches is one, or a megabyte of one letter would be a million spans.
+		pattern = regexp.MustCompile("(?i:" + regexp.QuoteMeta(render.Safe(l.query)) + ")+")
 	}
 	for _, p := range l.document.paragraphs {
 		if err := ctx.Err(); err != nil {
@@ -79,7 +82,7 @@ func (l layout) lay(ctx context.Context) (laidOut, error) {
 		if l.split() {
 			out.lines = append(out.lines, p.inColumns(l.width)...)
 		} else {
-			out.lines = append(out.lines, p.lines(l.width)...)
+			out.lines = append(out.lines, p.lines(l.width, p.note)...)
 		}
 	}
 	for i, text := range out.lines {
@@ -90,9 +93,13 @@ func (l layout) lay(ctx context.Context) (laidOut, error) {
 	return out, nil
 }
 
-func (p paragraph) lines(width int) []line {
-	label, indent := p.label, p.label.width()
-	lines := p.text.wrap(width-indent, p.prose)
+// lines wraps the text and a note. What is indented stays so.
+func (p paragraph) lines(width int, note line) []line {
+	whole := p.text.String()
+	spaces, text := p.text.safe().cut(min(len(whole)-len(strings.TrimLeft(whole, " ")), width/2))
+	label := slices.Concat(p.label, spaces)
+	indent := label.width()
+	lines := append(text, note...).wrap(width-indent, p.prose)
 	for i := range lines {
 		lines[i], label = slices.Concat(label, lines[i]), blank(indent)
 	}
@@ -101,13 +108,16 @@ func (p paragraph) lines(width int) []line {
 
 func (p paragraph) inColumns(width int) (lines []line) {
 	half := (width - 3) / 2
-	left := p.lines(half)
-	right, other := left, paragraph{label: blank(p.label.width()), text: p.opposite}
+	own, note := p.lines(half, p.note), line(nil)
+	if len(own) > 1 {
+		own, note = p.lines(half, nil), p.note
+	}
+	left, right, other := own, own, paragraph{label: blank(p.label.width()), text: p.opposite}
 	switch p.only {
 	case leftSide:
-		right = other.lines(half)
+		right = other.lines(half, note)
 	case rightSide:
-		left = other.lines(half)
+		left = other.lines(half, note)
 	}
 	height := max(len(left), len(right))
 	left, right = exactly(left, height), exactly(right, height)

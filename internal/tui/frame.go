@@ -88,11 +88,11 @@ func (m *model) banner() []line {
 	if m.failure == nil || m.reading == nil {
 		return nil
 	}
-	cause := oneLine(m.failure)
+	cause, hint := oneLine(m.failure), fault.Hint(m.failure)
 	if errors.Is(m.failure, source.ErrCompacted) {
-		cause = fmt.Sprintf("etcd has compacted revision %d", m.reading.audit.Source.Revision)
+		cause, hint = fmt.Sprintf("etcd has compacted revision %d", m.reading.audit.Source.Revision), ""
 	}
-	lines := hang(toned(render.Bad, " ! "), toned(render.Bad, cause), m.width)
+	lines := hang(toned(render.Bad, " ! "), dotted(render.Bad.Of(cause), render.Plain.Of(hint)), m.width)
 	return append(exactly(lines, min(len(lines), m.height/8)), line{render.Plain.Of("   What is shown is old. "), render.Note.Of("ctrl-r"), render.Plain.Of(" reads again.")})
 }
 
@@ -158,7 +158,9 @@ func (m *model) activity() line {
 	switch done, total := m.progress.done.Load(), m.progress.total.Load(); {
 	case m.opening.busy():
 		return append(l, render.Plain.Of("opening the store"))
-	case done < total && (m.scanning.busy() || m.top().state().loading.busy()):
+	case !m.scanning.busy() && !m.top().state().loading.busy():
+		return append(l, render.Plain.Of("working"))
+	case done < total:
 		return append(l, accent.Of(render.Bar(done, total, 20)), render.Plain.Of(fmt.Sprintf(" %s of %s keys", humanize.Comma(done), humanize.Comma(total))))
 	}
 	return append(l, render.Plain.Of("reading"))

@@ -55,6 +55,10 @@ func TestSearchFindsWhatWrapsAcrossLines(t *testing.T) {
 	sit(t, 40, 24, sample(t)).types(":/registry/edge.example.com/tunings/ops/invalid enter /92dd5d1c-4845-43ea-879c-66aca2cf0c02 enter").sees("match 1/", "▸    uid")
 }
 
+func TestSearchInALargeValue(t *testing.T) {
+	sit(t, 80, 24, sample(t)).types(":cm space dashboards enter enter /d enter N").sees("match ", "uid: ").fillsTerminal()
+}
+
 func TestCopy(t *testing.T) {
 	u := sit(t, 80, 24, sample(t))
 	for keys, want := range map[string]string{

@@ -60,11 +60,12 @@ func (l line) safe() line {
 	return l
 }
 
-// cut parts a safe line after so many bytes.
+// cut parts a safe line after so many bytes. The tail takes its place, so that no cut copies the rest.
 func (l line) cut(bytes int) (head, tail line) {
 	for i, span := range l {
 		if bytes < len(span.Text) {
-			return append(l[:i:i], span.Tone.Of(span.Text[:bytes])), append(toned(span.Tone, span.Text[bytes:]), l[i+1:]...)
+			l[i].Text = span.Text[bytes:]
+			return append(l[:i:i], span.Tone.Of(span.Text[:bytes])), l[i:]
 		}
 		bytes -= len(span.Text)
 	}

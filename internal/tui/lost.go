@@ -125,7 +125,7 @@ func newLoss(l loss) screen {
 		keys, resource := l.keys(result), r.cluster.Named(l.resource)
 		return &table{
 			above: []line{{l.tone.Of(l.name), render.Plain.Of(": " + l.meaning)}}, size: len(keys), empty: "this is no longer so of any object",
-			columns: []column{{title: "name", least: 20, cell: func(i int) line { return objectName(nameIn(resource, keys[i])) }}},
+			columns: []column{nameColumn("name", func(i int) string { return nameIn(resource, keys[i]) })},
 			id:      func(i int) []byte { return []byte(keys[i]) },
 			actions: []action{
 				{hint: hint{"enter", "as it was"}, open: func(i int) screen { return newObject(objectRef{key: keys[i], before: true}, storedTab) }},

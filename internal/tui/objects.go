@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/etcdscope/etcdscope/internal/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/render"
@@ -35,16 +37,17 @@ func objects(r *reading, resource *cluster.Resource, match func(*audit.Profile) 
 		}
 		return findings
 	}
+	name := nameColumn("name", func(row int) string { return string(o.name(row)) })
+	name.rank = func(row int) int64 { return int64(row) }
 	version := o.profileColumn("version", o.version)
 	encoding := o.profileColumn("encoding", func(p *audit.Profile) line { return plain(string(p.Encoding)) })
 	rules := o.profileColumn("findings", func(p *audit.Profile) line { return ruleNames(findings(p)) })
-	rules.least = 14
+	rules.least = 16
 	key := func(row int) string { return string(o.at(row).Key) }
 	return &table{
 		size: len(o.positions),
 		columns: []column{
-			{title: "name", least: 24, rank: func(row int) int64 { return int64(row) }, cell: func(row int) line { return objectName(string(o.name(row))) }},
-			version, encoding,
+			name, version, encoding,
 			revisionColumn("rev", func(row int) int64 { return o.at(row).ModRevision }),
 			bytesColumn("size", func(row int) int64 { return int64(o.at(row).Size) }),
 			rules,
@@ -95,10 +98,18 @@ func (o *objectRows) at(row int) audit.Item { return o.audit.Objects.At(int(o.po
 
 func (o *objectRows) name(row int) []byte { return o.at(row).Key[len(o.folder):] }
 
-// objectName sets off the name from its namespace or folder.
-func objectName(name string) line {
-	last := strings.LastIndexByte(name, '/') + 1
-	return line{render.Faint.Of(name[:last]), render.Plain.Of(name[last:])}
+// nameColumn sets off names from their namespace or folder, and cuts that first where room is short.
+func nameColumn(title string, name func(row int) string) column {
+	sized := func(row, width int) line {
+		text := render.Safe(name(row))
+		last := strings.LastIndexByte(text, '/') + 1
+		folder := text[:last]
+		if over := ansi.StringWidth(text) - width; over > 0 && folder != "" {
+			folder = "…" + ansi.TruncateLeft(folder[:last-1], over+1, "") + "/"
+		}
+		return line{render.Faint.Of(folder), render.Plain.Of(text[last:])}
+	}
+	return column{title: title, least: 30, sized: sized, cell: func(row int) line { return plain(name(row)) }}
 }
 
 func revisionColumn(title string, revision func(row int) int64) column {

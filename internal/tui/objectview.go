@@ -60,11 +60,13 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 	} else if !slices.Contains(content.tabs, v.tab) {
 		content.tab = storedTab
 	}
-	switch content.tab {
-	case historyTab:
+	switch {
+	case content.tab == historyTab:
 		content.document, err = history(ctx, c, v)
-	case hexTab:
+	case content.tab == hexTab:
 		content.document = hexDump(o)
+	case o.Err != nil:
+		content.document = &document{paragraphs: trouble(o.Err)}
 	default:
 		content.document, err = objectYAML(o, content.tab, v.unfolded)
 	}
@@ -112,7 +114,7 @@ func (v objectView) facts(fetched *inspect.Fetched) []line {
 	return lines
 }
 
-// trouble tells why an object is not shown, or not as asked.
+// trouble tells why an object is not shown.
 func trouble(err error) []paragraph {
 	paragraphs := []paragraph{prose(nil, toned(render.Warn, oneLine(err)))}
 	if hint := fault.Hint(err); hint != "" {
@@ -126,7 +128,7 @@ func hexDump(o *inspect.Object) *document {
 	if o.Hidden {
 		return &document{paragraphs: []paragraph{prose(nil, toned(caution, "These bytes may hold secrets, and are hidden. x reveals them."))}}
 	}
-	d := &document{file: append([]byte{}, o.Value...), extension: ".bin"}
+	d := &document{file: func() ([]byte, error) { return o.Value, nil }, extension: ".bin"}
 	// Without the offset's two leading zeros, a line fits into a frame of 80 columns.
 	const offsetEnd, bytesEnd = 8, 58
 	for text := range strings.Lines(hex.Dump(o.Value)) {

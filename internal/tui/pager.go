@@ -148,7 +148,10 @@ func (s *pager) export() (string, func(io.Writer) error) {
 		return "", nil
 	case d.file != nil:
 		return d.extension, func(w io.Writer) error {
-			_, err := w.Write(d.file)
+			content, err := d.file()
+			if err == nil {
+				_, err = w.Write(content)
+			}
 			return err
 		}
 	default:
@@ -157,7 +160,7 @@ func (s *pager) export() (string, func(io.Writer) error) {
 				fmt.Fprintln(w, l)
 			}
 			for _, p := range d.paragraphs {
-				fmt.Fprintln(w, strings.TrimRight(p.label.String()+p.text.String(), " "))
+				fmt.Fprintln(w, strings.TrimRight(slices.Concat(p.label, p.text, p.note).String(), " "))
 			}
 			return nil
 		}

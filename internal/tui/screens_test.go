@@ -16,7 +16,7 @@ var tour = map[string]string{
 	"overview-end":   "G",
 	"prompt":         ":cron",
 	"resource":       ":crontabs enter",
-	"resource-typo":  ":widgest enter",
+	"resource-typo":  ":widgetz enter",
 	"sorted":         ":crontabs enter s s /shop enter",
 	"object":         ":widgets enter enter",
 	"object-pruned":  ":tunings space nulls enter enter",

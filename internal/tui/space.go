@@ -49,7 +49,7 @@ func usage(doc report.Usage, resource *cluster.Resource) *table {
 		above: usageTotals(doc), size: len(rows), empty: "nothing is stored here",
 		id: func(i int) []byte { return []byte(rows[i].Name) },
 		columns: []column{
-			{title: doc.By, least: 30, cell: func(i int) line { return objectName(nameIn(resource, rows[i].Name)) }},
+			nameColumn(doc.By, func(i int) string { return nameIn(resource, rows[i].Name) }),
 			{title: "share", rank: func(i int) int64 { return int64(i) }, cell: func(i int) line { return shareBar(rows[i], doc.Total) }},
 			bytesColumn("live", func(i int) int64 { return rows[i].LiveBytes }),
 			bytesColumn("history", func(i int) int64 { return rows[i].HistoryBytes }),

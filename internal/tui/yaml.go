@@ -3,7 +3,6 @@ package tui
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,15 +21,13 @@ var (
 	yamlLiteral = regexp.MustCompile(`^(?:true|false|null|-?[\d.]+(?:e[-+]?\d+)?)$`)
 )
 
-// objectYAML lays out an object as it is stored, as it is served, or one against the other.
-func objectYAML(o *inspect.Object, view tab, unfolded bool) (d *document, err error) {
-	if o.Err != nil {
-		return &document{paragraphs: trouble(o.Err)}, nil
-	}
-	d = &document{extension: ".yaml", opensAtStop: true}
+// objectYAML lays out a decoded object as it is stored, as it is served, or one against the other.
+func objectYAML(o *inspect.Object, view tab, unfolded bool) (*document, error) {
+	d := &document{extension: ".yaml", opensAtStop: true}
 	shown := o.Stored()
 	var read inspect.Read
 	if view != storedTab {
+		var err error
 		switch read, err = o.Read(""); {
 		case err != nil && view == servedTab:
 			return &document{paragraphs: []paragraph{prose(nil, toned(render.Warn, oneLine(err)))}}, nil
@@ -46,10 +43,9 @@ func objectYAML(o *inspect.Object, view tab, unfolded bool) (d *document, err er
 	if o.Missing != "" {
 		d.above = append(d.above, toned(render.Warn, "shown in part: "+o.Missing))
 	}
-	if view != diffTab {
-		if d.file, err = render.YAML(shown); err != nil {
-			return nil, refusal{err}
-		}
+	// A file gets a Secret's data in base64, as the API server takes it.
+	if whole := shown; view != diffTab {
+		d.file = func() ([]byte, error) { return render.YAML(whole) }
 	}
 	if o.Hidden {
 		d.above = append(d.above, toned(caution, "its values are hidden; x reveals them"))
@@ -130,6 +126,6 @@ func marked(p paragraph, l render.Line, stored map[string]any) paragraph {
 		explanation = "stored as null, defaulted on read"
 		p.opposite = colour(strings.TrimRight(field[0], " ")+" null", false)
 	}
-	p.stop, p.text = true, slices.Concat(p.text, toned(render.Faint, "  # "+explanation))
+	p.stop, p.note = true, toned(render.Faint, "  # "+explanation)
 	return p
 }
