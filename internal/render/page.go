@@ -160,7 +160,7 @@ func lossMeaning(effect report.Effect) string {
 
 func method(page report.Page) []string {
 	steps := []string{
-		fmt.Sprintf("Every object in scope was read from etcd at revision %d. No API server was asked, and nothing was sampled.", page.Audit.Source.Revision),
+		fmt.Sprintf("The figures come from the bytes in etcd at revision %d. No API server was asked, and nothing was sampled.", page.Audit.Source.Revision),
 		"An object's version is the apiVersion in its stored bytes. status.storedVersions and a migration's status are claims, and were checked against it.",
 		"Read-time defaults were computed from each CRD's schema. No webhook was called.",
 		"What was damaged, or encrypted and not opened, counts as unknown and never as passed.",
