@@ -58,8 +58,7 @@ func (f timers) apply(manager, manifest string) {
 	f.Kubectl(f.t, manifest, "apply", "--server-side", "--field-manager", manager, "-f", "-")
 }
 
-// halfMigrated leaves objects, managedFields of two managers, and ownerReferences at v1alpha1,
-// with v1 as the storage version.
+// halfMigrated leaves objects and the managedFields of two managers at v1alpha1, with v1 as the storage version.
 func halfMigrated(t *testing.T, cluster *kubetest.Cluster, namespace string) timers {
 	f := timers{cluster, t, namespace, namespace + ".example.com", "timers." + namespace + ".example.com"}
 	f.Kubectl(t, "", "create", "namespace", namespace)
@@ -71,9 +70,39 @@ func halfMigrated(t *testing.T, cluster *kubetest.Cluster, namespace string) tim
 	}
 	f.apply("team", all.String())
 	f.Kubectl(t, "", "patch", f.name, "timer-0", "-n", namespace, "--type=merge", "-p", `{"spec":{"note":"kept"}}`)
-	uid := f.Kubectl(t, "", "get", f.name, "timer-0", "-n", namespace, "-o", "jsonpath={.metadata.uid}")
-	owned := fmt.Sprintf("namespace: %s, ownerReferences: [{apiVersion: %s/v1alpha1, kind: Timer, name: timer-0, uid: %s}]", namespace, f.group, uid)
-	f.Kubectl(t, fmt.Sprintf(`apiVersion: v1
+	f.apply("installer", f.crd("v1alpha1", "v1"))
+	// The API server takes a moment to start writing the new version.
+	fresh := testkit.Write(t, "fresh.yaml", []byte(f.timer("v1", namespace, "fresh", "{every: 1h}")))
+	f.Await(t, fmt.Sprintf("kubectl replace --force -f %s && etcdscope ls %s --stored-as v1 | grep fresh", fresh, f.name))
+	return f
+}
+
+// scenario runs beside the others, once a Timer has dependents that name it at v1alpha1.
+func (f timers) scenario(name string, run func(timers)) {
+	f.t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		f.t = t
+		f.awaitCollector()
+		f.addDependents()
+		f.awaitCollector()
+		run(f)
+	})
+}
+
+// awaitCollector waits until the garbage collector knows Timers and has caught up. If a version
+// goes while it looks for an owner there, it takes the 404 for the owner's and deletes the dependents.
+func (f timers) awaitCollector() {
+	f.Kubectl(f.t, fmt.Sprintf(`apiVersion: v1
+kind: ConfigMap
+metadata: {name: litter, namespace: %s, ownerReferences: [{apiVersion: %s/v1, kind: Timer, name: nobody, uid: %[1]s}]}
+`, f.namespace, f.group), "create", "-f", "-")
+	f.Await(f.t, "kubectl wait --for=delete --timeout=1m configmap/litter -n "+f.namespace)
+}
+
+func (f timers) addDependents() {
+	uid := f.Kubectl(f.t, "", "get", f.name, "timer-0", "-n", f.namespace, "-o", "jsonpath={.metadata.uid}")
+	owned := fmt.Sprintf("namespace: %s, ownerReferences: [{apiVersion: %s/v1alpha1, kind: Timer, name: timer-0, uid: %s}]", f.namespace, f.group, uid)
+	f.Kubectl(f.t, fmt.Sprintf(`apiVersion: v1
 kind: Secret
 metadata: {name: token, %s}
 stringData: {token: CANARY-token}
@@ -82,12 +111,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: %q, %[1]s}
 `, owned, hostileName), "create", "-f", "-")
-
-	f.apply("installer", f.crd("v1alpha1", "v1"))
-	// The API server takes a moment to start writing the new version.
-	fresh := testkit.Write(t, "fresh.yaml", []byte(f.timer("v1", namespace, "fresh", "{every: 1h}")))
-	f.Await(t, fmt.Sprintf("kubectl replace --force -f %s && etcdscope ls %s --stored-as v1 | grep fresh", fresh, f.name))
-	return f
 }
 
 // strand leaves an object in a namespace that is gone, as a forced deletion does.

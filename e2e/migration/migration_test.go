@@ -27,45 +27,39 @@ func TestRetireByKubectl(t *testing.T) {
 	cluster := kubetest.Start(t, kubetest.Options{Controllers: true})
 	scenarios(t, "kubectl patch -f -", cluster)
 
-	t.Run("references to a version that is gone", func(t *testing.T) {
-		t.Parallel()
-		f := halfMigrated(t, cluster, "dangling")
+	halfMigrated(t, cluster, "dangling").scenario("references to a version that is gone", func(f timers) {
 		// Another tool migrates, while verify waits for it.
 		f.run("etcdscope verify " + f.name + " --skip stored-versions --wait 5m & sleep 3; kubectl get " + f.name + " -A -o json | kubectl replace -f - && wait $!")
 		f.forceRemoval()
-		f.Await(t, f.applyAs("team", "5m")+" --dry-run=server 2>&1 | grep 'invalid group/version'")
+		f.Await(f.t, f.applyAs("team", "5m")+" --dry-run=server 2>&1 | grep 'invalid group/version'")
 		f.follow("etcdscope verify " + f.name)
 		f.works()
 	})
 }
 
 func scenarios(t *testing.T, rewrite string, cluster *kubetest.Cluster) {
-	migrate := func(t *testing.T, f timers) {
+	migrate := func(f timers) {
 		ran := f.follow("etcdscope verify " + f.name + " --retire v1alpha1")
 		position := func(part string) int {
 			return slices.IndexFunc(ran, func(command string) bool { return strings.Contains(command, part) })
 		}
 		if at := position(rewrite); at < 0 || position("managedFields") < at {
-			t.Errorf("want %q and then the repair of managedFields, ran:\n%s", rewrite, strings.Join(ran, "\n"))
+			f.t.Errorf("want %q and then the repair of managedFields, ran:\n%s", rewrite, strings.Join(ran, "\n"))
 		}
 		f.works()
 	}
-	t.Run("half migrated", func(t *testing.T) {
-		t.Parallel()
-		f := halfMigrated(t, cluster, "half")
+	halfMigrated(t, cluster, "half").scenario("half migrated", func(f timers) {
 		f.strand()
-		next := testkit.Write(t, "next.yaml", []byte(f.crd("v1")))
+		next := testkit.Write(f.t, "next.yaml", []byte(f.crd("v1")))
 		f.exits(3, "etcdscope preflight --server-side "+next)
 		f.exits(1, "kubectl apply --server-side --force-conflicts -f "+next)
-		migrate(t, f)
+		migrate(f)
 		f.run("etcdscope preflight --server-side " + next)
 	})
-	t.Run("broken", func(t *testing.T) {
-		t.Parallel()
-		f := halfMigrated(t, cluster, "broken")
+	halfMigrated(t, cluster, "broken").scenario("broken", func(f timers) {
 		f.forceRemoval()
-		f.Await(t, "! kubectl get "+f.name+" -n broken timer-1 --request-timeout=10s")
-		migrate(t, f)
+		f.Await(f.t, "! kubectl get "+f.name+" -n broken timer-1 --request-timeout=10s")
+		migrate(f)
 	})
 }
 

@@ -163,7 +163,7 @@ func (s *subject) ownerReferences(version string) report.Check {
 	var check report.Check
 	switch {
 	case held.Count > 0 && s.Serves(version):
-		check = verdictOn(held, report.Fail, "%s; without it, garbage collection skips them", where)
+		check = verdictOn(held, report.Fail, "%s; without it, garbage collection skips them or takes them for orphans", where)
 	case held.Count > 0:
 		check = verdictOn(held, report.Fail, "%s, which is not served; garbage collection skips them", where)
 	case version == "" && s.unread().Count == 0:
