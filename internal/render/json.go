@@ -5,9 +5,11 @@ import (
 	"bytes"
 	"io"
 	"iter"
+	"runtime"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 )
 
 var (
@@ -64,17 +66,46 @@ func JSONLines[T any](w io.Writer, items iter.Seq[T]) error {
 	return out.Flush()
 }
 
-// eachEncoded hands over each item as one line of JSON, newline included.
+// eachEncoded hands over each item as one line of JSON, newline included. Encoding costs more than
+// all else in a long list, so each core takes a share of every round.
 func eachEncoded[T any](items iter.Seq[T], write func(line []byte) error) error {
-	var line bytes.Buffer
-	var current T // one variable for all items, since the encoder's argument escapes to the heap
-	encoder := jsontext.NewEncoder(&line, compact)
-	for current = range items {
-		line.Reset()
-		if err := json.MarshalEncode(encoder, &current); err != nil {
+	const share = 256
+	buffers := make([]bytes.Buffer, min(runtime.GOMAXPROCS(0), 8))
+	round := make([]T, 0, share*len(buffers))
+	flush := func() error {
+		var encoding errgroup.Group
+		for i := range buffers {
+			own := round[min(i*share, len(round)):min((i+1)*share, len(round))]
+			encoding.Go(func() error { return encodeLines(&buffers[i], own) })
+		}
+		if err := encoding.Wait(); err != nil {
 			return err
 		}
-		if err := write(escapeRest(line.Bytes())); err != nil {
+		round = round[:0]
+		for i := range buffers {
+			for line := range bytes.Lines(escapeRest(buffers[i].Bytes())) {
+				if err := write(line); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	for item := range items {
+		if round = append(round, item); len(round) == cap(round) {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return flush()
+}
+
+func encodeLines[T any](buffer *bytes.Buffer, items []T) error {
+	buffer.Reset()
+	encoder := jsontext.NewEncoder(buffer, compact)
+	for i := range items {
+		if err := json.MarshalEncode(encoder, &items[i]); err != nil {
 			return err
 		}
 	}
