@@ -27,7 +27,7 @@ linters:
           deny:
             - {pkg: go.etcd.io/etcd/client/v3, desc: every call must pass the read-only interceptor in source/live}
         leaves:
-          files: ["**/internal/report/*.go", "**/internal/catalog/*.go", "**/internal/fault/*.go", "!$test"]
+          files: ["**/internal/report/*.go", "**/internal/catalog/*.go", "**/internal/fault/*.go", "**/internal/jsonscan/*.go", "!$test"]
           deny:
             - {pkg: github.com/etcdscope/etcdscope, desc: this package imports nothing of ours}
         source:
@@ -39,7 +39,7 @@ linters:
         objects:
           files: ["**/internal/decode/**", "**/internal/schema/**", "!$test"]
           list-mode: lax
-          allow: [github.com/etcdscope/etcdscope/internal/decode, github.com/etcdscope/etcdscope/internal/schema, github.com/etcdscope/etcdscope/internal/catalog, github.com/etcdscope/etcdscope/internal/fault]
+          allow: [github.com/etcdscope/etcdscope/internal/decode, github.com/etcdscope/etcdscope/internal/schema, github.com/etcdscope/etcdscope/internal/catalog, github.com/etcdscope/etcdscope/internal/jsonscan, github.com/etcdscope/etcdscope/internal/fault]
           deny:
             - {pkg: github.com/etcdscope/etcdscope, desc: decoding and schemas do not know where bytes come from}
         judgement:

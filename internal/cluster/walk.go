@@ -3,11 +3,9 @@ package cluster
 import (
 	"context"
 	"runtime"
-	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -126,19 +124,6 @@ func (c *Cluster) meter(ctx context.Context, prefix string) (advance func(keys i
 	}, err
 }
 
-// guarded turns the fault of touching a mapped file that has shrunk, or whose disk fails, into an error.
 func guarded(run func() error) func() error {
-	return func() (err error) {
-		debug.SetPanicOnFault(true)
-		defer func() {
-			switch cause := recover().(type) {
-			case nil:
-			case interface{ Addr() uintptr }:
-				err = fault.Errorf("copy the file to a sound disk, and read the copy", "the file changed or became unreadable during the scan")
-			default:
-				panic(cause)
-			}
-		}()
-		return run()
-	}
+	return func() error { return source.Guard(run) }
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/source/index"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // Options narrow a comparison.
@@ -34,7 +34,7 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	var err error
 	for _, s := range spans(before, after, options.Resources) {
 		if err == nil {
-			err = index.Guard(func() error { return p.run(ctx, s, before, after) })
+			err = source.Guard(func() error { return p.run(ctx, s, before, after) })
 		}
 	}
 	// The workers read the stores' memory, so none may outlive this call.
@@ -109,7 +109,7 @@ func (p *pipeline) submit() {
 		w := <-p.idle
 		defer func() { p.idle <- w }()
 		defer close(done)
-		return index.Guard(func() error {
+		return source.Guard(func() error {
 			done <- w.compareAll(pairs)
 			return nil
 		})

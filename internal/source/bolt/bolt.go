@@ -36,7 +36,7 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string)
 	}
 	d := &database{data: data, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
 	var log *index.Log
-	err = index.Guard(func() error {
+	err = source.Guard(func() error {
 		h, err := readHeader(file, data)
 		if err != nil {
 			return err

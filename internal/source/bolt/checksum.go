@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"github.com/etcdscope/etcdscope/internal/source/index"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // hasChecksum is the rule by which etcd's own tools tell that a SHA-256 ends the file.
@@ -29,7 +29,7 @@ func startHashing(data []byte) *hashing {
 	h := &hashing{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(h.done)
-		h.err = index.Guard(func() error { return h.run(ctx, data) })
+		h.err = source.Guard(func() error { return h.run(ctx, data) })
 	}()
 	return h
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -85,7 +86,7 @@ func TestGuardSurvivesAFileThatShrinks(t *testing.T) {
 	testkit.Check(t, err)
 	defer func() { testkit.Check(t, Unmap(data)) }()
 	testkit.Check(t, os.Truncate(path, 0))
-	err = Guard(func() error { return fmt.Errorf("read %d", data[1<<16]) })
+	err = source.Guard(func() error { return fmt.Errorf("read %d", data[1<<16]) })
 	if !strings.Contains(err.Error(), "cut short") || fault.Hint(err) == "" {
 		t.Errorf("got %v", err)
 	}

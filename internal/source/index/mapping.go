@@ -1,9 +1,7 @@
 package index
 
 import (
-	"errors"
 	"os"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -21,20 +19,3 @@ func Map(file *os.File, size int64) ([]byte, error) {
 
 // Unmap ends a mapping. No record that points into it may be used afterwards.
 func Unmap(data []byte) error { return unix.Munmap(data) }
-
-// Guard runs read, and returns as an error the SIGBUS of a mapped file that shrank or whose disk
-// failed. It covers the calling goroutine only.
-func Guard(read func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case interface{ Addr() uintptr }:
-			err = fault.WithHint(errors.New("the file was cut short, or its disk failed, while it was being read"),
-				"read a copy that nothing writes to, and look for I/O errors in dmesg")
-		default:
-			panic(cause)
-		}
-	}()
-	return read()
-}

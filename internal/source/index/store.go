@@ -37,7 +37,7 @@ type store struct {
 // NewStore sorts the log, which it takes over. Closing the store closes the file.
 func NewStore(ctx context.Context, file File, log *Log) (source.Store, error) {
 	s := &store{file: file, data: file.Bytes(), entries: log.entries, close: sync.OnceValue(file.Close)}
-	err := Guard(func() (err error) {
+	err := source.Guard(func() (err error) {
 		s.order, err = log.sorted(ctx, s.data)
 		return err
 	})
@@ -89,7 +89,7 @@ func (s *store) span(list []uint32, q source.Query) (start, end int) {
 
 // read runs a reader of the mapping. A change of the file explains whatever else went wrong.
 func (s *store) read(reader func() error) error {
-	return Guard(func() error {
+	return source.Guard(func() error {
 		err := reader()
 		if changed := s.file.Unchanged(); changed != nil {
 			return changed
