@@ -1,10 +1,13 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -15,6 +18,9 @@ import (
 func (r *Result) scan(ctx context.Context) error {
 	namespaces, err := r.cluster.Namespaces(ctx)
 	if err != nil {
+		return err
+	}
+	if err := r.decodeCRDs(ctx); err != nil {
 		return err
 	}
 	shared := &pass{cluster: r.cluster, options: r.options, namespaces: namespaces, profiles: map[profileID]*Profile{}}
@@ -39,6 +45,23 @@ func (r *Result) scan(ctx context.Context) error {
 		return r.findNewestCreation(ctx)
 	}
 	return nil
+}
+
+// decodeCRDs uses every core. A large CRD takes tens of milliseconds, and the walk would hand
+// hundreds of them to one worker.
+func (r *Result) decodeCRDs(ctx context.Context) error {
+	resources, err := r.cluster.Known(ctx)
+	var decoding errgroup.Group
+	decoding.SetLimit(runtime.GOMAXPROCS(0))
+	for _, resource := range resources {
+		if r.options.covers(resource) {
+			decoding.Go(func() error {
+				_, _ = resource.CRD() // the resource keeps the outcome, for the census
+				return ctx.Err()
+			})
+		}
+	}
+	return cmp.Or(decoding.Wait(), err)
 }
 
 // findNewestCreation reads the store's clock, where a narrow scan leaves a deletion in doubt.

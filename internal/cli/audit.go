@@ -37,9 +37,6 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
   etcdscope audit -o json --summary --fail-on error
   etcdscope audit -f after.db --before before.db -o html > report.html`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "before"); err != nil {
-				return err
-			}
 			switch {
 			case o.output == "html" || o.output == "markdown":
 				return runAuditPage(cmd.Context(), a, o, args)
@@ -75,7 +72,9 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 	case o.output == "prometheus":
 		err = render.Prometheus(a.Stdout, doc)
 	default:
-		err = emit(a, o.output, doc, func(t *render.Text, doc report.Audit) { t.Audit(doc, o.output == "wide" || len(names) > 0) })
+		err = emit(a, o.output, doc, func(t *render.Text, doc report.Audit) {
+			t.Audit(doc, o.output == "wide" || len(names) > 0, a.source.repeat())
+		})
 	}
 	if err != nil {
 		return err

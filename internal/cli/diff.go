@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,8 +11,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/render"
 )
-
-func init() { commands = append(commands, newDiffCommand) }
 
 type diffOptions struct {
 	before  beforeFlags
@@ -56,8 +53,6 @@ func (o *diffOptions) settle(source *sourceFlags, args []string) error {
 		return fault.Errorf("`etcdscope snapshot before.db` saves one, and --before-revision takes it from history", "diff needs BEFORE")
 	case len(args) == 2 && source.named():
 		return fault.Errorf("leave out AFTER, or the flag", "AFTER and a source flag each name the later store")
-	case o.before.path == "-" && (source.file == "-" || len(args) == 2 && args[1] == "-"):
-		return fault.Errorf("save one of them to a file", "standard input cannot be both BEFORE and AFTER")
 	case len(args) == 2:
 		return source.flags.Set("file", args[1])
 	}
@@ -68,7 +63,13 @@ func runDiff(ctx context.Context, a *app, o diffOptions, args []string) error {
 	if err := o.settle(&a.source, args); err != nil {
 		return err
 	}
-	result, err := compareStores(ctx, a, o.before)
+	result, err := readWithBefore(ctx, a, o.before, func(after *cluster.Cluster, earlier *cluster.Target) (*compare.Result, error) {
+		before, err := openBefore(ctx, earlier)
+		if err != nil {
+			return nil, err
+		}
+		return compare.Stores(ctx, before, after, compare.Options{})
+	})
 	if err != nil {
 		return err
 	}
@@ -92,25 +93,4 @@ func runDiff(ctx context.Context, a *app, o diffOptions, args []string) error {
 		return err
 	}
 	return verdict(doc.Result)
-}
-
-func compareStores(ctx context.Context, a *app, flags beforeFlags) (*compare.Result, error) {
-	later, err := a.target(ctx)
-	if err != nil {
-		return nil, err
-	}
-	earlier, err := a.before(ctx, flags, later)
-	if err != nil {
-		return nil, err
-	}
-	var stop func()
-	later.Progress, stop = a.progress("keys")
-	defer stop()
-	return cluster.Read(ctx, later, func(after *cluster.Cluster) (*compare.Result, error) {
-		before, err := cluster.Open(ctx, *earlier)
-		if err != nil {
-			return nil, fmt.Errorf("BEFORE: %w", err)
-		}
-		return compare.Stores(ctx, before, after, compare.Options{})
-	})
 }

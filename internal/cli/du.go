@@ -12,8 +12,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/space"
 )
 
-func init() { commands = append(commands, newUsageCommand) }
-
 type usageOptions struct {
 	space.Options
 	output string

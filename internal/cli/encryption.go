@@ -12,8 +12,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/rotation"
 )
 
-func init() { commands = append(commands, newEncryptionCommand) }
-
 type encryptionOptions struct {
 	rotation.Options
 	output string
@@ -34,9 +32,6 @@ file given as --encryption-provider-config writes with it.`,
   etcdscope encryption --retire identity`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("retire") && o.Retire == "" {
-				return fault.Errorf("is a shell variable unset?", "--retire is empty")
-			}
 			return runEncryption(cmd.Context(), a, o)
 		},
 	}

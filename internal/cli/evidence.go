@@ -4,11 +4,7 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-
-	"github.com/etcdscope/etcdscope/internal/fault"
 )
-
-func init() { commands = append(commands, newEvidenceCommand) }
 
 func newEvidenceCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -23,14 +19,4 @@ Secret, so it can be attached to a ticket.`,
 	}
 	cmd.AddCommand(newEvidenceCreateCommand(a), newEvidenceVerifyCommand(a))
 	return cmd
-}
-
-// refuseEmpty keeps an unset shell variable from turning off what a flag asks for.
-func refuseEmpty(cmd *cobra.Command, flags ...string) error {
-	for _, name := range flags {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
-		}
-	}
-	return nil
 }

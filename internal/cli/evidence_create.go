@@ -40,9 +40,6 @@ the same bytes.`,
       --before before.db --sign ~/.ssh/id_ed25519 --note CHG-1042`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "sign", "before", "retire"); err != nil {
-				return err
-			}
 			return runEvidenceCreate(cmd.Context(), a, o, args[0], args[1:])
 		},
 	}
@@ -84,7 +81,7 @@ func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, names [
 	var key *signature.Key
 	if o.sign != "" {
 		key, err = signature.LoadKey(o.sign, os.Getenv("SSH_AUTH_SOCK"), func() (string, error) {
-			return a.askSecret("passphrase for "+render.Safe(o.sign), "load the key into ssh-agent with ssh-add")
+			return a.askSecret(ctx, "passphrase for "+render.Safe(o.sign), "load the key into ssh-agent with ssh-add")
 		})
 		if err != nil {
 			return none, err
@@ -103,22 +100,6 @@ func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, names [
 	}
 	defer draft.Close()
 	return draft.Write(ctx, file, key)
-}
-
-// readWithBefore is read for a question that may take an earlier state, which is nil if none is named.
-func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(*cluster.Cluster, *cluster.Target) (T, error)) (none T, _ error) {
-	if b.path == "-" && a.source.file == "-" {
-		return none, fault.Errorf("give one of them as a file", "standard input cannot be both the source and BEFORE")
-	}
-	var before *cluster.Target
-	return read(ctx, a, func(c *cluster.Cluster) (_ T, err error) {
-		if before == nil {
-			if before, err = a.before(ctx, b, c.Target); err != nil {
-				return none, err
-			}
-		}
-		return ask(c, before)
-	})
 }
 
 // creationTime follows https://reproducible-builds.org/specs/source-date-epoch/.

@@ -33,9 +33,6 @@ The exit status is about the archive and the store, not about the migration:
   etcdscope evidence verify CHG-1042.tar.gz -f after.db`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "allowed-signers"); err != nil {
-				return err
-			}
 			return runEvidenceVerify(cmd.Context(), a, o, args[0])
 		},
 	}

@@ -19,6 +19,8 @@ var (
 	errCannotTell = errors.New("cannot tell")
 )
 
+var errInterrupted = fault.Errorf("nothing was changed, and no file is left behind", "interrupted")
+
 // exit is the one mapping from errors to exit statuses. Status 2 is left to Go's panic.
 func (a *app) exit(command *cobra.Command, err error) int {
 	switch {

@@ -13,8 +13,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-func init() { commands = append(commands, newHistoryCommand) }
-
 type historyOptions struct {
 	output, namespace string
 	reveal            bool

@@ -4,34 +4,31 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
-
-	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/demo"
-	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/source/live"
 	"github.com/etcdscope/etcdscope/internal/source/node"
 )
 
-// target opens the store that the flags choose. Main closes it.
-func (a *app) target(ctx context.Context) (cluster.Target, error) {
-	target, err := a.choose()
-	if err != nil {
-		return cluster.Target{}, err
+// target opens the store that the flags choose, once. Main closes it.
+func (a *app) target(ctx context.Context) (_ cluster.Target, err error) {
+	if a.chosen.Store != nil {
+		return a.chosen, nil
 	}
-	return a.open(ctx, target)
+	if a.chosen, err = a.choose(ctx); err == nil {
+		a.chosen, err = a.open(ctx, a.chosen)
+	}
+	return a.chosen, err
 }
 
 // choose does all that may talk to the user: it settles the flags, looks for the node's etcd,
 // loads the keys and asks for a password. The target that it returns has no store yet.
-func (a *app) choose() (cluster.Target, error) {
+func (a *app) choose(ctx context.Context) (cluster.Target, error) {
 	s := &a.source
 	if err := s.settle(); err != nil {
 		return cluster.Target{}, err
@@ -46,7 +43,7 @@ func (a *app) choose() (cluster.Target, error) {
 		}
 	}
 	if !s.demo && s.file == "" && s.live.User != "" && s.live.Password == "" {
-		s.live.Password, err = a.askSecret("etcd password for "+s.live.User, "give it as --user NAME:PASSWORD or in ETCDCTL_PASSWORD")
+		s.live.Password, err = a.askSecret(ctx, "etcd password for "+s.live.User, "give it as --user NAME:PASSWORD or in ETCDCTL_PASSWORD")
 	}
 	return target, err
 }
@@ -110,51 +107,9 @@ func (a *app) openFile(ctx context.Context, path string) (source.Store, error) {
 }
 
 func (a *app) keep(store source.Store, err error) (source.Store, error) {
-	if err == nil {
-		a.opened = append(a.opened, store)
+	if err != nil {
+		return nil, err
 	}
-	return store, err
-}
-
-// askSecret reads a password or passphrase from the terminal, without echo.
-func (a *app) askSecret(what, hint string) (string, error) {
-	fd, ok := terminal(a.Stdin)
-	if !ok {
-		return "", fault.Errorf(hint, "the %s is needed, and there is no terminal to ask on", what)
-	}
-	fmt.Fprintf(a.Stderr, "%s: ", what)
-	defer fmt.Fprintln(a.Stderr)
-	secret, err := term.ReadPassword(fd)
-	return string(secret), err
-}
-
-// beforeFlags name an earlier state to compare with.
-type beforeFlags struct {
-	path     string
-	revision int64
-}
-
-func (b *beforeFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&b.path, "before", "", "a snapshot from before the migration, to find lost fields")
-	b.registerRevision(cmd)
-}
-
-func (b *beforeFlags) registerRevision(cmd *cobra.Command) {
-	cmd.Flags().Int64Var(&b.revision, "before-revision", 0, "the revision of BEFORE; alone, it takes BEFORE from the source's own history")
-}
-
-// before opens the earlier state, to be read as after is. It returns nil if none is named.
-func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (_ *cluster.Target, err error) {
-	before := after
-	before.Revision = b.revision
-	switch {
-	case b.path != "":
-		before.Store, err = a.openFile(ctx, b.path)
-	case b.revision != 0:
-	case a.source.demo:
-		before.Store, err = a.keep(file.Read(ctx, "demo-before.db", bytes.NewReader(demo.Before)))
-	default:
-		return nil, nil
-	}
-	return &before, err
+	a.opened = append(a.opened, store)
+	return store, nil
 }

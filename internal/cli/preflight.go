@@ -15,8 +15,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/schema/manifest"
 )
 
-func init() { commands = append(commands, newPreflightCommand) }
-
 type preflightOptions struct {
 	migration.Proposal
 	output string

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/version"
 )
@@ -27,6 +29,7 @@ type app struct {
 	Environment
 	source  sourceFlags
 	noColor bool
+	chosen  cluster.Target
 	opened  []io.Closer
 }
 
@@ -35,14 +38,26 @@ func Main(args []string, env Environment) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	a := &app{Environment: env}
-	defer a.close()
 	root := newRootCommand(a)
 	root.SetArgs(args)
-	command, err := root.ExecuteContextC(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = fault.Errorf("nothing was changed, and no file is left behind", "interrupted")
+	status := make(chan int, 1)
+	go func() {
+		command, err := root.ExecuteContextC(ctx)
+		a.close()
+		if err != nil && ctx.Err() != nil {
+			err = errInterrupted
+		}
+		status <- a.exit(command, err)
+	}()
+	// An interrupted command gets time to clean up. One that waits on a pipe cannot, and holds nothing.
+	overdue := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, func() { close(overdue) }) })()
+	select {
+	case code := <-status:
+		return code
+	case <-overdue:
+		return a.exit(root, errInterrupted)
 	}
-	return a.exit(command, err)
 }
 
 func (a *app) close() {
@@ -50,8 +65,6 @@ func (a *app) close() {
 		_ = store.Close() // nothing was written, so nothing can be lost
 	}
 }
-
-var commands = []func(*app) *cobra.Command{newAuditCommand, newListCommand, newGetCommand, newDecodeCommand, newSnapshotCommand}
 
 // Manual returns the commands, to make man pages of.
 func Manual() *cobra.Command { return newRootCommand(&app{}) }
@@ -72,19 +85,38 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
 		Example: `  etcdscope audit --demo
   etcdscope audit -f snapshot.db
   sudo etcdscope verify crontabs.example.com --retire v1alpha1`,
-		Version:       version.String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           version.String(),
+		PersistentPreRunE: refuseEmptyFlags,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
 	a.source.register(root.PersistentFlags())
 	root.PersistentFlags().BoolVar(&a.noColor, "no-color", false, "no colour (also NO_COLOR)")
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand(a))
-	}
+	addGroup(root, "See what is stored:", newAuditCommand(a), newListCommand(a), newGetCommand(a))
+	addGroup(root, "Prove a migration:", newPreflightCommand(a), newSnapshotCommand(a), newVerifyCommand(a), newDiffCommand(a), newEvidenceCommand(a))
+	addGroup(root, "Investigate:", newHistoryCommand(a), newUsageCommand(a), newEncryptionCommand(a), newDecodeCommand(a))
 	addTUI(a, root)
 	addCompletion(a, root)
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
+// refuseEmptyFlags keeps an unset shell variable from picking another store, or an easier question.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"file", "endpoints", "encryption-provider-config", "before", "retire", "to", "stored-as", "sign", "allowed-signers"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
+			return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
+		}
+	}
+	return nil
 }

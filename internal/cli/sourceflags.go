@@ -59,9 +59,6 @@ func (s *sourceFlags) settle() error {
 	switch {
 	case s.demo && (s.file != "" || endpoints) || s.file != "" && endpoints:
 		return fault.Errorf("give one of them", "--file, --endpoints and --demo each name a store")
-	// An unset shell variable must not turn a command on a backup into one on the node's etcd.
-	case s.flags.Changed("file") && s.file == "", endpoints && len(s.live.Endpoints) == 0:
-		return fault.Errorf("is a shell variable unset?", "--file or --endpoints is empty")
 	case s.flags.Changed("revision") && s.revision < 1:
 		return fault.Errorf("leave it out to read the newest", "--revision must be 1 or more")
 	case s.demo || s.file != "":
@@ -81,6 +78,26 @@ func (s *sourceFlags) settle() error {
 		s.live.User, s.live.Password, _ = strings.Cut(s.live.User, ":")
 	}
 	return nil
+}
+
+// repeat returns the flags that make a printed command read the same store. It leaves out passwords.
+func (s *sourceFlags) repeat() (args []string) {
+	if s.demo {
+		args = append(args, "--demo")
+	}
+	for _, name := range []string{"file", "endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify", "etcd-prefix", "encryption-provider-config"} {
+		value := s.flags.Lookup(name).Value.String()
+		switch name {
+		case "endpoints":
+			value = strings.Join(s.live.Endpoints, ",")
+		case "user":
+			value, _, _ = strings.Cut(value, ":")
+		}
+		if s.flags.Changed(name) {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
 }
 
 // byteSize is a flag such as 20MB or 8GiB.

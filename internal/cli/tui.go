@@ -26,7 +26,7 @@ func runTUI(ctx context.Context, a *app, before beforeFlags) error {
 	if _, typed := terminal(a.Stdin); typed && (a.source.file == "-" || before.path == "-") {
 		return fault.Errorf("pipe a snapshot in, or give its path", "- names standard input, which is the terminal")
 	}
-	target, err := a.choose()
+	target, err := a.choose(ctx)
 	if err != nil {
 		return err
 	}

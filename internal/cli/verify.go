@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,8 +12,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
-
-func init() { commands = append(commands, newVerifyCommand) }
 
 type verifyOptions struct {
 	migration.Request
@@ -41,12 +38,6 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
   etcdscope verify --all -f after.db --before before.db -o markdown
   etcdscope verify cronjobs --to v1`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An unset shell variable must not turn one question into an easier one.
-			for _, name := range []string{"retire", "to", "before"} {
-				if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-					return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
-				}
-			}
 			if o.names = args; o.All == (len(args) > 0) {
 				return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources or --all")
 			}
@@ -67,35 +58,21 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
 }
 
 func runVerify(ctx context.Context, a *app, o verifyOptions) error {
-	if o.before.path == "-" && a.source.file == "-" {
-		return fault.Errorf("give one of them as a file", "standard input cannot be both the source and BEFORE")
-	}
-	target, err := a.target(ctx)
-	if err != nil {
-		return err
-	}
-	before, err := a.before(ctx, o.before, target)
-	if err != nil {
-		return err
-	}
 	if o.wait != 0 {
-		if err := awaitMigration(ctx, a, o, target); err != nil {
+		if err := awaitMigration(ctx, a, o); err != nil {
 			return err
 		}
 	}
-	o.SourceFlags = a.source.repeat()
-	var stop func()
-	target.Progress, stop = a.progress("keys")
-	doc, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (_ report.Verification, err error) {
-		if o.Resources, err = c.ResolveAll(ctx, o.names); err == nil && before != nil {
-			o.Before, err = cluster.Open(ctx, *before)
+	doc, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ report.Verification, err error) {
+		o.SourceFlags = a.source.repeat()
+		if o.Resources, err = c.ResolveAll(ctx, o.names); err == nil {
+			o.Before, err = openBefore(ctx, before)
 		}
 		if err != nil {
 			return report.Verification{}, err
 		}
 		return migration.Verify(ctx, c, o.Request)
 	})
-	stop()
 	switch {
 	case err != nil:
 	case o.output == "markdown":
@@ -107,24 +84,4 @@ func runVerify(ctx context.Context, a *app, o verifyOptions) error {
 		return err
 	}
 	return verdict(doc.Result)
-}
-
-// repeat returns the flags that make a printed command read the same store. It leaves out passwords.
-func (s *sourceFlags) repeat() (args []string) {
-	if s.demo {
-		args = append(args, "--demo")
-	}
-	for _, name := range []string{"file", "endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify", "etcd-prefix", "encryption-provider-config"} {
-		value := s.flags.Lookup(name).Value.String()
-		switch name {
-		case "endpoints":
-			value = strings.Join(s.live.Endpoints, ",")
-		case "user":
-			value, _, _ = strings.Cut(value, ":")
-		}
-		if s.flags.Changed(name) {
-			args = append(args, "--"+name+"="+value)
-		}
-	}
-	return args
 }

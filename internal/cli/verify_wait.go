@@ -11,8 +11,11 @@ import (
 )
 
 // awaitMigration polls until the migrations have settled or the time is up. The verification follows either way.
-func awaitMigration(ctx context.Context, a *app, o verifyOptions, target cluster.Target) error {
+func awaitMigration(ctx context.Context, a *app, o verifyOptions) error {
+	target, err := a.target(ctx)
 	switch {
+	case err != nil:
+		return err
 	case o.wait < 0:
 		return fault.Errorf("for example: --wait 10m", "--wait is negative")
 	case a.source.demo || a.source.file != "" || target.Revision != 0:

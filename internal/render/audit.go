@@ -3,7 +3,9 @@ package render
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -35,7 +37,8 @@ const (
 )
 
 // Audit writes the report for people. In detail, each finding has its rule, keys and hint.
-func (t *Text) Audit(doc report.Audit, detail bool) {
+// sourceFlags make the command that it suggests read the same store.
+func (t *Text) Audit(doc report.Audit, detail bool, sourceFlags []string) {
 	more := []string{report.Count(doc.Keys, "key")}
 	if doc.Namespace != "" {
 		more[0] += " in namespace " + doc.Namespace
@@ -64,9 +67,19 @@ func (t *Text) Audit(doc report.Audit, detail bool) {
 	}
 	v.healthy()
 	if len(next) > 0 && !detail {
-		t.Hang(Strong.Of("next: "), len("next: "), Plain.Of(next[0].Hint))
-		t.Line(Faint.Of("`etcdscope audit RESOURCE` or -o wide gives each finding's keys and hint"))
+		t.Line(Strong.Of("next: "), Plain.Of(shellescape.QuoteCommand(append(v.nextCommand(next[0]), sourceFlags...))))
 	}
+}
+
+// nextCommand is verify where a migration is at stake, and otherwise the finding in detail.
+func (v auditView) nextCommand(worst report.Finding) []string {
+	switch state := v.resources[worst.Resource].Migration; {
+	case worst.Resource == "" || strings.HasPrefix(worst.Resource, "-"):
+		return []string{"etcdscope", "audit", "-o", "wide"}
+	case state != "" && (state != report.Complete || worst.Rule == "removed-field-manager"):
+		return []string{"etcdscope", "verify", worst.Resource}
+	}
+	return []string{"etcdscope", "audit", worst.Resource}
 }
 
 func (s section) holds(rule string) bool {
@@ -217,8 +230,7 @@ func (v auditView) byRule(findings []report.Finding) {
 
 // healthy folds the resources that need nothing into one line.
 func (v auditView) healthy() {
-	var quiet []string
-	custom, complete := 0, 0
+	quiet, custom, complete := 0, 0, 0
 	for _, r := range v.doc.Resources {
 		if r.Type == report.Custom {
 			custom++
@@ -227,13 +239,20 @@ func (v auditView) healthy() {
 			complete++
 		}
 		if r.Migration != report.MigrationUnknown && !slices.ContainsFunc(v.doc.Findings, func(f report.Finding) bool { return f.Resource == r.Name }) {
-			quiet = append(quiet, r.Name)
+			quiet++
 		}
 	}
-	summary := fmt.Sprintf("no finding for %d of %s", len(quiet), report.Count(len(v.doc.Resources), "resource"))
-	if custom > 0 {
-		summary += fmt.Sprintf("; migration complete for %d of %s", complete, report.Count(custom, "CRD"))
+	var summary []string
+	if quiet > 0 && !v.doc.Source.Damaged() {
+		summary = append(summary, fmt.Sprintf("no finding for %d of %s", quiet, report.Count(len(v.doc.Resources), "resource")))
 	}
-	v.Line()
-	v.Hang(Span{}, 0, Plain.Of(summary))
+	if complete > 0 {
+		summary = append(summary, fmt.Sprintf("migration complete for %d of %s", complete, report.Count(custom, "CRD")))
+	}
+	if len(summary) > 0 || !v.detail {
+		v.Line()
+	}
+	if len(summary) > 0 {
+		v.Hang(Span{}, 0, Plain.Of(strings.Join(summary, "; ")))
+	}
 }

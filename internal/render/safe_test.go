@@ -77,7 +77,8 @@ func TestReportsAreInert(t *testing.T) {
 		}
 		var shown, metrics bytes.Buffer
 		out := NewText(&shown, 80, false)
-		out.Audit(doc, true)
+		out.Audit(doc, true, nil)
+		out.Audit(doc, false, []string{text})
 		out.Resources(doc.Resources, true)
 		out.Objects(slices.Values([]report.Object{{Key: text, APIVersion: text, Cells: []string{text}}}), ObjectColumns{Wide: []string{text}})
 		testkit.Check(t, out.Flush())

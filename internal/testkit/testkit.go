@@ -2,9 +2,11 @@
 package testkit
 
 import (
+	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -69,6 +71,20 @@ func Gunzip(t testing.TB, packed []byte) []byte {
 	data, err := io.ReadAll(reader)
 	Check(t, err)
 	return data
+}
+
+// Untar returns the content of each member of a tar, by name.
+func Untar(t testing.TB, data []byte) map[string][]byte {
+	content, archive := map[string][]byte{}, tar.NewReader(bytes.NewReader(data))
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return content
+		}
+		Check(t, err)
+		content[header.Name], err = io.ReadAll(archive)
+		Check(t, err)
+	}
 }
 
 // Check ends the test on an error.

@@ -1,11 +1,8 @@
 package file
 
 import (
-	"archive/tar"
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -35,18 +32,7 @@ func awkward(t testing.TB, name string) []byte {
 // files is the content of a folder or a zip, by path.
 type files map[string][]byte
 
-func untar(t testing.TB, data []byte) files {
-	content, archive := files{}, tar.NewReader(bytes.NewReader(data))
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return content
-		}
-		testkit.Check(t, err)
-		content[header.Name], err = io.ReadAll(archive)
-		testkit.Check(t, err)
-	}
-}
+func untar(t testing.TB, data []byte) files { return testkit.Untar(t, data) }
 
 // lay writes the files into a folder that must stay as it is.
 func (f files) lay(t *testing.T) string {

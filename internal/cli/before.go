@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/demo"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source/file"
+)
+
+// beforeFlags name an earlier state to compare with.
+type beforeFlags struct {
+	path     string
+	revision int64
+}
+
+func (b *beforeFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&b.path, "before", "", "a snapshot from before the migration, to find lost fields")
+	b.registerRevision(cmd)
+}
+
+func (b *beforeFlags) registerRevision(cmd *cobra.Command) {
+	cmd.Flags().Int64Var(&b.revision, "before-revision", 0, "the revision of BEFORE; alone, it takes BEFORE from the source's own history")
+}
+
+// before opens the earlier state, to be read as after is. It returns nil if none is named.
+func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (_ *cluster.Target, err error) {
+	before := after
+	before.Revision = b.revision
+	switch {
+	case b.path != "":
+		before.Store, err = a.openFile(ctx, b.path)
+	case b.revision != 0:
+	case a.source.demo:
+		before.Store, err = a.keep(file.Read(ctx, "demo-before.db", bytes.NewReader(demo.Before)))
+	default:
+		return nil, nil
+	}
+	return &before, err
+}
+
+// readWithBefore is read for a question that may take an earlier state, which is nil if none is named.
+func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(*cluster.Cluster, *cluster.Target) (T, error)) (none T, _ error) {
+	if b.path == "-" && a.source.file == "-" {
+		return none, fault.Errorf("give one of them as a file", "standard input cannot be both the source and BEFORE")
+	}
+	var before *cluster.Target
+	return read(ctx, a, func(c *cluster.Cluster) (_ T, err error) {
+		if before == nil {
+			if before, err = a.before(ctx, b, c.Target); err != nil {
+				return none, err
+			}
+		}
+		return ask(c, before)
+	})
+}
+
+// openBefore opens the earlier state, if there is one.
+func openBefore(ctx context.Context, before *cluster.Target) (*cluster.Cluster, error) {
+	if before == nil {
+		return nil, nil
+	}
+	c, err := cluster.Open(ctx, *before)
+	if err != nil {
+		return nil, fmt.Errorf("BEFORE: %w", err)
+	}
+	return c, nil
+}
