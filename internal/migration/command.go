@@ -46,9 +46,9 @@ func reachable(resource *cluster.Resource) bool {
 	return !resource.Internal && resource.Type != report.Orphaned && len(validation.IsDNS1123Subdomain(resource.Name)) == 0
 }
 
-// endpoint names a resource for kubectl. Objects go through their storage version where it is
+// Endpoint names a resource for kubectl. Objects go through their storage version where it is
 // served, because any other version's schema could prune them on the way.
-func endpoint(resource *cluster.Resource) string {
+func Endpoint(resource *cluster.Resource) string {
 	if crd, err := resource.CRD(); err == nil && crd.Version(crd.StorageVersion).Served {
 		return crd.Plural + "." + crd.StorageVersion + "." + crd.Group
 	}
@@ -69,7 +69,7 @@ func applyCommand(manifest object) string {
 
 // rewriteCommand has the API server encode each object again, with no field changed.
 func rewriteCommand(resource *cluster.Resource) string {
-	return command("kubectl", "get", endpoint(resource), "-A", "-o", "json") + " | kubectl patch -f - --type=merge -p '{}'"
+	return command("kubectl", "get", Endpoint(resource), "-A", "-o", "json") + " | kubectl patch -f - --type=merge -p '{}'"
 }
 
 // operation is one of a JSON patch.
@@ -113,6 +113,6 @@ func repointCommand(resource *cluster.Resource, list, kind string, from []string
 		match = fmt.Sprintf("and (eq .kind %+q) (%s)", kind, match)
 	}
 	template := strings.NewReplacer("LIST", list, "MATCH", match, "TO", strconv.QuoteToASCII(to)).Replace(repointTemplate)
-	return command("kubectl", "get", endpoint(resource), "-A", "-o", "go-template", "--template", template) +
-		" | xargs -0 -r -n 4 " + command("kubectl", "patch", endpoint(resource), "--type=json")
+	return command("kubectl", "get", Endpoint(resource), "-A", "-o", "go-template", "--template", template) +
+		" | xargs -0 -r -n 4 " + command("kubectl", "patch", Endpoint(resource), "--type=json")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/audit"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
 // plan gathers the steps that are safe on what is known now. Where a later step depends on how
@@ -149,8 +150,16 @@ func (p *plan) removeVersion() {
 	switch {
 	case p.retire == "" || !p.Defines(p.retire):
 		return
-	case held(report.CheckObjects) || held(report.CheckStoredVersions) || held(report.CheckFieldManagers):
+	case held(report.CheckObjects) || held(report.CheckStoredVersions) || held(report.CheckFieldManagers) || p.checks[report.CheckOwnerReferences].Result == report.Fail:
 		p.add("", "Keep %s in the CRD: a skipped check would not have passed.", p.retire)
+		return
+	}
+	if p.request.skips(report.CheckOwnerReferences) {
+		p.add("", "Be sure that no ownerReference names %s, which was not checked: once it is gone, garbage collection may delete such dependents.", p.retire)
+	}
+	if p.Serves(p.retire) && !slices.ContainsFunc(p.CRD.Versions, func(v *schema.Version) bool { return v.Served && v.Name != p.retire }) {
+		p.serveTarget()
+		p.verifyAgain("Only " + p.retire + " is served now, so its removal would cut off every client.")
 		return
 	}
 	if releases := p.releasesAt(p.retire); len(releases) > 0 {

@@ -21,6 +21,7 @@ func TestNextSteps(t *testing.T) {
 	expired := base64.StdEncoding.EncodeToString(testkit.Read(t, etcdtest.NewCA(t).Cert))
 	addon := strings.NewReplacer("kites", "storageversionmigrations", "example.com", "migration.k8s.io").Replace(crd("v1alpha1", version("v1alpha1+")))
 	asReels := strings.NewReplacer("kites", "reels", "Kite", "Reel")
+	ownersSkipped := request{Retire: "v1beta1", Skip: []string{"owner-references"}}
 	for name, c := range map[string]struct {
 		values   store
 		request  request
@@ -54,6 +55,7 @@ func TestNextSteps(t *testing.T) {
 		"and that is accepted":           {lossy, request{AcceptLoss: true}, "list rewrite", nil},
 		"and that is running":            {lossy.and(migrationThat("Running")), retire, "list delete", nil},
 		"a running migration":            {stale.and(migrationThat("Running")), retire, "wait", nil},
+		"and its objects are sealed":     {migrationThat("Running").and(store{kites + "red": sealed}), retire, "wait", nil},
 		"a sealed object beside a stale": {stale.and(store{kites + "blue": sealed}), retire, "", nil},
 		"another version is still stale": {
 			store{kitesCRD: crd("v1alpha1 v1beta1 v1", version("v1alpha1", "tail"), version("v1beta1", "tail"), version("v1+", "tail")), kites + "red": kite("v1alpha1", "")},
@@ -81,9 +83,12 @@ func TestNextSteps(t *testing.T) {
 			},
 			retire, "", []string{"kubectl cannot reach them"},
 		},
-		"a Helm release":       {store{kitesCRD: trimmed, release: helmRelease(t)}, retire, "remove", []string{"upgrade Helm release park/fair", `"path":"/spec/versions/0"`}},
-		"a sealed release":     {store{kitesCRD: trimmed, release: sealed}, retire, "", []string{"1 Helm release record could not be read"}},
-		"a pass got by --skip": {stale.and(store{kitesCRD: trimmed}), request{Retire: "v1beta1", Skip: []string{"objects"}}, "", []string{"Keep v1beta1"}},
+		"a Helm release":          {store{kitesCRD: trimmed, release: helmRelease(t)}, retire, "remove", []string{"upgrade Helm release park/fair", `"path":"/spec/versions/0"`}},
+		"a sealed release":        {store{kitesCRD: trimmed, release: sealed}, retire, "", []string{"1 Helm release record could not be read"}},
+		"the only served version": {store{kitesCRD: crd("v1", version("v1beta1", "tail"), version("v1+-", "tail"))}, retire, "serve", []string{"cut off every client"}},
+		"owners were skipped":     {store{kitesCRD: trimmed}, ownersSkipped, "remove", []string{"Be sure that no ownerReference names v1beta1"}},
+		"and one is known":        {store{kitesCRD: trimmed, kites + "blue": object("example.com/v1", "Kite", "blue", oldOwner, "")}, ownersSkipped, "", []string{"Keep v1beta1"}},
+		"a pass got by --skip":    {stale.and(store{kitesCRD: trimmed}), request{Retire: "v1beta1", Skip: []string{"objects"}}, "", []string{"Keep v1beta1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -100,9 +105,12 @@ func TestNoMoreIsMigratedOnceAFieldWasLost(t *testing.T) {
 	hooked := withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)
 	blue := store{kitesCRD: hooked, kites + "blue": kite("v1beta1", "")}
 	before := park(t, blue.and(store{kites + "red": kite("v1beta1", "")}))
-	after := park(t, blue.and(store{kites + "red": strings.Replace(kite("v1", ""), `,"tail":"long"`, "", 1)}))
-	list := checklist(t, after, "kites", request{Before: clustertest.Open(t, before)})
-	if mentions(t, list.Next[0].Why, "1 object lost .tail"); actions(list.Next) != "" {
-		t.Errorf("%+v", list.Next)
+	halfway := blue.and(store{kites + "red": strings.Replace(kite("v1", ""), `,"tail":"long"`, "", 1)})
+	running := halfway.and(store{migrations + "m": storageMigration("m", "kites", "Running")})
+	for want, after := range map[string]store{"": halfway, "delete": running} {
+		list := checklist(t, park(t, after), "kites", request{Before: clustertest.Open(t, before)})
+		if mentions(t, list.Next[0].Why, "1 object lost .tail"); actions(list.Next) != want {
+			t.Errorf("want %q: %+v", want, list.Next)
+		}
 	}
 }

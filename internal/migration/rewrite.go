@@ -67,6 +67,16 @@ func kindIsGone(p *audit.Profile) bool {
 
 // safeToWrite reports whether writing these objects keeps every stored field, and says so first if not.
 func (p *plan) safeToWrite(census *audit.Census, written func(*audit.Profile) bool) bool {
+	unsafe := p.warnOfLoss(census, written)
+	if unread := census.Select((*audit.Profile).Unread); unread.Count > 0 && census.CRD != nil {
+		unsafe = true
+		p.add("", "What a write does to the fields of %s cannot be told: %s. --accept-loss takes that risk.", census.Name, describeUnread(unread))
+	}
+	return !unsafe || p.request.AcceptLoss
+}
+
+// warnOfLoss names the fields that writing these objects is known to destroy, and reports whether there are any.
+func (p *plan) warnOfLoss(census *audit.Census, written func(*audit.Profile) bool) bool {
 	first := len(p.steps)
 	for _, hazard := range []struct {
 		rule, remedy string
@@ -92,10 +102,7 @@ func (p *plan) safeToWrite(census *audit.Census, written func(*audit.Profile) bo
 		p.add(etcdscope(p.request.SourceFlags, "ls", census.Name, "--finding", hazard.rule), "A write would destroy fields in %s of %s: %s. %s This lists the objects.",
 			report.Count(objects.Count, "object"), census.Name, some(fields), remedy)
 	}
-	if unread := census.Select((*audit.Profile).Unread); unread.Count > 0 && census.CRD != nil {
-		p.add("", "What a write does to the fields of %s cannot be told: %s. --accept-loss takes that risk.", census.Name, describeUnread(unread))
-	}
-	return len(p.steps) == first || p.request.AcceptLoss
+	return len(p.steps) > first
 }
 
 func (p *plan) mendWebhook() {

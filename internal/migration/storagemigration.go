@@ -87,9 +87,10 @@ func waitCommand(group, name string) string {
 // follow plans for a migration that has not ended.
 func (p *plan) follow(m cluster.Migration) {
 	group, _ := cluster.SplitAPIVersion(m.APIVersion)
-	if !p.safeToWrite(p.Census, anyObject) {
+	// Objects that were not read are no reason to stop what the operator has started.
+	if destroys := p.warnOfLoss(p.Census, anyObject) || p.dropped; destroys && !p.request.AcceptLoss {
 		p.add(command("kubectl", "delete", "--ignore-not-found", migrationPlural+"."+group+"/"+m.Name),
-			"Delete migration %s, which makes such writes. A controller that has begun may go on until it is restarted.", m.Name)
+			"Delete migration %s, whose writes can destroy such fields. A controller that has begun may go on until it is restarted.", m.Name)
 		return
 	}
 	if len(p.webhook) > 0 {

@@ -2,12 +2,9 @@ package rotation
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"al.essio.dev/pkg/shellescape"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/fault"
@@ -42,11 +39,9 @@ func (s *survey) retire(ctx context.Context, doc *report.KeyUsage) (err error) {
 	case len(r.Doubts) > 0:
 		doc.Result = report.Unknown
 	}
-	for _, resource := range slices.Compact(holders) {
-		r.Next = append(r.Next, s.rewrite(resource))
-	}
-	doc.Retire = r
-	return nil
+	rewrites, err := s.rewrites(ctx, slices.Compact(holders))
+	r.Next, doc.Retire = append(r.Next, rewrites...), r
+	return err
 }
 
 func (s *survey) doubts(doc *report.KeyUsage) (doubts []string) {
@@ -102,19 +97,4 @@ func (s *survey) stopWriting(r *report.Retirement) []report.RetireStep {
 		return []report.RetireStep{{Why: "be sure that every API server writes with the new key; --encryption-provider-config checks the file"}}
 	}
 	return nil
-}
-
-func (s *survey) rewrite(name string) report.RetireStep {
-	switch resource := s.cluster.Named(name); {
-	case resource == nil || len(validation.IsDNS1123Subdomain(name)) > 0:
-		return report.RetireStep{Why: name + " cannot be reached with kubectl; find out what wrote them"}
-	case resource.Internal:
-		return report.RetireStep{Why: "wait for the API server to rewrite " + name + ", which are its own"}
-	case resource.Type == report.Orphaned:
-		return report.RetireStep{Why: "create the CRD " + name + " again, and then rewrite or delete its objects"}
-	}
-	return report.RetireStep{
-		Why:     "rewrite " + name + "; run it again if it meets a conflict",
-		Command: fmt.Sprintf("kubectl get %s --all-namespaces -o json | kubectl replace -f -", shellescape.Quote(name)),
-	}
 }

@@ -17,6 +17,11 @@ func TestRetire(t *testing.T) {
 	const key1, key2, secret = "k8s:enc:aescbc:v1:key1:", "k8s:enc:secretbox:v1:key2:\x00", "/secrets/a/b"
 	const plain = `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"b","namespace":"a"}}`
 	const kms = "k8s:enc:kms:v2:vault:\x0a\x01x\x12\x03id1"
+	const crdKey, kite = "/apiextensions.k8s.io/customresourcedefinitions/kites.example.com", "/example.com/kites/a/"
+	const crd = `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"kites.example.com"},"spec":{"group":"example.com",
+		"scope":"Namespaced","names":{"plural":"kites","kind":"Kite"},"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`
+	const tailed = `{"apiVersion":"example.com/v1","kind":"Kite","metadata":{"name":"red","namespace":"a"},"tail":"long"}`
+	const ciphertext = "0123456789abcdef0123456789abcdef"
 	server := etcdtest.Start(t)
 	store, err := live.Dial(t.Context(), live.Config{Endpoints: []string{server.Endpoint}})
 	testkit.Check(t, err)
@@ -28,6 +33,7 @@ func TestRetire(t *testing.T) {
 		target       cluster.Target
 		writes       []string // keys and values in turn
 		want         string   // the result, live objects, values in history and commands
+		advice       string
 	}{
 		{name: "in use", retire: "key1", writes: []string{secret, key1}, want: "fail 1 0 1"},
 		{name: "with its provider", retire: "aescbc:key1", writes: []string{secret, key1, "/secrets/a/c", "k8s:enc:aesgcm:v1:key1:\x00"}, want: "fail 1 0 1"},
@@ -44,6 +50,10 @@ func TestRetire(t *testing.T) {
 		{name: "Secrets now encrypted", retire: "identity", writes: []string{secret, plain, secret, key2}, want: "pass 0 1 0"},
 		{name: "an encrypted sibling", retire: "identity", writes: []string{"/namespaces/b", key2}, want: "fail 1 0 1"},
 		{name: "a folder named like a flag", retire: "key1", writes: []string{"/--server=x/a/b", key1}, want: "fail 1 0 0"},
+		{name: "a rewrite that prunes", retire: "key1", writes: []string{crdKey, crd, kite + "blue", key1 + ciphertext, kite + "red", tailed}, want: "fail 1 0 0", advice: "destroy fields in 1 object"},
+		{name: "a rewrite that might", retire: "key1", writes: []string{crdKey, crd, kite + "blue", key1 + ciphertext}, want: "fail 1 0 1", advice: "is unknown kubectl get kites.v1.example.com "},
+		{name: "a namespace that is gone", retire: "key1", writes: []string{"/secrets/gone/b", key1 + ciphertext}, want: "fail 1 0 1", advice: "create namespace gone"},
+		{name: "removed too early", retire: "key0", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: "fail 1 0 1", advice: "put back the key"},
 		{name: "in no resource", retire: "key1", writes: []string{"/stray", key1}, want: "fail 1 0 0"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -60,7 +70,7 @@ func TestRetire(t *testing.T) {
 			if err == nil {
 				got = fmt.Sprint(usage.Result, " ", usage.Retire.Objects, usage.Retire.InHistory, strings.Count(fmt.Sprint(usage.Retire.Next), "kubectl get"))
 			}
-			if got != c.want {
+			if got != c.want || !strings.Contains(fmt.Sprint(usage.Retire), c.advice) {
 				t.Errorf("got %q, want %q: %+v, %v", got, c.want, usage.Retire, err)
 			}
 		})
