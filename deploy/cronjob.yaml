@@ -1,5 +1,4 @@
-# A nightly audit on a control-plane node. The Job fails on a finding of severity error,
-# and on what it cannot tell. The report is the Pod's log.
+# A nightly audit on a control-plane node. The report is the Pod's log, in JSON.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -34,7 +33,6 @@ spec:
             - audit
             - --output=json
             - --summary
-            - --fail-on=error
             - --rate=20MB
             - --endpoints=https://127.0.0.1:2379
             - --cacert=/pki/ca.crt

@@ -35,8 +35,7 @@ func TestTheAPIServerAcceptsTheManifestsAndTheirCommandsRun(t *testing.T) {
 	etcdtest.Load(t, etcd, testkit.After(t))
 	here := strings.NewReplacer("https://127.0.0.1:2379", etcd.Endpoint, "/pki/ca.crt", ca.Cert, "/pki/client.crt", client.Cert, "/pki/client.key", client.Key)
 
-	// The sample cluster has findings of severity error, on which the CronJob fails.
-	for wantStatus, pod := range map[int]corev1.PodSpec{0: job.Spec.Template.Spec, 3: cronJob.Spec.JobTemplate.Spec.Template.Spec} {
+	for _, pod := range []corev1.PodSpec{job.Spec.Template.Spec, cronJob.Spec.JobTemplate.Spec.Template.Spec} {
 		container := pod.Containers[0]
 		if *pod.AutomountServiceAccountToken || !*container.SecurityContext.ReadOnlyRootFilesystem || container.Resources.Limits.Memory().IsZero() ||
 			slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly }) {
@@ -46,10 +45,9 @@ func TestTheAPIServerAcceptsTheManifestsAndTheirCommandsRun(t *testing.T) {
 		if !slices.Contains(args, "--endpoints="+etcd.Endpoint) {
 			t.Fatalf("%q would not read the test's own etcd", args)
 		}
-		command := exec.CommandContext(t.Context(), "etcdscope", args...)
-		output, _ := command.CombinedOutput()
-		if command.ProcessState.ExitCode() != wantStatus || !strings.Contains(string(output), "gizmos.legacy.example.com") {
-			t.Errorf("%q: exit %d, want %d\n%s", args, command.ProcessState.ExitCode(), wantStatus, output)
+		output, err := exec.CommandContext(t.Context(), "etcdscope", args...).CombinedOutput()
+		if err != nil || !strings.Contains(string(output), "gizmos.legacy.example.com") {
+			t.Errorf("%q: %v\n%s", args, err, output)
 		}
 	}
 }

@@ -100,15 +100,15 @@ func (o Options) covers(resource *cluster.Resource) bool {
 	return len(o.Resources) == 0 || slices.Contains(o.Resources, resource)
 }
 
-// Gate fails on a finding of this severity or worse; with none, on nothing. The damage of a store
-// is no failure of what is in it, and makes the result unknown. For a gate, so does a custom
-// resource that could not be read whole.
+// Gate fails on a finding of this severity or worse; with none, on nothing. The damage of a store is
+// no failure of what is in it, and makes the result unknown. For a gate, so does all that was not read.
 func (r *Result) Gate(failOn report.Severity) report.Result {
-	gated := failOn != ""
-	switch {
-	case gated && slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Severity.Rank() >= failOn.Rank() && f.Rule != "source-damaged" }):
+	fails := func(f report.Finding) bool { return f.Severity.Rank() >= failOn.Rank() && f.Rule != "source-damaged" }
+	unread := func(c *Census) bool { return c.Unknown > 0 || c.CRDError != "" || c.Of.Elsewhere }
+	switch gated := failOn != ""; {
+	case gated && slices.ContainsFunc(r.Findings, fails):
 		return report.Fail
-	case r.Source.Damaged(), gated && slices.ContainsFunc(r.Resources, func(c *Census) bool { return c.Migration == report.MigrationUnknown }):
+	case r.Source.Damaged(), gated && slices.ContainsFunc(r.Resources, unread):
 		return report.Unknown
 	}
 	return report.Pass

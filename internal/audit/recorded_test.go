@@ -33,9 +33,9 @@ func withKeys(t *testing.T, target cluster.Target, config string) cluster.Target
 	return target
 }
 
-func counts(result *audit.Result, rules ...string) (found []string) {
+func counts(result *audit.Result, except ...string) (found []string) {
 	for _, f := range result.Findings {
-		if slices.Contains(rules, f.Rule) {
+		if !slices.Contains(except, f.Rule) {
 			found = append(found, fmt.Sprint(f.Rule, " ", strings.Split(f.Resource, ".")[0], " ", f.Count))
 		}
 	}
@@ -77,7 +77,6 @@ func TestMigrationStates(t *testing.T) {
 
 func TestFindingsOfTheSampleCluster(t *testing.T) {
 	result := run(t, withKeys(t, clustertest.File(t, testkit.After(t)), "upgrade/encryption.json"), audit.Options{Validate: true})
-	rules := slices.DeleteFunc(audit.RuleIDs(), func(id string) bool { return id == "removed-api" || id == "mixed-versions" })
 	want := []string{
 		"removed-version gizmos 2", "unlisted-version routes 4", "removed-field-manager gizmos 2", "removed-field-manager issuers 2",
 		"stale-version crontabs 7", "stale-version queues 5", "stale-version routes 4", "stale-version scans 2", "stale-version tokens 2",
@@ -87,7 +86,7 @@ func TestFindingsOfTheSampleCluster(t *testing.T) {
 		"annotation-size configmaps 1", "annotation-size customresourcedefinitions 1", "object-size configmaps 1",
 		"read-time-default databases 3", "read-time-default tunings 9", "read-time-default widgets 2",
 	}
-	if diff := cmp.Diff(want, counts(result, rules...)); diff != "" {
+	if diff := cmp.Diff(want, counts(result, "removed-api", "mixed-versions")); diff != "" {
 		t.Error(diff)
 	}
 	if finding, _ := result.Finding("removed-api", "cronjobs.batch"); finding.Count != 3 || !strings.Contains(finding.Message, "batch/v1beta1 (removed in 1.25)") {

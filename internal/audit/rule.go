@@ -28,6 +28,9 @@ type Rule struct {
 	explain func(subject, Selection) (message, hint string)
 }
 
+// NamesObjects is false for a rule on a resource as a whole, or on the store.
+func (rule Rule) NamesObjects() bool { return rule.resource == nil && rule.store == nil }
+
 // subject is the resource being judged, within its audit. For a rule on the store, Census is nil.
 type subject struct {
 	*Census
@@ -42,14 +45,6 @@ func Rules() []Rule {
 	rules := slices.Concat(valueRules, versionRules, referenceRules, migrationRules, schemaRules, encryptionRules, leftoverRules, sizeRules)
 	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
 	return rules
-}
-
-// RuleIDs returns the id of each of Rules.
-func RuleIDs() (ids []string) {
-	for _, rule := range Rules() {
-		ids = append(ids, rule.ID)
-	}
-	return ids
 }
 
 func (r *Result) judge() {

@@ -73,11 +73,12 @@ func TestRules(t *testing.T) {
 		state  report.Migration
 		want   []string
 	}{
-		"sound":                     {map[string]string{jars + "j": jar("v1", "j", "", "")}, report.Complete, nil},
-		"deleting for half an hour": {map[string]string{jars + "j": deleting("11:30:00")}, report.Complete, nil},
-		"deleting for two hours":    {map[string]string{jars + "j": deleting("10:00:00")}, report.Complete, []string{"stuck-deletion jars 1"}},
-		"under another name":        {map[string]string{jars + "j": jar("v1", "k", "", "")}, report.Complete, []string{"key-mismatch jars 1"}},
-		"of another group":          {map[string]string{jars + "j": object("other.example.com/v1", "Jar", "j", "", "")}, report.MigrationUnknown, []string{"undecodable jars 1"}},
+		"sound":                      {map[string]string{jars + "j": jar("v1", "j", "", "")}, report.Complete, nil},
+		"deleting for half an hour":  {map[string]string{jars + "j": deleting("11:30:00")}, report.Complete, nil},
+		"deleting for two hours":     {map[string]string{jars + "j": deleting("10:00:00")}, report.Complete, []string{"stuck-deletion jars 1"}},
+		"under another name":         {map[string]string{jars + "j": jar("v1", "k", "", "")}, report.Complete, []string{"key-mismatch jars 1"}},
+		"under the folder's own key": {map[string]string{"/registry/example.com/jars/": jar("v1", "j", "", "")}, report.Complete, []string{"key-mismatch jars 1"}},
+		"of another group":           {map[string]string{jars + "j": object("other.example.com/v1", "Jar", "j", "", "")}, report.MigrationUnknown, []string{"undecodable jars 1"}},
 		"an unreadable CRD": {
 			map[string]string{jarsCRD: crd(true, `"v1"`, `"lid":7`), jars + "j": jar("v1", "j", "", "")},
 			report.MigrationUnknown, []string{"undecodable customresourcedefinitions 1"},
@@ -100,7 +101,7 @@ func TestRules(t *testing.T) {
 			t.Parallel()
 			target := pantry(t, c.values)
 			result := run(t, target, audit.Options{})
-			if diff := cmp.Diff(c.want, counts(result, audit.RuleIDs()...)); diff != "" {
+			if diff := cmp.Diff(c.want, counts(result)); diff != "" {
 				t.Error(diff)
 			}
 			census := result.Census("jars.example.com")

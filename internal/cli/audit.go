@@ -38,6 +38,8 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
   etcdscope audit -f after.db --before before.db -o html > report.html`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
+			case o.failOn != "" && o.Namespace != "":
+				return fault.Errorf("leave out -n: one object in any namespace can break a resource", "--fail-on judges all namespaces, and refuses -n")
 			case o.output == "html" || o.output == "markdown":
 				return runAuditPage(cmd.Context(), a, o, args)
 			case o.before != beforeFlags{}:

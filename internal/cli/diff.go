@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,8 +46,6 @@ func (o *diffOptions) settle(source *sourceFlags, args []string) error {
 		o.before.path = args[0]
 	}
 	switch {
-	case slices.Contains(args, ""):
-		return fault.Errorf("is a shell variable unset?", "BEFORE or AFTER is empty")
 	case len(args) == 0 && o.before.revision == 0 && !source.demo:
 		return fault.Errorf("`etcdscope snapshot before.db` saves one, and --before-revision takes it from history", "diff needs BEFORE")
 	case len(args) == 2 && source.named():

@@ -63,6 +63,9 @@ func (o *getOptions) settle(args []string) (err error) {
 	case !o.All:
 		o.Name, err = inspect.ParseName(args, o.Namespace)
 	}
+	if o.Single() && o.selector != "" {
+		return fault.Errorf("leave out the name, or -l", "a selector chooses among objects, and one is named")
+	}
 	return cmp.Or(err, parseFilter(&o.Filter, o.selector, ""))
 }
 

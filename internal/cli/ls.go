@@ -39,7 +39,13 @@ objects, one a line, with the version that each is stored at.`,
 	outputFlag(cmd, &o.output, "jsonl", "wide")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
-	choiceFlag(cmd, &o.Finding, "finding", "", "only objects that this rule names", audit.RuleIDs()...)
+	var objectRules []string
+	for _, rule := range audit.Rules() {
+		if rule.NamesObjects() {
+			objectRules = append(objectRules, rule.ID)
+		}
+	}
+	choiceFlag(cmd, &o.Finding, "finding", "", "only objects that this rule names", objectRules...)
 	cmd.Flags().StringVar(&o.StoredAs, "stored-as", "", "only objects stored at this version")
 	cmd.Flags().StringVar(&o.grep, "grep", "", "only objects with a field name or value that matches this regular expression")
 	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "list deleted objects that are not yet compacted away")
@@ -79,8 +85,12 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 		return listResources(ctx, a, o)
 	}
 	list, err := read(ctx, a, func(c *cluster.Cluster) (_ inspect.List, err error) {
+		resolve := c.Resolve
+		if o.Deleted {
+			resolve = c.ResolveEver
+		}
 		if len(args) > 0 {
-			if o.Resource, err = c.Resolve(ctx, args[0]); err != nil {
+			if o.Resource, err = resolve(ctx, args[0]); err != nil {
 				return inspect.List{}, err
 			}
 		}

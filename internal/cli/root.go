@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -86,7 +87,7 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
   etcdscope audit -f snapshot.db
   sudo etcdscope verify crontabs.example.com --retire v1alpha1`,
 		Version:           version.String(),
-		PersistentPreRunE: refuseEmptyFlags,
+		PersistentPreRunE: refuseEmpty,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 	}
@@ -111,8 +112,11 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
-// refuseEmptyFlags keeps an unset shell variable from picking another store, or an easier question.
-func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
+// refuseEmpty keeps an unset shell variable from picking another store, or an easier question.
+func refuseEmpty(cmd *cobra.Command, args []string) error {
+	if slices.Contains(args, "") {
+		return fault.Errorf("is a shell variable unset?", "an argument is empty")
+	}
 	for _, name := range []string{"file", "endpoints", "encryption-provider-config", "before", "retire", "to", "stored-as", "sign", "allowed-signers"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return fault.Errorf("is a shell variable unset?", "--%s is empty", name)

@@ -87,6 +87,43 @@ func TestOtherAPIServersAreAggregated(t *testing.T) {
 	}
 }
 
+func TestUnreadValuesAreNamedByTheirKeys(t *testing.T) {
+	const sealed = "k8s:enc:aescbc:v1:key1:0123456789abcdef0123456789abcdef"
+	want := map[string]string{
+		"/kubernetes.io/a.example.com/jobs/a/one":   "jobs.a.example.com orphaned",
+		"/kubernetes.io/z.example.com/jobs/a/one":   "jobs.z.example.com orphaned",
+		"/kubernetes.io/namespaces/a":               "namespaces builtin",
+		"/openshift.io/oauth/accesstokens/sha256~a": "oauthaccesstokens.oauth.openshift.io aggregated",
+		"/openshift.io/routes/a/one":                "routes.route.openshift.io aggregated",
+	}
+	values := map[string]string{}
+	for key := range want {
+		values[key] = sealed
+	}
+	const garbage, user = "/kubernetes.io/b.example.com/orders/a/one", "/openshift.io/users/u"
+	values[garbage], want[garbage] = "garbage", "orders.b.example.com orphaned"
+	values[user], want[user] = "k8s\x00\x0a\x1c\x0a\x14user.openshift.io/v1\x12\x04User\x12\x05\x0a\x03\x0a\x01u", "users.user.openshift.io aggregated"
+	got, err := resourcesByKey(t, clustertest.Live(t, etcdtest.Start(t), values))
+	testkit.Check(t, err)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAResourceLeftOnlyInHistoryCanBeNamed(t *testing.T) {
+	server := etcdtest.Start(t)
+	target := clustertest.Live(t, server, small("/registry"))
+	_, err := server.Client.Delete(t.Context(), "/registry/acme.example.com/orders/a/one")
+	testkit.Check(t, err)
+	c := clustertest.Open(t, target)
+	if _, err := c.Resolve(t.Context(), "order"); err == nil {
+		t.Error("it passes for live")
+	}
+	if resource, err := c.ResolveEver(t.Context(), "order"); err != nil || resource.Name != "orders.acme.example.com" {
+		t.Errorf("%v, %v", resource, err)
+	}
+}
+
 func TestResolveTakesWhatKubectlTakes(t *testing.T) {
 	server := etcdtest.Start(t)
 	etcdtest.Load(t, server, testkit.After(t))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -144,10 +143,10 @@ func (c *Cluster) Locate(ctx context.Context, records ...source.Record) ([]Entry
 
 func (d *directory) locate(record source.Record) (*Resource, error) {
 	key := record.Key
-	if r := d.last; r != nil && len(key) > len(r.Folder) && string(key[:len(r.Folder)]) == r.Folder {
+	if r := d.last; r != nil && len(key) >= len(r.Folder) && string(key[:len(r.Folder)]) == r.Folder {
 		return r, nil
 	}
-	for i, b := range key[:max(0, len(key)-1)] {
+	for i, b := range key {
 		if b != '/' {
 			continue
 		}
@@ -162,56 +161,6 @@ func (d *directory) locate(record source.Record) (*Resource, error) {
 		}
 	}
 	return nil, nil
-}
-
-// discover names a folder that neither the catalog nor a CRD accounts for, by an object in it.
-func (d *directory) discover(prefix, key string, value *decode.Value) (*Resource, error) {
-	home := d.cluster.Prefixes[0]
-	found, ok := inferLayout(key, value)
-	if ok && found.builtin && found.prefix != prefix && prefix == home {
-		if d.cluster.Prefix == "" {
-			return nil, twoClusters(prefix, found.prefix)
-		}
-		return nil, nil
-	}
-	if !ok || len(found.folder) <= len(prefix) || found.prefix != prefix && value.Encoding != decode.Protobuf {
-		if found, ok = guessLayout(prefix, key, value); !ok {
-			return nil, nil
-		}
-	}
-	r := &Resource{Plural: path.Base(found.folder), Kind: value.Kind, Singular: strings.ToLower(value.Kind), Folder: found.folder + "/"}
-	r.Namespaced = strings.Contains(key[len(r.Folder):], "/")
-	r.Group, _ = SplitAPIVersion(value.APIVersion)
-	inGroupFolder := parent(found.folder) != prefix && strings.Contains(path.Base(parent(found.folder)), ".")
-	if inGroupFolder {
-		r.Group = path.Base(parent(found.folder))
-	}
-	switch {
-	case prefix != home || d.delegated[r.Group]:
-		r.Type, r.Group = report.Aggregated, cmp.Or(r.Group, path.Base(prefix))
-	case inGroupFolder && value.Encoding != decode.Protobuf:
-		r.Type = report.Orphaned
-	case !inGroupFolder && (!strings.Contains(r.Group, ".") || strings.HasSuffix(r.Group, ".k8s.io")):
-		r.Type = report.Builtin // from a release newer than the catalog
-	default:
-		r.Type = report.Aggregated
-	}
-	r.Name = strings.TrimSuffix(r.Plural+"."+r.Group, ".")
-	return d.add(r), nil
-}
-
-// guessLayout goes by the key alone, for a value that is Kubernetes' but sealed or damaged.
-func guessLayout(prefix, key string, value *decode.Value) (layout, bool) {
-	segments := strings.Split(key[len(prefix)+1:], "/")
-	depth := 1
-	if strings.Contains(segments[0], ".") {
-		depth = 2
-	}
-	unread := value.Encryption != nil || value.Err != nil && value.Encoding != decode.Unknown
-	if below := len(segments) - depth; !unread || below < 1 || below > 2 {
-		return layout{}, false
-	}
-	return layout{prefix: prefix, folder: prefix + "/" + strings.Join(segments[:depth], "/")}, true
 }
 
 // Known returns the built-in and custom resources, and any other that a walk has met, by name.

@@ -33,7 +33,8 @@ func inferLayout(key string, value *decode.Value) (layout, bool) {
 	if value.Sealed != "" {
 		for _, folder := range []string{parent(key), parent(parent(key))} {
 			if builtin, prefix, ok := builtinAt(folder); ok && builtin.Namespaced == (folder != parent(key)) {
-				return layout{prefix, folder, true}, true
+				// A custom resource may share a built-in's plural, so this is no proof of a cluster.
+				return layout{prefix, folder, false}, true
 			}
 		}
 	}
@@ -86,6 +87,11 @@ func (c *Cluster) findPrefixes(ctx context.Context) ([]string, error) {
 		found, ok := inferLayout(string(record.Key), decoder.Peek(record.Key, record.Value))
 		if !ok {
 			return "", nil
+		}
+		if !strings.HasPrefix(found.prefix+"/", c.Scope()) {
+			// A part of a cluster would be judged as if it were the whole.
+			return "", fault.Errorf("give --etcd-prefix "+cmp.Or(found.prefix, "/")+", and narrow the question by naming a RESOURCE",
+				"the prefix %s is only a part of the cluster under %s/", c.Scope(), found.prefix)
 		}
 		isOwn, err := c.isCluster(ctx, found)
 		if isOwn {

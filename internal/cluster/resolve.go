@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -44,7 +45,21 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (*Resource, error) {
 	if near := nearest(asked, resources); near != nil {
 		hint = "did you mean " + near.Name + "? " + hint
 	}
-	return nil, fault.Errorf(hint, "no resource is called %q", name)
+	return nil, fault.Errorf(hint, "%w %q", errNoResource, name)
+}
+
+var errNoResource = errors.New("no resource is called")
+
+// ResolveEver is Resolve that also finds a resource of which only history is left.
+func (c *Cluster) ResolveEver(ctx context.Context, name string) (*Resource, error) {
+	if r, err := c.Resolve(ctx, name); !errors.Is(err, errNoResource) {
+		return r, err
+	}
+	// Meeting a resource's records makes it known.
+	if err := c.History(ctx, source.Query{}, func(Entry) error { return nil }); err != nil {
+		return nil, err
+	}
+	return c.Resolve(ctx, name)
 }
 
 // ResolveAll resolves each name, and returns the resources by name, each once.
@@ -95,7 +110,8 @@ func (r *Resource) answersTo(asked string) bool {
 	if version, group, _ := strings.Cut(qualifier, "."); len(version) > 1 && version[0] == 'v' && '0' <= version[1] && version[1] <= '9' && group == r.Group {
 		return true
 	}
-	return qualifier == "" || strings.HasPrefix(r.Group+".", qualifier+".")
+	// Both groups of events share one folder.
+	return qualifier == "" || r.Name == "events" && strings.HasSuffix(qualifier, "events.k8s.io") || strings.HasPrefix(r.Group+".", qualifier+".")
 }
 
 // nearest returns the resource whose name shares most letter pairs with a misspelt one.

@@ -36,6 +36,11 @@ type Fetched struct {
 
 // Fetch reads what is asked for.
 func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetched, error) {
+	if request.Deleted || request.Recover {
+		if err := request.recall(ctx, c); err != nil {
+			return nil, err
+		}
+	}
 	f := &Fetched{Cluster: c}
 	fetch := f.resource
 	switch {

@@ -65,6 +65,9 @@ func Find(ctx context.Context, c *cluster.Cluster, n Name) (cluster.Entry, error
 
 // Revisions returns each record that is left of a named object, live or deleted, oldest first.
 func Revisions(ctx context.Context, c *cluster.Cluster, n Name) (entries []cluster.Entry, err error) {
+	if err := n.recall(ctx, c); err != nil {
+		return nil, err
+	}
 	key, resource, err := n.key(ctx, c, c.View.Scan)
 	if errors.Is(err, ErrNotFound) {
 		key, resource, err = n.key(ctx, c, c.View.History)
@@ -80,6 +83,14 @@ func Revisions(ctx context.Context, c *cluster.Cluster, n Name) (entries []clust
 		err = n.notFound(resource)
 	}
 	return entries, err
+}
+
+// recall makes the named resource known even if it went with its CRD and all its objects.
+func (n Name) recall(ctx context.Context, c *cluster.Cluster) (err error) {
+	if n.Resource != "" {
+		_, err = c.ResolveEver(ctx, n.Resource)
+	}
+	return err
 }
 
 // key searches the namespaces, through read, where the name leaves that open.

@@ -49,7 +49,7 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 		return List{}, err
 	}
 	list.Source = result.Source
-	if request.readsValues() || request.StoredAs != "" {
+	if request.readsValues() || request.StoredAs != "" || !slices.Contains([]string{"", "sealed", "undecodable"}, request.Finding) {
 		list.Unread = result.Select(func(p *audit.Profile) bool { return p.Listed && p.Unread() }).Count
 	}
 	var cells map[string][]string

@@ -19,9 +19,9 @@ type section struct {
 
 // sections order the findings by what to do first. Any other rule is folded under the last but one.
 var sections = []section{
-	{"BROKEN NOW", Bad, []string{"source-damaged", "removed-version", "undecodable", "removed-field-manager", "unserved-owner", "helm-release"}},
+	{"BROKEN NOW", Bad, []string{"source-damaged", "removed-version", "undecodable", "removed-field-manager", "unserved-owner", "helm-release", brokenElsewhere}},
 	{"DO NOT MIGRATE YET: A REWRITE LOSES DATA", Bad, []string{"lost-on-rewrite"}},
-	{"DO NOT REMOVE THE OLD VERSION", Warn, []string{"unlisted-version", "stale-version", "migration-failed", "migration-contradicted", "migration-running"}},
+	{"DO NOT REMOVE THE OLD VERSION", Warn, []string{"unlisted-version", "stale-version", "migration-failed", "migration-contradicted", "migration-running", incompleteElsewhere}},
 	{"CANNOT TELL", Warn, []string{unknownState}},
 	{"MIGRATED, NOT TRIMMED", Warn, []string{"untrimmed-versions"}},
 	{"STORED, NOT SEEN BY READERS", Warn, []string{"pruned-on-read"}},
@@ -32,8 +32,10 @@ var sections = []section{
 const (
 	// unknownState stands for the migration state "unknown", which is no rule but must be seen.
 	unknownState = "unknown"
-	widestLabel  = 32
-	fieldsShown  = 3
+	// These stand for a state whose cause lies outside the namespace that was asked for.
+	brokenElsewhere, incompleteElsewhere = "broken", "incomplete"
+	widestLabel                          = 32
+	fieldsShown                          = 3
 )
 
 // Audit writes the report for people. In detail, each finding has its rule, keys and hint.
@@ -51,7 +53,7 @@ func (t *Text) Audit(doc report.Audit, detail bool, sourceFlags []string) {
 	for _, resource := range doc.Resources {
 		v.resources[resource.Name] = resource
 	}
-	findings := slices.Concat(doc.Findings, unknownStates(doc))
+	findings := slices.Concat(doc.Findings, unexplainedStates(doc))
 	for _, finding := range findings {
 		if width := ansi.StringWidth(finding.Resource) + 4; width <= widestLabel {
 			v.column = max(v.column, width)
@@ -65,7 +67,7 @@ func (t *Text) Audit(doc report.Audit, detail bool, sourceFlags []string) {
 			next = append(next, v.section(s, own))
 		}
 	}
-	v.healthy()
+	v.healthy(findings)
 	if len(next) > 0 && !detail {
 		t.Line(Strong.Of("next: "), Plain.Of(shellescape.QuoteCommand(append(v.nextCommand(next[0]), sourceFlags...))))
 	}
@@ -98,12 +100,20 @@ func total(findings []report.Finding, rule string) (count int) {
 	return count
 }
 
-func unknownStates(doc report.Audit) (findings []report.Finding) {
+// unexplainedStates words the migration states that no finding accounts for.
+func unexplainedStates(doc report.Audit) (findings []report.Finding) {
 	for _, r := range doc.Resources {
-		if r.Migration == report.MigrationUnknown {
-			findings = append(findings, report.Finding{Rule: unknownState, Resource: r.Name, Message: WhyUnknown(r, doc.Source),
-				Hint: "keep every version in the CRD until all of it can be read"})
+		state := report.Finding{Rule: string(r.Migration), Resource: r.Name, Hint: "keep every version in the CRD until `etcdscope verify` passes"}
+		cause := map[report.Migration]string{report.Broken: "removed-version", report.Incomplete: "stale-version"}[r.Migration]
+		switch {
+		case r.Migration == report.MigrationUnknown:
+			state.Message = WhyUnknown(r, doc.Source)
+		case cause != "" && !slices.ContainsFunc(doc.Findings, func(f report.Finding) bool { return f.Resource == r.Name && f.Rule == cause }):
+			state.Message = fmt.Sprintf("it is %s, by objects outside this namespace", r.Migration)
+		default:
+			continue
 		}
+		findings = append(findings, state)
 	}
 	return findings
 }
@@ -229,7 +239,7 @@ func (v auditView) byRule(findings []report.Finding) {
 }
 
 // healthy folds the resources that need nothing into one line.
-func (v auditView) healthy() {
+func (v auditView) healthy(findings []report.Finding) {
 	quiet, custom, complete := 0, 0, 0
 	for _, r := range v.doc.Resources {
 		if r.Type == report.Custom {
@@ -238,7 +248,7 @@ func (v auditView) healthy() {
 		if r.Migration == report.Complete {
 			complete++
 		}
-		if r.Migration != report.MigrationUnknown && !slices.ContainsFunc(v.doc.Findings, func(f report.Finding) bool { return f.Resource == r.Name }) {
+		if !slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Resource == r.Name }) {
 			quiet++
 		}
 	}
