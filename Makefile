@@ -28,9 +28,12 @@ bench: build $(TOOLS)/etcd $(TOOLS)/etcdctl $(TOOLS)/etcd-3.4
 dist: $(TOOLS)/nfpm
 	NFPM=$< LDFLAGS='$(LDFLAGS)' packaging/dist.sh
 
-# Rewrites golden output, the JSON Schemas and the rule reference. Read the diff.
+# Rewrites golden output, the JSON Schemas, the rule table and the picture. Read the diff.
 golden:
-	UPDATE=1 go test ./...
+	UPDATE=1 go test -count 1 ./...
+
+picture:
+	UPDATE=1 go test -count 1 ./internal/tui -run TestPicture
 
 $(TOOLS)/golangci-lint: tools/lint/go.mod
 	go -C $(<D) build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
