@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -113,17 +114,7 @@ func (d *differ) items(before, after []member) {
 
 func (d *differ) below(name, before, after []byte) {
 	parent := len(d.path)
-	d.path = append(d.path, '/')
-	for _, c := range name {
-		switch c {
-		case '~':
-			d.path = append(d.path, "~0"...)
-		case '/':
-			d.path = append(d.path, "~1"...)
-		default:
-			d.path = append(d.path, c)
-		}
-	}
+	d.path = jsonscan.AppendName(d.path, name)
 	d.value(before, after)
 	d.path = d.path[:parent]
 }

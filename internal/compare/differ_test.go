@@ -158,7 +158,7 @@ func TestNarrowingProtobufChangesNoAnswer(t *testing.T) {
 			testkit.Check(t, err)
 			value, err := (&runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Raw: raw}).Marshal()
 			testkit.Check(t, err)
-			sides[i], whole[i] = readSide(decoder, cluster.Entry{Record: source.Record{Value: append([]byte(protobufMagic), value...)}}), pod
+			sides[i], whole[i] = readSide(decoder, cluster.Entry{Record: source.Record{Value: append([]byte("k8s\x00"), value...)}}), pod
 		}
 		deltas, _, err := w.deltas(sides[0], sides[1])
 		testkit.Check(t, err)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // Building maps would cost ten times as much as an audit's whole read. So objects are compared as
@@ -17,14 +19,13 @@ type member struct{ name, value []byte }
 // appendChildren appends a list's items in order, or an object's fields by name.
 func appendChildren(members []member, container []byte) []member {
 	start := len(members)
-	for at := skipFiller(container, 1); at < len(container)-1; at = skipFiller(container, at) {
+	c := jsonscan.Start(container)
+	for c.Step(); c.Peek() != container[len(container)-1]; {
 		var name []byte
 		if container[0] == '{' {
-			end := endOfString(container, at)
-			name, at = unquote(container[at:end]), skipFiller(container, end)
+			name = c.Text()
 		}
-		end := endOfValue(container, at)
-		members, at = append(members, member{name, container[at:end]}), end
+		members = append(members, member{name, c.Value()})
 	}
 	if container[0] == '{' {
 		slices.SortStableFunc(members[start:], func(a, b member) int { return bytes.Compare(a.name, b.name) })
@@ -42,53 +43,9 @@ func field(members []member, name string) []byte {
 	return nil
 }
 
-var filler = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, ',': true, ':': true}
-
-func skipFiller(text []byte, at int) int {
-	for at < len(text) && filler[text[at]] {
-		at++
-	}
-	return at
-}
-
-func endOfString(text []byte, at int) int {
-	for at++; text[at] != '"'; at++ {
-		if text[at] == '\\' {
-			at++
-		}
-	}
-	return at + 1
-}
-
-func endOfValue(text []byte, at int) int {
-	switch text[at] {
-	case '"':
-		return endOfString(text, at)
-	case '{', '[':
-	default:
-		return at + bytes.IndexAny(text[at:], ",}] \t\r\n")
-	}
-	for depth := 0; ; at++ {
-		switch text[at] {
-		case '"':
-			at = endOfString(text, at) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return at + 1
-			}
-		}
-	}
-}
-
 func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	// The only error left in sound JSON is bad UTF-8, which is replaced as the API server does.
-	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return text
+	c := jsonscan.Start(quoted)
+	return c.Text()
 }
 
 // sameScalar reports whether two values are one, however they are spelt.

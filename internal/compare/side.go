@@ -55,9 +55,9 @@ func (w *worker) deltas(before, after side) (deltas []delta, missing string, err
 	if before.Encoding == decode.JSON && after.Encoding == decode.JSON {
 		return w.differ.diff(before.Plain, after.Plain), "", nil
 	}
-	if documents, ok := w.narrower.narrow(before.Value, after.Value); ok {
+	if documents, managersDiffer, ok := w.narrower.Narrow(before.Value, after.Value); ok {
 		deltas = w.differ.diff(documents[0], documents[1])
-		if w.narrower.managersDiffer {
+		if managersDiffer {
 			deltas = append(deltas, delta{path: []byte(decode.ManagedFieldsPath), effect: report.FieldChanged})
 		}
 		// With none, the values may differ in a field that we do not know. The long way tells.

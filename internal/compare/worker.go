@@ -42,7 +42,7 @@ func (b *batch) key(i int) string {
 type worker struct {
 	before, after *decode.Decoder
 	walker        schema.Walker
-	narrower      narrower
+	narrower      decode.Narrower
 	differ        differ
 	signature     []byte
 

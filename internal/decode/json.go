@@ -22,8 +22,7 @@ var (
 func (v *Value) readJSON(document []byte, deep bool) error {
 	v.body = document
 	r := &v.decoder.json
-	r.unescaped = r.unescaped[:0]
-	r.reset(document)
+	*r = jsonReader{document: document, unescaped: r.unescaped[:0]}
 	misfit := v.readMembers(r)
 	switch {
 	case r.err != nil:

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // maxJSONDepth is the API server's own limit.
@@ -29,10 +29,6 @@ type jsonReader struct {
 	// unescaped holds the strings that could not be used in place.
 	unescaped []byte
 	err       error
-}
-
-func (r *jsonReader) reset(document []byte) {
-	*r = jsonReader{document: document, unescaped: r.unescaped}
 }
 
 func (r *jsonReader) fail(err error) {
@@ -144,8 +140,7 @@ func (r *jsonReader) unquote(raw []byte, length int) []byte {
 		return raw[1 : len(raw)-1]
 	}
 	start := len(r.unescaped)
-	// The only error that matters is invalid UTF-8, which is replaced as the API server replaces it.
-	r.unescaped, _ = jsontext.AppendUnquote(r.unescaped, raw)
+	r.unescaped = jsonscan.AppendUnquoted(r.unescaped, raw)
 	return r.unescaped[start:]
 }
 

@@ -1,11 +1,11 @@
 package decode
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // quoted consumes a string and returns it as written. The length of its text is -1 if only unquoting can tell.
@@ -16,7 +16,7 @@ func (r *jsonReader) quoted() (raw []byte, length int) {
 	}
 	document, start := r.document, r.at
 	at, escapes, ascii := start+1, 0, true
-	for at = skipPlainText(document, at); at < len(document); at = skipPlainText(document, at+1) {
+	for at = jsonscan.SkipPlain(document, at); at < len(document); at = jsonscan.SkipPlain(document, at+1) {
 		switch c := document[at]; {
 		case c == '"':
 			r.at = at + 1
@@ -40,19 +40,6 @@ func (r *jsonReader) quoted() (raw []byte, length int) {
 	}
 	r.malformed(at)
 	return nil, 0
-}
-
-// skipPlainText moves eight bytes at a time over ASCII that is no quote, backslash or control character.
-func skipPlainText(document []byte, at int) int {
-	const each = 0x0101010101010101
-	for ; at+8 <= len(document); at += 8 {
-		word := binary.LittleEndian.Uint64(document[at:])
-		// Each term sets the high bit of a byte that is below ' ', a quote or a backslash.
-		if special := (word | (word - ' '*each) | ((word ^ '"'*each) - each) | ((word ^ '\\'*each) - each)) & (0x80 * each); special != 0 {
-			return at + bits.TrailingZeros64(special)/8
-		}
-	}
-	return at
 }
 
 // escape checks what follows a backslash, and reports whether it stands for one byte.

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"encoding/json"
 	"reflect"
 	"strconv"
 	"strings"
@@ -14,12 +15,16 @@ import (
 type layout struct {
 	// fields is indexed by field number.
 	fields []field
+	// nameNumber is that of the string called "name", or 0.
+	nameNumber protowire.Number
 }
 
 type field struct {
 	known    bool
 	quantity bool
-	wireType protowire.Type
+	// list is set for a repeated field, and divisible for a message that JSON shows field by field.
+	list, divisible bool
+	wireType        protowire.Type
 	// message is nil for a scalar.
 	message *layout
 	// name is the one in JSON, and empty for a struct whose fields JSON puts in its parent.
@@ -42,7 +47,7 @@ func (l *layout) field(number protowire.Number) *field {
 
 // messageOf describes a nested message whose fields are numbered from 1.
 func messageOf(fields ...field) field {
-	return field{known: true, wireType: protowire.BytesType, message: &layout{append([]field{noField}, fields...)}}
+	return field{known: true, wireType: protowire.BytesType, message: &layout{fields: append([]field{noField}, fields...)}}
 }
 
 func compile(goType reflect.Type) *layout { return compiler{}.describe(goType).message }
@@ -76,7 +81,9 @@ func (c compiler) describe(goType reflect.Type) field {
 			// A named list, such as ExtraValue, is a message around its items.
 			return messageOf(c.describe(goType.Elem()))
 		}
-		return c.describe(goType.Elem())
+		item := c.describe(goType.Elem())
+		item.list = true
+		return item
 	case reflect.Struct:
 		return c.describeStruct(goType)
 	default:
@@ -89,6 +96,7 @@ func (c compiler) describeStruct(goType reflect.Type) field {
 		return described
 	}
 	described := messageOf()
+	described.divisible = !reflect.PointerTo(goType).Implements(reflect.TypeFor[json.Marshaler]())
 	c[goType] = described
 	message := described.message
 	for member := range goType.Fields() {
@@ -101,8 +109,13 @@ func (c compiler) describeStruct(goType reflect.Type) field {
 		for len(message.fields) <= number {
 			message.fields = append(message.fields, noField)
 		}
-		message.fields[number] = c.describe(member.Type)
-		message.fields[number].name, _, _ = strings.Cut(member.Tag.Get("json"), ",")
+		f := c.describe(member.Type)
+		f.name, options, _ = strings.Cut(member.Tag.Get("json"), ",")
+		// With omitzero, whether the message shows at all hangs on every field in it.
+		f.divisible = f.divisible && !strings.Contains(options, "omitzero")
+		if message.fields[number] = f; f.name == "name" && f.message == nil {
+			message.nameNumber = protowire.Number(number)
+		}
 	}
 	return described
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // The paths under which FieldSizes reports annotations and managedFields.
@@ -33,8 +35,7 @@ func (v *Value) FieldSizes(visit func(path string, bytes int)) {
 	case CBOR:
 		s.cbor("", v.Plain)
 	default:
-		d.json.reset(v.body)
-		s.json("", &d.json)
+		s.json("", new(jsonscan.Start(v.body)))
 	}
 	s.flush()
 	if s.lastApplied > 0 {
@@ -82,20 +83,8 @@ func (s *sizer) child(parent string, name []byte) string {
 		return parent
 	}
 	d := s.decoder
-	path := d.pathBuffer[:0]
-	path = append(append(path, parent...), '/')
-	for _, c := range name {
-		switch c {
-		case '~':
-			path = append(path, "~0"...)
-		case '/':
-			path = append(path, "~1"...)
-		default:
-			path = append(path, c)
-		}
-	}
-	d.pathBuffer = path
-	return d.names.intern(path)
+	d.pathBuffer = jsonscan.AppendName(append(d.pathBuffer[:0], parent...), name)
+	return d.names.intern(d.pathBuffer)
 }
 
 // hasChildren reports whether a member of parent, if it is an object, is counted by its members.
@@ -103,17 +92,19 @@ func hasChildren(parent, path string) bool {
 	return isSplit(path) || parent == "/metadata" && path == AnnotationsPath
 }
 
-func (s *sizer) json(parent string, r *jsonReader) {
-	r.enter('{')
-	for start := r.at; r.more('}'); start = r.at {
-		path := s.child(parent, r.name())
-		if hasChildren(parent, path) && r.peek() == '{' {
-			s.json(path, r)
+func (s *sizer) json(parent string, c *jsonscan.Cursor) {
+	c.Peek()
+	c.Step()
+	for start := c.Offset(); c.Peek() == '"'; start = c.Offset() {
+		path := s.child(parent, c.Text())
+		if hasChildren(parent, path) && c.Peek() == '{' {
+			s.json(path, c)
 			continue
 		}
-		r.skip()
-		s.add(path, r.at-start)
+		c.Value()
+		s.add(path, c.Offset()-start)
 	}
+	c.Step()
 }
 
 func (s *sizer) cbor(parent string, object []byte) (isMap bool) {

@@ -50,6 +50,24 @@ func (c *cursor) next() bool {
 	return true
 }
 
+// upcoming returns the number of the field that next would read.
+func (c *cursor) upcoming() protowire.Number {
+	if len(c.rest) == 0 {
+		return math.MaxInt32
+	}
+	tag, _ := varint(c.rest, 0)
+	return protowire.Number(tag >> 3)
+}
+
+// run passes the fields with one number that come next, and returns them with their tags.
+func (c *cursor) run(number protowire.Number) []byte {
+	start := c.rest
+	for more := true; more; {
+		more = c.upcoming() == number && c.next()
+	}
+	return start[:len(start)-len(c.rest)]
+}
+
 // varint reads the number at an offset, and returns the offset after it: past len(data) if it is malformed.
 // Unlike protowire's, it is small enough to be inlined. As in Kubernetes' generated code, excess bits are dropped.
 func varint(data []byte, at int) (value uint64, end int) {

@@ -4,6 +4,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // step is a field's name or, where that is nil, an index in a list.
@@ -25,19 +27,9 @@ func (p *places) reset() {
 
 func (p *places) add(path []step, value jsontext.Value) {
 	for _, step := range path {
-		p.text = append(p.text, '/')
+		p.text = jsonscan.AppendName(p.text, step.name)
 		if step.name == nil {
 			p.text = strconv.AppendInt(p.text, int64(step.index), 10)
-		}
-		for _, c := range step.name {
-			switch c {
-			case '~':
-				p.text = append(p.text, "~0"...)
-			case '/':
-				p.text = append(p.text, "~1"...)
-			default:
-				p.text = append(p.text, c)
-			}
 		}
 	}
 	p.ends, p.values = append(p.ends, len(p.text)), append(p.values, value)

@@ -3,13 +3,15 @@ package schema
 import (
 	"bytes"
 	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // scan is one pass over an object's tokens, in step with two schemas: the one that it is read by,
 // and the one that it would be rewritten by. Its methods return false to give up, which they do on
 // the rare shapes that are left to upstream's code.
 type scan struct {
-	tokens
+	jsonscan.Cursor
 	kind string
 	// path leads to the current value; names holds the names seen in each object that is open.
 	path  []step
@@ -19,11 +21,11 @@ type scan struct {
 }
 
 func (s *scan) run(body []byte, kind string, read, rewrite *node) bool {
-	s.tokens, s.kind, s.path, s.names = tokens{text: body}, kind, s.path[:0], s.names[:0]
+	s.Cursor, s.kind, s.path, s.names = jsonscan.Start(body), kind, s.path[:0], s.names[:0]
 	s.defaulted.reset()
 	s.pruned.reset()
 	s.lost.reset()
-	return s.peek() == '{' && s.object(read, rewrite) && s.peek() == 0
+	return s.Peek() == '{' && s.object(read, rewrite) && s.Peek() == 0
 }
 
 func (s *scan) value(first byte, read, rewrite *node) bool {
@@ -41,34 +43,34 @@ func (s *scan) value(first byte, read, rewrite *node) bool {
 }
 
 func (s *scan) list(read, rewrite *node) bool {
-	s.at++
+	s.Step()
 	depth := len(s.path)
-	for i := 0; s.peek() != ']'; i++ {
+	for i := 0; s.Peek() != ']'; i++ {
 		s.path = append(s.path[:depth], step{index: i})
-		if !s.value(s.peek(), read.items, rewrite.items) {
+		if !s.value(s.Peek(), read.items, rewrite.items) {
 			return false
 		}
 	}
-	s.at++
+	s.Step()
 	s.path = s.path[:depth]
 	return true
 }
 
 func (s *scan) object(read, rewrite *node) bool {
-	s.at++
+	s.Step()
 	depth, first, found := len(s.path), len(s.names), s.found()
-	for s.peek() == '"' {
-		name, plain := s.quoted()
+	for s.Peek() == '"' {
+		name, plain := s.Quoted()
 		s.names = append(s.names, name)
 		s.path = append(s.path[:depth], step{name: name})
 		if !plain || !s.member(name, read, rewrite) {
 			return false
 		}
 	}
-	if s.peek() != '}' {
+	if s.Peek() != '}' {
 		return false
 	}
-	s.at++
+	s.Step()
 	names := s.names[first:]
 	// The last of two equal names wins, which matters only if something was found under either.
 	if s.found() > found && hasDuplicate(names) {
@@ -91,7 +93,7 @@ func (s *scan) object(read, rewrite *node) bool {
 
 // member reads the value of an object's field; read and rewrite are the object's nodes.
 func (s *scan) member(name []byte, read, rewrite *node) bool {
-	first := s.peek()
+	first := s.Peek()
 	if len(s.path) == 1 && identifies(string(name)) {
 		return s.identity(name, first)
 	}
@@ -119,9 +121,12 @@ func (s *scan) identity(name []byte, first byte) bool {
 	if first != '"' {
 		return false
 	}
-	value, plain := s.quoted()
+	value, plain := s.Quoted()
 	return plain && len(value) > 0 && (string(name) != "kind" || string(value) == s.kind)
 }
+
+// skip passes one value, and reports whether there was one.
+func (s *scan) skip() bool { return s.Value() != nil }
 
 func (s *scan) fill(n *node) bool {
 	s.defaulted.add(s.path, n.value)

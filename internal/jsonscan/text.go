@@ -1,0 +1,45 @@
+package jsonscan
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// SkipPlain moves eight bytes at a time over ASCII that is no quote, backslash or control character.
+// It may stop early in the last seven bytes.
+func SkipPlain(text []byte, at int) int {
+	const each = 0x0101010101010101
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		// Each term sets the high bit of a byte that is below ' ', a quote or a backslash.
+		if special := (word | (word - ' '*each) | ((word ^ '"'*each) - each) | ((word ^ '\\'*each) - each)) & (0x80 * each); special != 0 {
+			return at + bits.TrailingZeros64(special)/8
+		}
+	}
+	return at
+}
+
+// AppendUnquoted appends the text of a sound string.
+func AppendUnquoted(text, quoted []byte) []byte {
+	// The only error left is invalid UTF-8, which is replaced as the API server replaces it.
+	text, _ = jsontext.AppendUnquote(text, quoted)
+	return text
+}
+
+// AppendName extends a JSON Pointer by a member's name.
+func AppendName(pointer, name []byte) []byte {
+	pointer = append(pointer, '/')
+	for _, b := range name {
+		switch b {
+		case '~':
+			pointer = append(pointer, "~0"...)
+		case '/':
+			pointer = append(pointer, "~1"...)
+		default:
+			pointer = append(pointer, b)
+		}
+	}
+	return pointer
+}
