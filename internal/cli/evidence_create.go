@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,10 @@ the same bytes.`,
 }
 
 func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string) (err error) {
+	// Otherwise a forgotten OUT would name the archive after the first resource, and widen its scope.
+	if !strings.HasSuffix(path, ".gz") && !strings.HasSuffix(path, ".tgz") {
+		return fault.Errorf("the archive's name comes first: etcdscope evidence create OUT.tar.gz [RESOURCE...]", "%s does not end in .tar.gz", path)
+	}
 	if o.Created, err = creationTime(); err != nil {
 		return err
 	}

@@ -44,6 +44,9 @@ The exit status is about the archive and the store, not about the migration:
 }
 
 func runEvidenceVerify(ctx context.Context, a *app, o evidenceVerifyOptions, path string) error {
+	if a.source.revision != 0 && !a.source.named() {
+		return fault.Errorf("add --file or --endpoints", "--revision is given, and no store to check")
+	}
 	trust, err := o.trust()
 	if err != nil {
 		return err

@@ -33,9 +33,9 @@ PATH is a file of YAML or JSON, a folder of them, or - for standard input.
 Documents of other kinds are passed over.
 
 It exits 0 if all can be applied, 3 if one cannot, and 4 if it cannot tell.`,
-		Example: `  etcdscope preflight config/crd -f snapshot.db
+		Example: `  etcdscope preflight config/crd/bases -f snapshot.db
   helm template --include-crds ./chart | etcdscope preflight - --server-side
-  etcdscope preflight config/crd -f snapshot.db -o sarif > preflight.sarif`,
+  etcdscope preflight config/crd/bases -f snapshot.db -o sarif > preflight.sarif`,
 		RunE: func(cmd *cobra.Command, args []string) error { return runPreflight(cmd.Context(), a, o, args) },
 	}
 	outputFlag(cmd, &o.output, "sarif")
