@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,9 +54,8 @@ the same bytes.`,
 }
 
 func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string) (err error) {
-	// Otherwise a forgotten OUT would name the archive after the first resource, and widen its scope.
-	if !strings.HasSuffix(path, ".gz") && !strings.HasSuffix(path, ".tgz") {
-		return fault.Errorf("the archive's name comes first: etcdscope evidence create OUT.tar.gz [RESOURCE...]", "%s does not end in .tar.gz", path)
+	if path == "-" {
+		return fault.Errorf("give the name of a new file", "an archive appears whole or not at all, so it cannot go to standard output")
 	}
 	if o.Created, err = creationTime(); err != nil {
 		return err
@@ -66,7 +64,7 @@ func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, pat
 	defer debug.SetGCPercent(debug.SetGCPercent(40))
 	var doc report.EvidenceArchive
 	err = newfile.Write(path, 0o600, func(file *os.File) (err error) {
-		doc, err = writeEvidence(ctx, a, o, names, file)
+		doc, err = writeEvidence(ctx, a, o, path, names, file)
 		return err
 	})
 	if err != nil {
@@ -82,7 +80,7 @@ func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, pat
 	return nil
 }
 
-func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, names []string, file *os.File) (none report.EvidenceArchive, err error) {
+func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string, file *os.File) (none report.EvidenceArchive, err error) {
 	var key *signature.Key
 	if o.sign != "" {
 		key, err = signature.LoadKey(o.sign, os.Getenv("SSH_AUTH_SOCK"), func() (string, error) {
@@ -94,6 +92,9 @@ func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, names [
 		defer key.Close()
 	}
 	draft, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ *evidence.Draft, err error) {
+		if _, err := c.Resolve(ctx, path); err == nil {
+			return nil, fault.Errorf("the archive's name comes first: etcdscope evidence create OUT.tar.gz [RESOURCE...]", "%s is a resource, not a file's name", path)
+		}
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}
