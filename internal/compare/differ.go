@@ -59,7 +59,7 @@ func (d *differ) children(before, after []byte) {
 	start := len(d.members)
 	d.members = appendChildren(d.members, before)
 	middle := len(d.members)
-	d.members = appendChildren(d.members, after)
+	d.members = appendChildren(d.members, after, d.members[start:middle]...)
 	if old, now := d.members[start:middle], d.members[middle:]; before[0] == '{' {
 		d.fields(old, now)
 	} else {

@@ -17,7 +17,8 @@ import (
 type member struct{ name, value []byte }
 
 // appendChildren appends a list's items in order, or an object's fields by name.
-func appendChildren(members []member, container []byte) []member {
+// Those of a like container, if given, save scanning what is the same in both.
+func appendChildren(members []member, container []byte, like ...member) []member {
 	start := len(members)
 	c := jsonscan.Start(container)
 	for c.Step(); c.Peek() != container[len(container)-1]; {
@@ -25,7 +26,14 @@ func appendChildren(members []member, container []byte) []member {
 		if container[0] == '{' {
 			name = c.Text()
 		}
-		members = append(members, member{name, c.Value()})
+		for len(like) > 0 && bytes.Compare(like[0].name, name) < 0 {
+			like = like[1:]
+		}
+		var guess []byte
+		if len(like) > 0 && bytes.Equal(like[0].name, name) {
+			guess, like = like[0].value, like[1:]
+		}
+		members = append(members, member{name, c.ValueLike(guess)})
 	}
 	if container[0] == '{' {
 		slices.SortStableFunc(members[start:], func(a, b member) int { return bytes.Compare(a.name, b.name) })

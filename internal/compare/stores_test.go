@@ -130,6 +130,9 @@ func TestJudgement(t *testing.T) {
 		{name: "undecodable", crd: none, before: lamp("v1", 1, both), after: lamp("v2", 1, both)[:90], want: "unknown edited unread"},
 		{name: "sealed", crd: none, before: sealed + "a:1", after: sealed + "b:2", want: "unknown rewritten unread"},
 		{name: "a sealed Secret", key: "/secrets/default/desk", before: sealed + "a:1", after: sealed + "b:2", want: "pass rewritten"},
+		{name: "the same content in other bytes", crd: none, before: lamp("v1", 1, empty), after: lamp("v1", 1, empty) + "\n", want: "pass rewritten"},
+		{name: "a new status alone", crd: none, before: lamp("v1", 1, `"status":{}`), after: lamp("v1", 1, `"status":{"kept":"a"}`), want: "pass edited"},
+		{name: "another type", crd: webhook, before: lamp("v1", 1, `"spec":{"old":"b","opaque":{"a":[1]}}`), after: lamp("v2", 1, `"spec":{"opaque":{"a":{"b":1}}}`), want: "pass rewritten unmapped /spec/old"},
 		{name: "a built-in", key: "/cronjobs/default/desk", before: object("batch/v1beta1", "CronJob", "", `"spec":{"suspend":true}`), after: object("batch/v1", "CronJob", "", empty), want: "pass rewritten unmapped /spec/suspend"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -158,8 +158,10 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 	repacked := before.Encoding != after.Encoding || before.label() != after.label()
 	// Where no generation is kept, as in a Secret, only the content can tell an edit.
 	editedToo := after.Meta.Generation == 0 && slices.ContainsFunc(d.deltas, func(d delta) bool { return !bytes.HasPrefix(d.path, []byte("/metadata/")) })
+	// The same content in other bytes is a fresh nonce, or another release's spelling.
+	respelt := err == nil && len(d.deltas) == 0 && d.Partial == ""
 	d.Change.Change = report.Edited
-	if was == is && (migrated || repacked && !editedToo || len(d.deltas) == 0 && d.Partial == "") {
+	if was == is && (migrated || repacked && !editedToo || respelt) {
 		d.Change.Change = report.Rewritten
 	}
 	if migrated {

@@ -29,6 +29,10 @@ type field struct {
 	message *layout
 	// name is the one in JSON, and empty for a struct whose fields JSON puts in its parent.
 	name string
+	// path is the one under which FieldSizes counts the field.
+	path string
+	// index is its place in the Go struct.
+	index int
 }
 
 var (
@@ -50,7 +54,7 @@ func messageOf(fields ...field) field {
 	return field{known: true, wireType: protowire.BytesType, message: &layout{fields: append([]field{noField}, fields...)}}
 }
 
-func compile(goType reflect.Type) *layout { return compiler{}.describe(goType).message }
+func compile(goType reflect.Type) *layout { return compiler{}.describe(goType).message.withPaths("") }
 
 // compiler remembers the structs that it has described.
 type compiler map[reflect.Type]field
@@ -110,6 +114,7 @@ func (c compiler) describeStruct(goType reflect.Type) field {
 			message.fields = append(message.fields, noField)
 		}
 		f := c.describe(member.Type)
+		f.index = member.Index[0]
 		f.name, options, _ = strings.Cut(member.Tag.Get("json"), ",")
 		// With omitzero, whether the message shows at all hangs on every field in it.
 		f.divisible = f.divisible && !strings.Contains(options, "omitzero")

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -13,6 +14,9 @@ import (
 type Narrower struct {
 	kept           [2][]byte
 	managersDiffer bool
+	// sections are the top-level objects that differ, such as status; whole is set if anything else there does.
+	sections []*field
+	whole    bool
 }
 
 // Narrow takes two results of Read, and returns JSON that differs at the same paths as their objects do,
@@ -22,7 +26,7 @@ func (n *Narrower) Narrow(before, after *Value) (documents [2][]byte, managersDi
 	if !before.isSoundProtobuf() || !after.isSoundProtobuf() || before.kind != after.kind {
 		return documents, false, false
 	}
-	n.kept, n.managersDiffer = [2][]byte{n.kept[0][:0], n.kept[1][:0]}, false
+	*n = Narrower{kept: [2][]byte{n.kept[0][:0], n.kept[1][:0]}, sections: n.sections[:0]}
 	if !n.message(after.kind.layout(), 0, before.body, after.body) {
 		return documents, false, false
 	}
@@ -30,13 +34,32 @@ func (n *Narrower) Narrow(before, after *Value) (documents [2][]byte, managersDi
 		object := after.kind.newObject()
 		err := object.Unmarshal(kept)
 		if err == nil {
-			documents[i], err = json.Marshal(object)
+			documents[i], err = n.marshal(object)
 		}
 		if err != nil {
 			return documents, false, false
 		}
 	}
 	return documents, n.managersDiffer, true
+}
+
+// marshal leaves out the sections that are equal if it can, for even an empty spec takes long to write.
+func (n *Narrower) marshal(object unmarshaler) ([]byte, error) {
+	if n.whole {
+		return json.Marshal(object)
+	}
+	document := append(make([]byte, 0, 128), '{')
+	for i, f := range n.sections {
+		section, err := json.Marshal(reflect.ValueOf(object).Elem().Field(f.index).Addr().Interface())
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			document = append(document, ',')
+		}
+		document = append(append(document, `"`+f.name+`":`...), section...)
+	}
+	return append(document, '}'), nil
 }
 
 func (v *Value) isSoundProtobuf() bool {
@@ -65,8 +88,11 @@ func (n *Narrower) message(l *layout, depth int, a, b []byte) (ok bool) {
 			n.managersDiffer = true
 		case !f.aligned(old, now):
 			n.kept[0], n.kept[1] = append(n.kept[0], old...), append(n.kept[1], now...)
+			n.whole = n.whole || depth == 0
 		case !n.nested(f.message, depth+1, old, now):
 			return false
+		case depth == 0:
+			n.sections, n.whole = append(n.sections, f), n.whole || f.list || f.name == ""
 		}
 	}
 	return true

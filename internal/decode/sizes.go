@@ -87,6 +87,24 @@ func (s *sizer) child(parent string, name []byte) string {
 	return d.names.intern(d.pathBuffer)
 }
 
+// withPaths returns a copy in which the fields that FieldSizes visits know their paths.
+func (l *layout) withPaths(parent string) *layout {
+	placed := *l
+	placed.fields = slices.Clone(l.fields)
+	for i := range placed.fields {
+		f := &placed.fields[i]
+		if f.path = parent; f.name != "" {
+			f.path += "/" + f.name
+		}
+		if f.isSplit() {
+			f.message = f.message.withPaths(f.path)
+		}
+	}
+	return &placed
+}
+
+func (f *field) isSplit() bool { return f.message != nil && (f.name == "" || isSplit(f.path)) }
+
 // hasChildren reports whether a member of parent, if it is an object, is counted by its members.
 func hasChildren(parent, path string) bool {
 	return isSplit(path) || parent == "/metadata" && path == AnnotationsPath
@@ -124,23 +142,18 @@ func (s *sizer) cbor(parent string, object []byte) (isMap bool) {
 func (s *sizer) protobuf(parent string, l *layout, message []byte) {
 	c := cursor{rest: message}
 	for c.next() {
-		f := l.field(c.number)
-		if !f.known {
+		switch f := l.field(c.number); {
+		case !f.known:
 			if !c.blank(0) {
 				s.add(s.child(parent, []byte("#"+strconv.Itoa(int(c.number)))), c.size)
 			}
-			continue
-		}
-		switch path := s.child(parent, []byte(f.name)); {
-		case f.message != nil && f.name == "":
-			s.protobuf(parent, f.message, c.data)
-		case f.message != nil && isSplit(path):
-			s.protobuf(path, f.message, c.data)
-		case path == AnnotationsPath:
+		case f.isSplit():
+			s.protobuf(f.path, f.message, c.data)
+		case f.path == AnnotationsPath:
 			name, _ := pair(c.data)
-			s.add(s.child(path, name), c.size)
+			s.add(s.child(f.path, name), c.size)
 		default:
-			s.add(path, c.size)
+			s.add(f.path, c.size)
 		}
 	}
 }

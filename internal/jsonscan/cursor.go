@@ -2,7 +2,10 @@
 // time is what makes it several times faster than a decoder.
 package jsonscan
 
-import "unicode/utf8"
+import (
+	"bytes"
+	"unicode/utf8"
+)
 
 // Cursor is a place in JSON text. On text that is not sound it stays in bounds and comes to an end.
 type Cursor struct {
@@ -76,6 +79,15 @@ func (c *Cursor) Value() []byte {
 		}
 	}
 	return c.text[start:c.at]
+}
+
+// ValueLike is Value, and far quicker where the value is the same object or list as a guess.
+func (c *Cursor) ValueLike(guess []byte) []byte {
+	if first := c.Peek(); first != '{' && first != '[' || len(guess) == 0 || !bytes.HasPrefix(c.text[c.at:], guess) {
+		return c.Value()
+	}
+	c.at += len(guess)
+	return c.text[c.at-len(guess) : c.at]
 }
 
 func (c *Cursor) passContainer() {

@@ -25,7 +25,7 @@ func FuzzCursor(f *testing.F) {
 		whole := c
 		for c.Step(); c.Peek() == '"'; {
 			name := string(c.Text())
-			got[name] = c.Value()
+			got[name] = c.ValueLike([]byte("{ }"))
 		}
 		value := whole.Value()
 		var want map[string]json.RawMessage

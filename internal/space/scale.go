@@ -34,15 +34,7 @@ func (s *scale) weighLive(entries []cluster.Entry) (p part, _ error) {
 	if s.By == ByObject {
 		p.rows = make([]report.UsageRow, 0, len(entries))
 	}
-	fields := map[string]int{}
-	addField := func(path string, bytes int) {
-		i, ok := fields[path]
-		if !ok {
-			i, fields[path], p.rows = len(p.rows), len(p.rows), append(p.rows, report.UsageRow{Name: path})
-		}
-		p.rows[i].Objects++
-		p.rows[i].LiveBytes += int64(bytes)
-	}
+	fields := fieldRows{byPath: map[string]int{}}
 	var name []byte
 	for i := range entries {
 		entry := &entries[i]
@@ -57,7 +49,7 @@ func (s *scale) weighLive(entries []cluster.Entry) (p part, _ error) {
 		add(&p.total, &own)
 		if s.By == ByField {
 			p.live = append(p.live, fingerprint(entry))
-			weighFields(entry, value, addField)
+			weighFields(entry, value, fields.add)
 			continue
 		}
 		if name = s.appendName(name[:0], entry); len(p.rows) == 0 || p.rows[len(p.rows)-1].Name != string(name) {
@@ -65,7 +57,32 @@ func (s *scale) weighLive(entries []cluster.Entry) (p part, _ error) {
 		}
 		add(&p.rows[len(p.rows)-1], &own)
 	}
+	p.rows = append(p.rows, fields.rows...)
 	return p, nil
+}
+
+// fieldRows adds up live bytes by path. Neighbouring objects have much the same fields in the same
+// order, so the row that came next the last time is tried before the map.
+type fieldRows struct {
+	rows   []report.UsageRow
+	next   []int
+	last   int
+	byPath map[string]int
+}
+
+func (f *fieldRows) add(path string, bytes int) {
+	if f.last < len(f.next) && f.rows[f.next[f.last]].Name == path {
+		f.last = f.next[f.last]
+	} else {
+		i, ok := f.byPath[path]
+		if !ok {
+			i, f.byPath[path] = len(f.rows), len(f.rows)
+			f.rows, f.next = append(f.rows, report.UsageRow{Name: path}), append(f.next, 0)
+		}
+		f.next[f.last], f.last = i, i
+	}
+	f.rows[f.last].Objects++
+	f.rows[f.last].LiveBytes += int64(bytes)
 }
 
 // weighFields accounts for every byte of a value.

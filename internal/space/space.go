@@ -64,23 +64,34 @@ func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, 
 func (t *table) largest() (rows []report.UsageRow, omitted int) {
 	type ranked struct {
 		weight int64
-		row    *report.UsageRow
+		// place counts the rows of live objects, which come in name order, and is 0 for the rest.
+		place int
+		row   *report.UsageRow
 	}
 	rank := func(ranking []ranked) []ranked {
 		slices.SortFunc(ranking, func(a, b ranked) int {
 			if a.weight != b.weight {
 				return cmp.Compare(b.weight, a.weight)
 			}
+			if a.place > 0 && b.place > 0 {
+				return a.place - b.place
+			}
 			return cmp.Compare(a.row.Name, b.row.Name)
 		})
 		return ranking[:min(len(ranking), cmp.Or(t.Limit, len(ranking)))]
 	}
 	var ranking []ranked
-	floor := int64(0)
+	floor, objects := int64(0), 0
+	for _, run := range t.objects {
+		objects += len(run)
+	}
 	for row := range t.rows {
-		omitted++
+		place := 0
+		if omitted++; omitted <= objects {
+			place = omitted
+		}
 		if weight := row.Weight(t.Sort); weight >= floor {
-			ranking = append(ranking, ranked{weight, row})
+			ranking = append(ranking, ranked{weight, place, row})
 		}
 		// A few rows of a million need no sort of them all.
 		if t.Limit > 0 && len(ranking)/2 > t.Limit {

@@ -85,6 +85,20 @@ func (t *table) addLive(p part) error {
 	return nil
 }
 
+// among returns a test for the given fingerprints, which needs no search while they come in the given order.
+func among(fingerprints []uint64) func(uint64) bool {
+	sorted := slices.Clone(fingerprints)
+	slices.Sort(sorted)
+	return func(fingerprint uint64) bool {
+		if len(fingerprints) > 0 && fingerprints[0] == fingerprint {
+			fingerprints = fingerprints[1:]
+			return true
+		}
+		_, found := slices.BinarySearch(sorted, fingerprint)
+		return found
+	}
+}
+
 // historian returns the visitor of History, which follows the live pass. History has the live
 // records too, so a row starts that far below zero, and no record needs to be told apart.
 // Fields do need that, or every live value would be decoded again.
@@ -95,7 +109,7 @@ func (t *table) historian(decoder *decode.Decoder, compactRevision int64) func(c
 			row.HistoryBytes = -row.LiveBytes
 		}
 	}
-	slices.Sort(t.live)
+	isLive := among(t.live)
 	var name []byte
 	return func(entry cluster.Entry) error {
 		if !t.covers(&entry) {
@@ -109,7 +123,7 @@ func (t *table) historian(decoder *decode.Decoder, compactRevision int64) func(c
 		if t.By != ByField {
 			name = t.appendName(name[:0], &entry)
 			add(t.row(name), &own)
-		} else if _, live := slices.BinarySearch(t.live, fingerprint(&entry)); !live && !entry.Deleted {
+		} else if !entry.Deleted && !isLive(fingerprint(&entry)) {
 			weighFields(&entry, decoder.Peek(entry.Key, entry.Value), func(path string, bytes int) {
 				t.row([]byte(path)).HistoryBytes += int64(bytes)
 			})
