@@ -53,6 +53,9 @@ func (w *worker) turnTo(resource *cluster.Resource) {
 func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch, error) {
 	b := batch{entries: entries, profiles: make([]*Profile, len(entries))}
 	for i := range entries {
+		if i%warmAtOnce == 0 {
+			warm(entries[i:min(i+warmAtOnce, len(entries))])
+		}
 		entry := &entries[i]
 		if entry.Resource != w.resource {
 			w.turnTo(entry.Resource)
@@ -66,6 +69,24 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 		}
 	}
 	return b, ctx.Err()
+}
+
+const warmAtOnce = 16
+
+// warm brings records into the processor's cache. Their misses overlap here, and would come one by
+// one while they are parsed.
+//
+//go:noinline
+func warm(entries []cluster.Entry) (sum byte) {
+	const cacheLine, most = 64, 2048
+	for i := range entries {
+		key, value := entries[i].Key, entries[i].Value
+		sum += key[0]
+		for at := 0; at < min(len(value), most); at += 2 * cacheLine {
+			sum += value[at]
+		}
+	}
+	return sum
 }
 
 // examine drafts an entry's profile, and returns its creation time.

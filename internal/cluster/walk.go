@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"runtime"
 
@@ -19,10 +20,27 @@ func (c *Cluster) History(ctx context.Context, q source.Query, visit func(Entry)
 	return c.each(ctx, c.View.History, q, visit)
 }
 
-type reader func(context.Context, source.Query, source.Visitor) error
+type (
+	reader  func(context.Context, source.Query, source.Visitor) error
+	locator func(context.Context, ...source.Record) ([]Entry, error)
+)
+
+// locateSorted is Locate for records in key order. If the last is in the first one's folder, so
+// are all, which saves a miss of the processor's cache for each.
+func (c *Cluster) locateSorted(ctx context.Context, records ...source.Record) ([]Entry, error) {
+	first, err := c.Locate(ctx, records[:min(1, len(records))]...)
+	if err != nil || len(first) == 0 || first[0].Resource == nil || !bytes.HasPrefix(records[len(records)-1].Key, []byte(first[0].Resource.Folder)) {
+		return c.Locate(ctx, records...)
+	}
+	entries := make([]Entry, len(records))
+	for i, record := range records {
+		entries[i] = Entry{record, first[0].Resource}
+	}
+	return entries, nil
+}
 
 func (c *Cluster) each(ctx context.Context, read reader, q source.Query, visit func(Entry) error) error {
-	return c.batches(ctx, read, q, func(entries []Entry) error {
+	return c.batches(ctx, read, c.Locate, q, func(entries []Entry) error {
 		for _, entry := range entries {
 			if err := visit(entry); err != nil {
 				return err
@@ -32,7 +50,7 @@ func (c *Cluster) each(ctx context.Context, read reader, q source.Query, visit f
 	})
 }
 
-func (c *Cluster) batches(ctx context.Context, read reader, q source.Query, visit func([]Entry) error) error {
+func (c *Cluster) batches(ctx context.Context, read reader, locate locator, q source.Query, visit func([]Entry) error) error {
 	// The CRDs are loaded first, so that Locate does not read the store from inside a read.
 	if _, err := c.Locate(ctx); err != nil {
 		return err
@@ -41,7 +59,7 @@ func (c *Cluster) batches(ctx context.Context, read reader, q source.Query, visi
 		q.Prefix = c.Scope()
 	}
 	return read(ctx, q, func(batch []source.Record) error {
-		entries, err := c.Locate(ctx, batch...)
+		entries, err := locate(ctx, batch...)
 		if err != nil {
 			return err
 		}
@@ -66,7 +84,7 @@ func Map[R any](ctx context.Context, c *Cluster, prefix string, newWorker func()
 	group.Go(guarded(func() error {
 		defer close(todo)
 		defer close(inOrder)
-		return c.batches(ctx, c.View.Scan, source.Query{Prefix: prefix}, func(entries []Entry) error {
+		return c.batches(ctx, c.View.Scan, c.locateSorted, source.Query{Prefix: prefix}, func(entries []Entry) error {
 			next := job{entries, make(chan R, 1)}
 			for _, queue := range []chan job{inOrder, todo} {
 				select {
