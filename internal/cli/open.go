@@ -20,9 +20,14 @@ func (a *app) target(ctx context.Context) (_ cluster.Target, err error) {
 	if a.chosen.Store != nil {
 		return a.chosen, nil
 	}
-	if a.chosen, err = a.choose(ctx); err == nil {
-		a.chosen, err = a.open(ctx, a.chosen)
+	chosen, err := a.choose(ctx)
+	if err != nil {
+		return cluster.Target{}, err
 	}
+	// Unpacking and indexing a large file take long enough to show.
+	_, stop := a.progress("")
+	defer stop()
+	a.chosen, err = a.open(ctx, chosen)
 	return a.chosen, err
 }
 

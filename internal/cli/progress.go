@@ -27,20 +27,23 @@ func read[T any](ctx context.Context, a *app, ask func(*cluster.Cluster) (T, err
 	return cluster.Read(ctx, target, ask)
 }
 
-// progress draws a bar on standard error from one second on, until stop.
+// progress draws a bar on standard error from the first second of waiting on, until stop.
 // Where that is no terminal, update is nil, which spares the store a count.
 func (a *app) progress(unit string) (update func(done, total int64), stop func()) {
 	if _, ok := terminal(a.Stderr); !ok {
 		return nil, func() {}
 	}
+	if a.patientUntil.IsZero() {
+		a.patientUntil = time.Now().Add(time.Second)
+	}
 	var done, total atomic.Int64
 	var drawing sync.WaitGroup
 	stopped := make(chan struct{})
 	drawing.Go(func() {
-		for wait := time.Second; ; wait = 100 * time.Millisecond {
+		for wait, drawn := time.Until(a.patientUntil), false; ; wait, drawn = 100*time.Millisecond, true {
 			select {
 			case <-stopped:
-				if wait < time.Second {
+				if drawn {
 					fmt.Fprint(a.Stderr, "\r"+ansi.EraseEntireLine)
 				}
 				return

@@ -32,6 +32,8 @@ type app struct {
 	noColor bool
 	chosen  cluster.Target
 	opened  []io.Closer
+	// patientUntil is when progress starts to show, however many steps the work has.
+	patientUntil time.Time
 }
 
 // Main runs one command and returns its exit status.
