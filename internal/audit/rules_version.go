@@ -51,7 +51,7 @@ var versionRules = []Rule{{
 	object: func(s subject, p *Profile) bool {
 		_, removed := catalog.Removal(p.APIVersion, p.Kind)
 		// kube-apiserver writes every CRD as v1beta1 to this day.
-		return removed && !p.Unread() && s.Type == report.Builtin && s.Name != crdResource
+		return removed && !p.Unread() && s.Type == report.Builtin && s.Name != cluster.CRDResource
 	},
 	explain: func(s subject, matched Selection) (string, string) {
 		hint := "Kubernetes has no later version of this kind, so they stay in etcd unread"

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	crdResource     = "customresourcedefinitions.apiextensions.k8s.io"
 	annotationLimit = apivalidation.TotalAnnotationSizeLimitB
 	requestLimit    = 1536 << 10 // etcd's default --max-request-bytes
 )
@@ -105,7 +104,7 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry) (created int
 	}
 	value := read(entry.Key, entry.Value)
 	p.Describe(value)
-	if w.covered && w.resource.Name == crdResource && !p.Unread() {
+	if w.covered && w.resource.Name == cluster.CRDResource && !p.Unread() {
 		p.Error = w.crdDamage(string(name))
 	}
 	if bytes.HasPrefix(name, []byte("sh.helm.release.v1.")) && (w.resource.Name == "secrets" || w.resource.Name == "configmaps") {

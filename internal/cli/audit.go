@@ -85,7 +85,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 }
 
 func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
-	review, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ *evidence.Review, err error) {
+	review, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *evidence.Review, err error) {
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}

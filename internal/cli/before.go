@@ -45,7 +45,7 @@ func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (
 }
 
 // readWithBefore is read for a question that may take an earlier state, which is nil if none is named.
-func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(*cluster.Cluster, *cluster.Target) (T, error)) (none T, _ error) {
+func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(c, before *cluster.Cluster) (T, error)) (none T, _ error) {
 	if b.path == "-" && a.source.file == "-" {
 		return none, fault.Errorf("give one of them as a file", "standard input cannot be both the source and BEFORE")
 	}
@@ -56,18 +56,13 @@ func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(
 				return none, err
 			}
 		}
-		return ask(c, before)
+		if before == nil {
+			return ask(c, nil)
+		}
+		earlier, err := cluster.Open(ctx, *before)
+		if err != nil {
+			return none, fmt.Errorf("BEFORE: %w", err)
+		}
+		return ask(c, earlier)
 	})
-}
-
-// openBefore opens the earlier state, if there is one.
-func openBefore(ctx context.Context, before *cluster.Target) (*cluster.Cluster, error) {
-	if before == nil {
-		return nil, nil
-	}
-	c, err := cluster.Open(ctx, *before)
-	if err != nil {
-		return nil, fmt.Errorf("BEFORE: %w", err)
-	}
-	return c, nil
 }

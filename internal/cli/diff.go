@@ -60,11 +60,7 @@ func runDiff(ctx context.Context, a *app, o diffOptions, args []string) error {
 	if err := o.settle(&a.source, args); err != nil {
 		return err
 	}
-	result, err := readWithBefore(ctx, a, o.before, func(after *cluster.Cluster, earlier *cluster.Target) (*compare.Result, error) {
-		before, err := openBefore(ctx, earlier)
-		if err != nil {
-			return nil, err
-		}
+	result, err := readWithBefore(ctx, a, o.before, func(after, before *cluster.Cluster) (*compare.Result, error) {
 		return compare.Stores(ctx, before, after, compare.Options{})
 	})
 	if err != nil {

@@ -91,7 +91,7 @@ func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, path st
 		}
 		defer key.Close()
 	}
-	draft, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ *evidence.Draft, err error) {
+	draft, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *evidence.Draft, err error) {
 		if _, err := c.Resolve(ctx, path); err == nil {
 			return nil, fault.Errorf("the archive's name comes first: etcdscope evidence create OUT.tar.gz [RESOURCE...]", "%s is a resource, not a file's name", path)
 		}

@@ -63,12 +63,9 @@ func runVerify(ctx context.Context, a *app, o verifyOptions) error {
 			return err
 		}
 	}
-	doc, err := readWithBefore(ctx, a, o.before, func(c *cluster.Cluster, before *cluster.Target) (_ report.Verification, err error) {
-		o.SourceFlags = a.source.repeat()
-		if o.Resources, err = c.ResolveAll(ctx, o.names); err == nil {
-			o.Before, err = openBefore(ctx, before)
-		}
-		if err != nil {
+	doc, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ report.Verification, err error) {
+		o.Before, o.SourceFlags = before, a.source.repeat()
+		if o.Resources, err = c.ResolveAll(ctx, o.names); err != nil {
 			return report.Verification{}, err
 		}
 		return migration.Verify(ctx, c, o.Request)

@@ -26,6 +26,9 @@ type Resource struct {
 	crdErr error
 }
 
+// CRDResource is the name of the resource that CRDs themselves are objects of.
+const CRDResource = "customresourcedefinitions.apiextensions.k8s.io"
+
 // ErrNoCRD is what CRD returns for a resource that is not custom.
 var ErrNoCRD = errors.New("the resource has no CRD")
 

@@ -26,7 +26,7 @@ var readme []byte
 // Request says what to record.
 type Request struct {
 	Resources []*cluster.Resource // none is every key
-	Before    *cluster.Target     // may be nil
+	Before    *cluster.Cluster    // may be nil
 	Retire    string
 	Note      string
 	Created   time.Time

@@ -25,7 +25,7 @@ var errEncrypted = errors.New("it is encrypted at rest, and --reveal was not giv
 
 // addCRDs adds each CRD in scope, as the API server would serve it.
 func (d *Draft) addCRDs(ctx context.Context, c *cluster.Cluster, audited *audit.Result) error {
-	crds := c.Named("customresourcedefinitions.apiextensions.k8s.io")
+	crds := c.Named(cluster.CRDResource)
 	for _, census := range audited.Resources {
 		if census.Type != report.Custom {
 			continue

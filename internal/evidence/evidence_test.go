@@ -28,17 +28,14 @@ import (
 	"github.com/etcdscope/etcdscope/internal/evidence/bag"
 	"github.com/etcdscope/etcdscope/internal/evidence/signature"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 )
 
 func open(t testing.TB, path string, keys *crypt.Keyring) *cluster.Cluster {
-	store, err := file.Open(t.Context(), path)
-	testkit.Check(t, err)
-	t.Cleanup(func() { _ = store.Close() })
-	c, err := cluster.Open(t.Context(), cluster.Target{Store: store, Keys: keys})
-	testkit.Check(t, err)
-	return c
+	target := clustertest.File(t, path)
+	target.Keys = keys
+	return clustertest.Open(t, target)
 }
 
 func keyring(t testing.TB, path string) *crypt.Keyring {
@@ -130,7 +127,7 @@ func TestFormat1(t *testing.T) {
 
 func TestContentsAgreeWithEtcd(t *testing.T) {
 	keys := keyring(t, testkit.Path("upgrade/encryption.json"))
-	m := create(t, open(t, testkit.After(t), keys), Request{Before: &open(t, testkit.Before(t), keys).Target})
+	m := create(t, open(t, testkit.After(t), keys), Request{Before: open(t, testkit.Before(t), keys)})
 	objects, truth := m.objects(t), testkit.ReadTruth(t, "upgrade/after.truth.json.gz").Keys
 	if len(objects) != len(truth) || m.Evidence.Objects != len(truth) {
 		t.Errorf("%d objects are listed and %d counted, of %d", len(objects), m.Evidence.Objects, len(truth))
@@ -170,7 +167,7 @@ func TestSameBytesOnAnyNumberOfCores(t *testing.T) {
 	var sums []string
 	for _, cores := range []int{1, 5} {
 		runtime.GOMAXPROCS(cores)
-		sums = append(sums, create(t, open(t, after, nil), Request{Before: &open(t, before, nil).Target}).SHA256)
+		sums = append(sums, create(t, open(t, after, nil), Request{Before: open(t, before, nil)}).SHA256)
 	}
 	if sums[0] != sums[1] {
 		t.Error(sums)

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/audit"
@@ -17,7 +16,7 @@ import (
 // Question says what to review.
 type Question struct {
 	Audit  audit.Options
-	Before *cluster.Target // may be nil
+	Before *cluster.Cluster // may be nil
 	Retire string
 }
 
@@ -37,7 +36,7 @@ func NewReview(ctx context.Context, c *cluster.Cluster, q Question) (*Review, er
 	}
 	r.Page.Audit = r.Audit.Report()
 	if q.Before != nil {
-		if err := r.compare(ctx, *q.Before, c, q.Audit); err != nil {
+		if err := r.compare(ctx, q.Before, c, q.Audit); err != nil {
 			return nil, err
 		}
 	}
@@ -67,11 +66,7 @@ func (r *Review) judge(ctx context.Context, c *cluster.Cluster, q Question) (doc
 }
 
 // compare finds what changed, and counts the versions that the custom resources were stored at.
-func (r *Review) compare(ctx context.Context, target cluster.Target, after *cluster.Cluster, options audit.Options) error {
-	before, err := cluster.Open(ctx, target)
-	if err != nil {
-		return fmt.Errorf("BEFORE: %w", err)
-	}
+func (r *Review) compare(ctx context.Context, before, after *cluster.Cluster, options audit.Options) (err error) {
 	if r.Changes, err = compare.Stores(ctx, before, after, compare.Options{Resources: options.Resources}); err != nil {
 		return err
 	}

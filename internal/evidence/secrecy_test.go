@@ -66,7 +66,7 @@ func TestNothingToGuessASecretBy(t *testing.T) {
 	before := stored(t, server, keys, hashed)
 	unhashed[bootstrapFolder+tokenHash] = "the cluster's keys"
 	after := stored(t, server, keys, unhashed)
-	m := create(t, after, Request{Before: &before.Target})
+	m := create(t, after, Request{Before: before})
 	objects := m.objects(t)
 	for key, value := range hashed {
 		if want := fmt.Sprintf("%x", sha256.Sum256([]byte(value))); objects[key].SHA256 != want {

@@ -81,7 +81,7 @@ func apply(ctx context.Context, c *cluster.Cluster, document manifest.Document, 
 		d.File = document.File
 	}
 	switch resource := c.Named(d.Name); {
-	case c.Named(crdResource).Elsewhere:
+	case c.Named(cluster.CRDResource).Elsewhere:
 		d.Unread = "the API server keeps CRDs in another etcd"
 		return d, nil
 	case resource == nil || resource.Type != report.Custom:

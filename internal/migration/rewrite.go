@@ -8,13 +8,14 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/audit"
 	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // migrate plans the rewrite of every object.
 func (p *plan) migrate(ctx context.Context) {
 	switch {
-	case p.Name == crdResource:
+	case p.Name == cluster.CRDResource:
 		p.add("", "kube-apiserver stores every CRD as v1beta1, whatever is written. No rewrite changes that, and none is needed.")
 		return
 	case p.Select(kindIsGone).Count > 0:

@@ -16,10 +16,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
-const (
-	crdResource        = "customresourcedefinitions.apiextensions.k8s.io"
-	apiServiceResource = "apiservices.apiregistration.k8s.io"
-)
+const apiServiceResource = "apiservices.apiregistration.k8s.io"
 
 // subject is one resource under verification.
 type subject struct {

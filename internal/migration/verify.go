@@ -96,7 +96,7 @@ func judgeRest(ctx context.Context, c *cluster.Cluster, result *audit.Result, do
 		return nil
 	}
 	namespaces, err := c.Namespaces(ctx)
-	if len(namespaces) == 0 || c.Named(crdResource).Elsewhere {
+	if len(namespaces) == 0 || c.Named(cluster.CRDResource).Elsewhere {
 		doc.Result = report.Unknown
 		doc.Warnings = append(doc.Warnings, "this store has no CRD, and does not seem to be where the cluster keeps them")
 	} else {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -50,7 +51,7 @@ func versionGlyph(r report.Resource, v report.Version) render.Span {
 	switch {
 	case r.StorageVersion == "" && r.Type != report.Builtin && r.Type != report.Aggregated:
 		return unread // with no CRD, nothing says which version is right
-	case r.Name == crdResource: // the API server writes v1beta1 to this day
+	case r.Name == cluster.CRDResource: // the API server writes v1beta1 to this day
 		return current
 	case !v.Defined:
 		return gone

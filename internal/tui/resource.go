@@ -11,8 +11,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-const crdResource = "customresourcedefinitions.apiextensions.k8s.io"
-
 // newResource lists the objects of a resource, by any name that kubectl takes.
 func newResource(name string) screen {
 	return newList(name, func(ctx context.Context, r *reading) (*table, error) {
@@ -43,7 +41,7 @@ func definitionOf(r *reading, resource *cluster.Resource) screen {
 	if resource.Type != report.Custom {
 		return nil
 	}
-	return newObject(objectRef{key: r.cluster.Named(crdResource).Key("", resource.Name)}, storedTab)
+	return newObject(objectRef{key: r.cluster.Named(cluster.CRDResource).Key("", resource.Name)}, storedTab)
 }
 
 // versions describes a resource, and each version of its CRD.
