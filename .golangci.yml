@@ -43,7 +43,7 @@ linters:
           deny:
             - {pkg: github.com/etcdscope/etcdscope, desc: decoding and schemas do not know where bytes come from}
         judgement:
-          files: ["**/internal/cluster/**", "**/internal/audit/**", "**/internal/inspect/**", "**/internal/migration/**", "**/internal/compare/**", "**/internal/space/**", "**/internal/rotation/**", "!$test"]
+          files: ["**/internal/cluster/**", "**/internal/analysis/**", "!$test"]
           deny:
             - {pkg: github.com/etcdscope/etcdscope/internal/render, desc: judgement knows nothing of terminals}
             - {pkg: github.com/etcdscope/etcdscope/internal/tui, desc: judgement knows nothing of terminals}

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -47,7 +47,7 @@ func runDecode(a *app, o decodeOptions, args []string) error {
 	record := source.Record{Key: []byte(o.key), Value: decode.TrimNewline([]byte(o.key), raw, settings.Keys)}
 	s := &shower{app: a, decoder: decode.NewDecoder(settings.Keys), entries: []cluster.Entry{{Record: record}}}
 	s.output, s.view, s.Reveal, s.Key = o.output, "stored", o.reveal, "-"
-	if object := inspect.Open(s.decoder, s.entries[0], o.reveal); object.Err != nil && object.Encoding != decode.Encrypted {
+	if object := listing.Open(s.decoder, s.entries[0], o.reveal); object.Err != nil && object.Encoding != decode.Encrypted {
 		return fault.Errorf("give the bytes as `etcdctl get KEY --print-value-only` prints them, with no terminal in between", "the value: %w", object.Err)
 	}
 	return s.show()

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/rotation"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/rotation"
 )
 
 type encryptionOptions struct {

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 )
 
 type getOptions struct {
-	inspect.FetchRequest
+	listing.FetchRequest
 	output, view, asVersion, selector string
 	export                            bool
 }
@@ -61,7 +61,7 @@ func (o *getOptions) settle(args []string) (err error) {
 	case !o.All && len(args) == 0:
 		return fault.Errorf("`etcdscope ls` lists the resources", "get needs a RESOURCE or a /KEY")
 	case !o.All:
-		o.Name, err = inspect.ParseName(args, o.Namespace)
+		o.Name, err = listing.ParseName(args, o.Namespace)
 	}
 	if o.Single() && o.selector != "" {
 		return fault.Errorf("leave out the name, or -l", "a selector chooses among objects, and one is named")
@@ -73,7 +73,7 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 	if err := o.settle(args); err != nil {
 		return err
 	}
-	fetched, err := read(ctx, a, func(c *cluster.Cluster) (*inspect.Fetched, error) { return inspect.Fetch(ctx, c, o.FetchRequest) })
+	fetched, err := read(ctx, a, func(c *cluster.Cluster) (*listing.Fetched, error) { return listing.Fetch(ctx, c, o.FetchRequest) })
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/compare"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/compare"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -38,7 +38,7 @@ Writers are told by managedFields, in which clients choose their own names.`,
 }
 
 func runHistory(ctx context.Context, a *app, o historyOptions, args []string) error {
-	name, err := inspect.ParseName(args, o.namespace)
+	name, err := listing.ParseName(args, o.namespace)
 	if err != nil {
 		return err
 	}

@@ -9,16 +9,16 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 type listOptions struct {
-	inspect.ListRequest
+	listing.ListRequest
 	output, selector, grep string
 }
 
@@ -62,7 +62,7 @@ func revealFlag(cmd *cobra.Command, reveal *bool) {
 	cmd.Flags().BoolVar(reveal, "reveal", false, "do not hide the values of Secrets and of what is encrypted at rest")
 }
 
-func parseFilter(filter *inspect.Filter, selector, grep string) (err error) {
+func parseFilter(filter *listing.Filter, selector, grep string) (err error) {
 	if selector != "" {
 		if filter.Selector, err = labels.Parse(selector); err != nil {
 			return fault.Errorf("write it as for kubectl: app=cart,tier!=db", "bad label selector: %w", err)
@@ -84,17 +84,17 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 	if len(args) == 0 && !o.Narrows() && !o.Deleted {
 		return listResources(ctx, a, o)
 	}
-	list, err := read(ctx, a, func(c *cluster.Cluster) (_ inspect.List, err error) {
+	list, err := read(ctx, a, func(c *cluster.Cluster) (_ listing.List, err error) {
 		resolve := c.Resolve
 		if o.Deleted {
 			resolve = c.ResolveEver
 		}
 		if len(args) > 0 {
 			if o.Resource, err = resolve(ctx, args[0]); err != nil {
-				return inspect.List{}, err
+				return listing.List{}, err
 			}
 		}
-		return inspect.ListObjects(ctx, c, o.ListRequest)
+		return listing.ListObjects(ctx, c, o.ListRequest)
 	})
 	if err != nil {
 		return err

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -26,9 +26,9 @@ type shower struct {
 
 // shown is an object in the chosen view. read is filled in for the diff view.
 type shown struct {
-	source *inspect.Object
+	source *listing.Object
 	object map[string]any
-	read   inspect.Read
+	read   listing.Read
 }
 
 const computedNote = "computed from the CRD in this store, not asked of an API server"
@@ -62,7 +62,7 @@ func (s *shower) refusal() error {
 		if s.All || !s.export && s.asVersion == "" {
 			break
 		}
-		object := inspect.Open(s.decoder, entry, s.Reveal)
+		object := listing.Open(s.decoder, entry, s.Reveal)
 		if err := object.Refusal(s.export, s.asVersion); err != nil {
 			return fmt.Errorf("%s: %w", entry.Key, err)
 		}
@@ -73,9 +73,9 @@ func (s *shower) refusal() error {
 func (s *shower) objects() iter.Seq[shown] {
 	return func(yield func(shown) bool) {
 		hidden, regenerated := 0, 0
-		restoring := inspect.NewRestore(s.entries)
+		restoring := listing.NewRestore(s.entries)
 		for _, entry := range s.entries {
-			object := inspect.Open(s.decoder, entry, s.Reveal)
+			object := listing.Open(s.decoder, entry, s.Reveal)
 			if s.All && s.export && restoring.Regenerates(object) {
 				regenerated++
 				continue
@@ -103,16 +103,16 @@ func (s *shower) objects() iter.Seq[shown] {
 	}
 }
 
-func (s *shower) cannotShow(object *inspect.Object, err error) {
+func (s *shower) cannotShow(object *listing.Object, err error) {
 	s.partial = true
 	s.warn("%s: %v", cmp.Or(string(object.Key), "the value"), err)
-	if hint := fault.Hint(err); hint != "" && (s.Single() || errors.Is(err, inspect.ErrNeedsReveal)) {
+	if hint := fault.Hint(err); hint != "" && (s.Single() || errors.Is(err, listing.ErrNeedsReveal)) {
 		fmt.Fprintln(s.Stderr, "hint: "+render.Safe(hint))
 	}
 }
 
 // viewOf may return an object with its error, where part of the view can be shown.
-func (s *shower) viewOf(object *inspect.Object) (v shown, err error) {
+func (s *shower) viewOf(object *listing.Object) (v shown, err error) {
 	v.source = object
 	switch {
 	case s.export:
@@ -125,7 +125,7 @@ func (s *shower) viewOf(object *inspect.Object) (v shown, err error) {
 		v.object, err = object.Stored(), object.Err
 	default:
 		v.read, err = object.Read(s.asVersion)
-		if v.object = v.read.Served; errors.Is(err, inspect.ErrNoSchema) {
+		if v.object = v.read.Served; errors.Is(err, listing.ErrNoSchema) {
 			v.object, v.read.Merged = object.Stored(), object.Stored()
 			err = fmt.Errorf("shown as stored: %w", err)
 		}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/migration"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/evidence/bag"
 	"github.com/etcdscope/etcdscope/internal/evidence/signature"

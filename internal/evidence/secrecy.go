@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -20,7 +20,7 @@ const bootstrapFolder = "/bootstrap/"
 // publicKey returns a key as an archive may name it. It keeps the order of keys.
 func publicKey(key string) string {
 	if strings.HasPrefix(key, bootstrapFolder) {
-		return bootstrapFolder + inspect.Hidden
+		return bootstrapFolder + listing.Hidden
 	}
 	return key
 }

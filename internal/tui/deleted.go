@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
 func newDeleted() screen { return newList("deleted", deleted) }
 
 func deleted(ctx context.Context, r *reading) (*table, error) {
-	deletions, err := inspect.Deleted(ctx, r.cluster, nil, "")
+	deletions, err := listing.Deleted(ctx, r.cluster, nil, "")
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/rotation"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/rotation"
 )
 
 var keyTones = map[report.KeyState]render.Tone{report.CurrentKey: render.Good, report.OldKey: render.Warn, report.Exposed: render.Warn, report.NoKeyName: render.Bad}

@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/compare"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/compare"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // history tells what each revision changed, newest first.
 func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, error) {
-	doc, err := compare.History(ctx, c, inspect.Name{Key: v.key}, v.reveal)
+	doc, err := compare.History(ctx, c, listing.Name{Key: v.key}, v.reveal)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/compare"
+	"github.com/etcdscope/etcdscope/internal/analysis/compare"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"

@@ -9,9 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/compare"
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/compare"
-	"github.com/etcdscope/etcdscope/internal/migration"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/fault"
-	"github.com/etcdscope/etcdscope/internal/inspect"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -53,7 +53,7 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 		return content, err
 	}
 	c := fetched.Cluster
-	o := inspect.Open(c.Decoder(), fetched.Entries[0], v.reveal)
+	o := listing.Open(c.Decoder(), fetched.Entries[0], v.reveal)
 	content = objectContent{name: nameIn(o.Resource, v.key), tab: v.tab, sensitive: o.Sensitive, tabs: []tab{storedTab, historyTab, hexTab}}
 	if o.Resource != nil && o.Resource.Type == report.Custom {
 		content.tabs = []tab{diffTab, storedTab, servedTab, historyTab, hexTab}
@@ -77,16 +77,16 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 }
 
 // fetch reads the object, or its last value if it was deleted.
-func (v objectView) fetch(ctx context.Context, r *reading) (fetched *inspect.Fetched, err error) {
+func (v objectView) fetch(ctx context.Context, r *reading) (fetched *listing.Fetched, err error) {
 	c := r.cluster
 	if v.before {
 		if c, err = r.before(ctx); err != nil {
 			return nil, err
 		}
 	}
-	fetched, err = inspect.Fetch(ctx, c, inspect.FetchRequest{Name: inspect.Name{Key: v.key}, Recover: true})
+	fetched, err = listing.Fetch(ctx, c, listing.FetchRequest{Name: listing.Name{Key: v.key}, Recover: true})
 	switch {
-	case errors.Is(err, inspect.ErrNotFound) || !strings.HasPrefix(v.key, c.Scope()):
+	case errors.Is(err, listing.ErrNotFound) || !strings.HasPrefix(v.key, c.Scope()):
 		return nil, refusal{err}
 	case err == nil && len(fetched.Entries) == 0:
 		return nil, refusal{errors.New(strings.Join(fetched.Warnings, "; "))}
@@ -94,7 +94,7 @@ func (v objectView) fetch(ctx context.Context, r *reading) (fetched *inspect.Fet
 	return fetched, err
 }
 
-func (v objectView) facts(fetched *inspect.Fetched) []line {
+func (v objectView) facts(fetched *listing.Fetched) []line {
 	entry := fetched.Entries[0]
 	p := audit.Profile{Resource: entry.Resource}
 	if p.Resource != nil {
@@ -124,7 +124,7 @@ func trouble(err error) []paragraph {
 }
 
 // hexDump shows the value as etcd holds it, so an encrypted one stays so.
-func hexDump(o *inspect.Object) *document {
+func hexDump(o *listing.Object) *document {
 	if o.Hidden {
 		return &document{paragraphs: []paragraph{prose(nil, toned(caution, "These bytes may hold secrets, and are hidden. x reveals them."))}}
 	}

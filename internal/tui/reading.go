@@ -10,9 +10,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/etcdscope/etcdscope/internal/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/compare"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/compare"
 )
 
 // reading is the store at one revision, with its audit. Jobs share it.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/space"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/space"
 )
 
 // mostUsageRows bounds the memory of a measurement by object.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/etcdscope/etcdscope/internal/inspect"
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
@@ -22,10 +22,10 @@ var (
 )
 
 // objectYAML lays out a decoded object as it is stored, as it is served, or one against the other.
-func objectYAML(o *inspect.Object, view tab, unfolded bool) (*document, error) {
+func objectYAML(o *listing.Object, view tab, unfolded bool) (*document, error) {
 	d := &document{extension: ".yaml", opensAtStop: true}
 	shown := o.Stored()
-	var read inspect.Read
+	var read listing.Read
 	if view != storedTab {
 		var err error
 		switch read, err = o.Read(""); {
@@ -34,7 +34,7 @@ func objectYAML(o *inspect.Object, view tab, unfolded bool) (*document, error) {
 		case err != nil:
 			d.above, view = []line{toned(render.Warn, oneLine(err))}, storedTab
 		case view == servedTab:
-			shown, read = read.Served, inspect.Read{}
+			shown, read = read.Served, listing.Read{}
 			d.above = []line{toned(render.Faint, computed+" in this store, not asked of an API server")}
 		default:
 			shown, d.above, d.sides = read.Merged, []line{differences(read)}, []string{"  STORED", "  SERVED"}
@@ -50,7 +50,7 @@ func objectYAML(o *inspect.Object, view tab, unfolded bool) (*document, error) {
 	if o.Hidden {
 		d.above = append(d.above, toned(caution, "its values are hidden; x reveals them"))
 	} else if o.Sensitive {
-		shown = inspect.DecodeSecret(shown)
+		shown = listing.DecodeSecret(shown)
 	}
 	lines, err := render.MarkedYAML(shown, read.Defaulted, read.Pruned)
 	if err != nil {
@@ -60,7 +60,7 @@ func objectYAML(o *inspect.Object, view tab, unfolded bool) (*document, error) {
 	return d, nil
 }
 
-func differences(read inspect.Read) line {
+func differences(read listing.Read) line {
 	var facts []render.Span
 	if len(read.Defaulted) > 0 {
 		facts = append(facts, render.Good.Of(fmt.Sprintf("+%d defaulted", len(read.Defaulted))))
@@ -99,7 +99,7 @@ func colour(text string, continues bool) line {
 	}
 	parts := yamlField.FindStringSubmatch(text)
 	value := render.Plain.Of(text[len(parts[0]):])
-	if value.Text == inspect.Hidden {
+	if value.Text == listing.Hidden {
 		value.Tone = caution
 	} else if yamlLiteral.MatchString(value.Text) {
 		value.Tone = literal
@@ -118,7 +118,7 @@ func marked(p paragraph, l render.Line, stored map[string]any) paragraph {
 		return p
 	}
 	pointer, field := jsontext.Pointer(l.Path), yamlField.FindStringSubmatch(l.Text)
-	parent, _ := inspect.At(stored, pointer.Parent()).(map[string]any)
+	parent, _ := listing.At(stored, pointer.Parent()).(map[string]any)
 	explanation := l.Mark.Explanation()
 	// The dash of a list item stays on the side that lacks the item's first field.
 	p.opposite = toned(render.Faint, field[1])

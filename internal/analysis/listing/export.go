@@ -1,0 +1,168 @@
+package listing
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// ErrNeedsReveal is the refusal to export a hidden object.
+var ErrNeedsReveal = fault.Errorf("add --reveal, and keep the output as you would the Secret",
+	"it is not exported, because its values are hidden and masked data must never be applied")
+
+// serverSet are the metadata fields that a create refuses or sets anew. An ownerReference would
+// make the garbage collector delete the restored object, as its owner's UID is gone or new.
+var serverSet = []string{
+	"uid", "resourceVersion", "selfLink", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	"managedFields", "ownerReferences",
+}
+
+// Export returns the object as `kubectl create` takes it, with what the user should know.
+func (o *Object) Export() (manifest map[string]any, warnings []string, err error) {
+	switch {
+	case o.Err != nil:
+		return nil, nil, o.Err
+	case o.Hidden:
+		return nil, nil, ErrNeedsReveal
+	case o.Resource == nil || o.Resource.Internal:
+		return nil, nil, errors.New("it is no API object")
+	}
+	e := &export{Object: o, manifest: unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.stored)}}
+	switch o.Resource.Type {
+	case report.Custom:
+		e.custom()
+	case report.Orphaned:
+		e.warn("its CRD is gone, and must be created first")
+	default:
+		if err := e.builtin(); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(e.manifest.GetOwnerReferences()) > 0 {
+		e.warn("its ownerReferences are left out, or it would be garbage-collected")
+	}
+	for _, field := range serverSet {
+		e.remove("metadata", field)
+	}
+	return e.manifest.Object, e.warnings, nil
+}
+
+type export struct {
+	*Object
+	manifest unstructured.Unstructured
+	warnings []string
+}
+
+func (e *export) warn(format string, args ...any) {
+	e.warnings = append(e.warnings, fmt.Sprintf(format, args...))
+}
+
+func (e *export) remove(path ...string) { unstructured.RemoveNestedField(e.manifest.Object, path...) }
+
+// custom exports what is served, because kubectl refuses the fields that a read prunes.
+func (e *export) custom() {
+	crd, crdErr := e.Resource.CRD()
+	stored, err := e.Version()
+	if err != nil || crdErr != nil {
+		e.warn("%v; create will fail until that is mended", err)
+		return
+	}
+	to := stored
+	if i := slices.IndexFunc(crd.Versions, func(v *schema.Version) bool { return v.Served && v.Storage }); !stored.Served && !crd.Webhook && i >= 0 {
+		to = crd.Versions[i]
+		e.warn("it is stored as %s, which is not served, and is converted to %s; check that no field is lost", stored.Name, to.Name)
+	} else if !stored.Served {
+		e.warn("it is stored as %s, which is not served; serve that version again to create it", stored.Name)
+	}
+	read, err := e.Read(to.Name)
+	if err != nil {
+		e.warn("%v", err)
+		return
+	}
+	e.manifest.Object = read.Served
+	for _, pointer := range read.Pruned {
+		e.warn("%s is left out, because the schema lacks it", report.Dotted(pointer))
+	}
+	// Without the status subresource, status is the user's data like any other.
+	if definition, err := crd.V1(); err == nil && slices.ContainsFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v.Name == to.Name && v.Subresources != nil && v.Subresources.Status != nil
+	}) {
+		e.remove("status")
+	}
+}
+
+func (e *export) builtin() error {
+	if e.manifest.GetKind() == "CustomResourceDefinition" {
+		if err := e.crdAsV1(); err != nil {
+			return err
+		}
+	}
+	if removal, removed := catalog.Removal(e.manifest.GetAPIVersion(), e.manifest.GetKind()); removed {
+		advice := "Kubernetes has no later version of it"
+		if removal.Replacement != "" {
+			advice = "convert it to " + removal.Replacement + " first"
+		}
+		e.warn("%s is no longer served as of Kubernetes %s; %s", e.manifest.GetAPIVersion(), removal.Release, advice)
+	}
+	e.remove("status")
+	e.removeAssigned()
+	return nil
+}
+
+func (e *export) crdAsV1() error {
+	stored, err := e.manifest.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	crd, err := schema.Parse(stored)
+	if err != nil {
+		return err
+	}
+	definition, err := crd.V1()
+	if err != nil {
+		return err
+	}
+	if definition.Spec.PreserveUnknownFields {
+		e.warn("it has preserveUnknownFields, which a new CRD may not; give it a schema first")
+	}
+	e.manifest.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(definition)
+	return err
+}
+
+// removeAssigned drops what the cluster allocated to the old object, and a create would trip on.
+func (e *export) removeAssigned() {
+	switch e.Resource.Name {
+	case "services":
+		if ip, _, _ := unstructured.NestedString(e.manifest.Object, "spec", "clusterIP"); ip != "None" {
+			e.remove("spec", "clusterIP")
+			e.remove("spec", "clusterIPs")
+		}
+	case "jobs.batch":
+		if manual, _, _ := unstructured.NestedBool(e.manifest.Object, "spec", "manualSelector"); !manual {
+			e.remove("spec", "selector")
+			for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
+				e.remove("metadata", "labels", label)
+				e.remove("spec", "template", "metadata", "labels", label)
+			}
+		}
+	case "pods":
+		e.remove("spec", "ephemeralContainers")
+	case "persistentvolumes":
+		e.remove("spec", "claimRef", "uid")
+		e.remove("spec", "claimRef", "resourceVersion")
+	case "persistentvolumeclaims":
+		e.remove("metadata", "annotations", "pv.kubernetes.io/bind-completed")
+		e.remove("metadata", "annotations", "pv.kubernetes.io/bound-by-controller")
+	case "secrets":
+		e.remove("metadata", "annotations", "kubernetes.io/service-account.uid")
+	}
+}

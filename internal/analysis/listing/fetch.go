@@ -1,0 +1,193 @@
+package listing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// FetchRequest asks for one object, for a resource's, or with All for a namespace's.
+type FetchRequest struct {
+	Name
+	Filter
+	All     bool
+	Deleted bool // deleted objects instead of live ones
+	Recover bool // fall back to the last value of what is named, if that was deleted
+	Reveal  bool
+}
+
+// Single reports whether one object is asked for, and not a list.
+func (r FetchRequest) Single() bool { return r.Key != "" || r.Name.Name != "" }
+
+// Fetched holds entries, still encoded, so that a long list stays small.
+type Fetched struct {
+	Source   report.Source
+	Cluster  *cluster.Cluster
+	Entries  []cluster.Entry
+	Warnings []string
+}
+
+// Fetch reads what is asked for.
+func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetched, error) {
+	if request.Deleted || request.Recover {
+		if err := request.recall(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	f := &Fetched{Cluster: c}
+	fetch := f.resource
+	switch {
+	case request.All:
+		fetch = f.namespace
+	case request.Single():
+		fetch = f.object
+	}
+	failure := fetch(ctx, request)
+	if failure != nil && !errors.Is(failure, ErrNotFound) {
+		return nil, failure
+	}
+	var err error
+	if f.Source, err = f.Cluster.Source(ctx); err != nil {
+		return nil, err
+	}
+	if failure != nil && !f.Source.Damaged() {
+		return nil, failure
+	}
+	if failure != nil {
+		f.Warnings = append(f.Warnings, failure.Error()+", but it may have been lost to the store's damage")
+	}
+	if request.readsValues() {
+		decoder := c.Decoder()
+		// What cannot be read stays, to be reported: it might have matched.
+		f.Entries = slices.DeleteFunc(f.Entries, func(entry cluster.Entry) bool {
+			object := Open(decoder, entry, request.Reveal)
+			return object.Err == nil && !request.matches(object)
+		})
+	}
+	return f, nil
+}
+
+func (f *Fetched) object(ctx context.Context, request FetchRequest) error {
+	entry, err := Find(ctx, f.Cluster, request.Name)
+	switch {
+	case err == nil && request.Deleted:
+		return fault.Errorf("leave out --deleted, or pick a revision from `etcdscope history`", "%s is live", entry.Key)
+	case err == nil:
+		f.Entries = []cluster.Entry{entry}
+		return nil
+	case !errors.Is(err, ErrNotFound):
+		return err
+	}
+	revisions, historyErr := Revisions(ctx, f.Cluster, request.Name)
+	if historyErr != nil && (request.Recover || request.Deleted) {
+		return historyErr
+	}
+	if len(revisions) < 2 {
+		return err
+	}
+	deletion := Deletion{revisions[len(revisions)-2], revisions[len(revisions)-1].ModRevision}
+	if !request.Recover && !request.Deleted {
+		return fault.Errorf(fmt.Sprintf("--export recovers it, and --revision %d shows it as it was", deletion.Revision-1),
+			"%s was deleted at revision %d", deletion.Key, deletion.Revision)
+	}
+	f.addDeleted(deletion)
+	return nil
+}
+
+func (f *Fetched) addDeleted(d Deletion) {
+	if !d.Recoverable() {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s was deleted, and compaction has taken its last value", d.Key))
+		return
+	}
+	f.Entries = append(f.Entries, d.Entry)
+	f.Warnings = append(f.Warnings, fmt.Sprintf("%s was DELETED at revision %d; this is its last value, of revision %d", d.Key, d.Revision, d.ModRevision))
+}
+
+func (f *Fetched) resource(ctx context.Context, request FetchRequest) error {
+	resource, err := f.Cluster.Resolve(ctx, request.Resource)
+	if err != nil {
+		return err
+	}
+	return f.addAll(ctx, resource, request)
+}
+
+func (f *Fetched) addAll(ctx context.Context, resource *cluster.Resource, request FetchRequest) error {
+	if request.Deleted {
+		deletions, err := Deleted(ctx, f.Cluster, resource, request.Namespace)
+		for _, deletion := range deletions {
+			f.addDeleted(deletion)
+		}
+		return err
+	}
+	folder := resource.FolderOf(Namespace(resource, request.Namespace))
+	return f.Cluster.View.Scan(ctx, source.Query{Prefix: folder}, source.Each(func(record source.Record) error {
+		f.Entries = append(f.Entries, cluster.Entry{Record: record, Resource: resource})
+		return nil
+	}))
+}
+
+// namespace fetches the Namespace itself first, so that the list can be created in order.
+func (f *Fetched) namespace(ctx context.Context, request FetchRequest) error {
+	if request.Deleted {
+		return f.addAll(ctx, nil, request)
+	}
+	name := Name{Resource: "namespaces", Name: request.Namespace}
+	own, missing := Find(ctx, f.Cluster, name)
+	if errors.Is(missing, ErrNotFound) && request.Recover {
+		if err := f.rewind(ctx, name); err != nil {
+			return err
+		}
+		own, missing = Find(ctx, f.Cluster, name)
+	}
+	switch {
+	case missing == nil:
+		f.Entries = append(f.Entries, own)
+	case !errors.Is(missing, ErrNotFound):
+		return missing
+	}
+	resources, err := f.Cluster.All(ctx)
+	for _, resource := range resources {
+		if resource.Namespaced && err == nil {
+			err = f.addAll(ctx, resource, request)
+		}
+	}
+	if len(f.Entries) == 0 {
+		return cmp.Or(err, missing)
+	}
+	return err
+}
+
+// rewind goes back to just before a namespace's deletion began, since that empties it first.
+func (f *Fetched) rewind(ctx context.Context, name Name) error {
+	revisions, err := Revisions(ctx, f.Cluster, name)
+	if errors.Is(err, ErrNotFound) || err == nil && len(revisions) < 2 {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	info, err := f.Cluster.View.Info(ctx)
+	if err != nil {
+		return err
+	}
+	began, decoder := len(revisions)-1, f.Cluster.Decoder()
+	for began > 0 && decoder.Peek(revisions[began-1].Key, revisions[began-1].Value).Meta.Deleted > 0 {
+		began--
+	}
+	target := f.Cluster.Target
+	target.Revision = max(revisions[began].ModRevision-1, info.CompactRevision)
+	warning := fmt.Sprintf("namespace %s was DELETED; this is what it held at revision %d", name.Name, target.Revision)
+	if began == 0 {
+		warning += ", when it was already being emptied"
+	}
+	f.Warnings = append(f.Warnings, warning)
+	f.Cluster, err = cluster.Open(ctx, target)
+	return err
+}

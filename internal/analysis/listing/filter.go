@@ -1,0 +1,77 @@
+package listing
+
+import (
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// Filter selects objects. The zero value selects all.
+type Filter struct {
+	Selector labels.Selector
+	Grep     *regexp.Regexp
+	StoredAs string // a version, or a whole apiVersion
+	Finding  string // a rule's id
+}
+
+// Narrows reports whether the filter leaves anything out.
+func (f Filter) Narrows() bool { return f.readsValues() || f.StoredAs != "" || f.Finding != "" }
+
+func (f Filter) readsValues() bool { return f.Selector != nil || f.Grep != nil }
+
+func (f Filter) admits(o report.Object) bool {
+	_, version := cluster.SplitAPIVersion(o.APIVersion)
+	return (f.StoredAs == "" || f.StoredAs == version || f.StoredAs == o.APIVersion) && (f.Finding == "" || slices.Contains(o.Findings, f.Finding))
+}
+
+// matches looks at the object as it would be shown, so a hidden value cannot be guessed at.
+func (f Filter) matches(o *Object) bool {
+	shown := o.Stored()
+	if f.Selector != nil && (shown == nil || !f.Selector.Matches(labels.Set((&unstructured.Unstructured{Object: shown}).GetLabels()))) {
+		return false
+	}
+	return f.Grep == nil || grep(f.Grep, "", shown) || o.Sensitive && !o.Hidden && grep(f.Grep, "", DecodeSecret(shown)["data"])
+}
+
+// grep tries field names, values, and "name: value" as YAML would show it.
+func grep(pattern *regexp.Regexp, name string, value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, child := range value {
+			if pattern.MatchString(name) || grep(pattern, name, child) {
+				return true
+			}
+		}
+		return false
+	case []any:
+		return slices.ContainsFunc(value, func(child any) bool { return grep(pattern, name, child) })
+	case nil:
+		return false
+	}
+	text := fmt.Sprint(value)
+	return text != Hidden && (pattern.MatchString(text) || strings.Contains(pattern.String(), ":") && pattern.MatchString(name+": "+text))
+}
+
+// DecodeSecret returns a revealed Secret with its data as text instead of base64, for people to read.
+func DecodeSecret(object map[string]any) map[string]any {
+	data, found, _ := unstructured.NestedStringMap(object, "data")
+	if object["kind"] != "Secret" || !found {
+		return object
+	}
+	for name, encoded := range data {
+		if text, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			data[name] = string(text)
+		}
+	}
+	decoded := (&unstructured.Unstructured{Object: object}).DeepCopy().Object
+	_ = unstructured.SetNestedStringMap(decoded, data, "data") // cannot fail at the top level
+	return decoded
+}

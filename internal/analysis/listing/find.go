@@ -1,0 +1,148 @@
+package listing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// ErrNotFound is wrapped by the error for an object that is not live.
+var ErrNotFound = errors.New("not found")
+
+// Name is how a user names one object: by key, or by resource, name and perhaps namespace.
+type Name struct {
+	Key                       string
+	Resource, Namespace, Name string
+}
+
+// ParseName takes "/KEY", "RESOURCE", "RESOURCE/NAME" and "RESOURCE NAME", where NAME may be NAMESPACE/NAME.
+func ParseName(args []string, namespace string) (Name, error) {
+	if strings.HasPrefix(args[0], "/") {
+		if len(args) > 1 {
+			return Name{}, fault.Errorf("give either /KEY or RESOURCE NAME", "a key takes no name after it")
+		}
+		return Name{Key: args[0]}, nil
+	}
+	n := Name{Namespace: namespace}
+	n.Resource, n.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
+	if inNamespace, name, ok := strings.Cut(n.Name, "/"); ok {
+		n.Namespace, n.Name = inNamespace, name
+	}
+	return n, nil
+}
+
+// Find returns the live entry with a name.
+func Find(ctx context.Context, c *cluster.Cluster, n Name) (cluster.Entry, error) {
+	key, resource, err := n.key(ctx, c, c.View.Scan)
+	if err != nil {
+		return cluster.Entry{}, err
+	}
+	record, found, err := source.Get(ctx, c.View, key)
+	switch {
+	case err != nil:
+		return cluster.Entry{}, err
+	case !found:
+		return cluster.Entry{}, n.notFound(resource)
+	case resource != nil:
+		return cluster.Entry{Record: record, Resource: resource}, nil
+	}
+	entries, err := c.Locate(ctx, record)
+	if err != nil {
+		return cluster.Entry{}, err
+	}
+	return entries[0], nil
+}
+
+// Revisions returns each record that is left of a named object, live or deleted, oldest first.
+func Revisions(ctx context.Context, c *cluster.Cluster, n Name) (entries []cluster.Entry, err error) {
+	if err := n.recall(ctx, c); err != nil {
+		return nil, err
+	}
+	key, resource, err := n.key(ctx, c, c.View.Scan)
+	if errors.Is(err, ErrNotFound) {
+		key, resource, err = n.key(ctx, c, c.View.History)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = c.History(ctx, source.Query{Key: key}, func(entry cluster.Entry) error {
+		entries = append(entries, entry)
+		return nil
+	})
+	if err == nil && len(entries) == 0 {
+		err = n.notFound(resource)
+	}
+	return entries, err
+}
+
+// recall makes the named resource known even if it went with its CRD and all its objects.
+func (n Name) recall(ctx context.Context, c *cluster.Cluster) (err error) {
+	if n.Resource != "" {
+		_, err = c.ResolveEver(ctx, n.Resource)
+	}
+	return err
+}
+
+// key searches the namespaces, through read, where the name leaves that open.
+func (n Name) key(ctx context.Context, c *cluster.Cluster, read func(context.Context, source.Query, source.Visitor) error) (string, *cluster.Resource, error) {
+	if n.Key != "" {
+		if !strings.HasPrefix(n.Key, c.Scope()) {
+			return "", nil, fault.Errorf("leave out --etcd-prefix", "%s is not under the prefix %s", n.Key, c.Scope())
+		}
+		return n.Key, nil, nil
+	}
+	resource, err := c.Resolve(ctx, n.Resource)
+	if err != nil {
+		return "", nil, err
+	}
+	if namespace := Namespace(resource, n.Namespace); namespace != "" || !resource.Namespaced {
+		return resource.Key(namespace, n.Name), resource, nil
+	}
+	found := map[string]bool{}
+	err = read(ctx, source.Query{Prefix: resource.Folder, KeysOnly: true}, source.Each(func(record source.Record) error {
+		if namespace, name := resource.Split(record.Key); string(name) == n.Name {
+			found[string(namespace)] = true
+		}
+		return nil
+	}))
+	switch namespaces := slices.Sorted(maps.Keys(found)); {
+	case err != nil:
+		return "", nil, err
+	case len(namespaces) == 0:
+		return "", nil, n.notFound(resource)
+	case len(namespaces) == 1:
+		return resource.Key(namespaces[0], n.Name), resource, nil
+	default:
+		return "", nil, fault.Errorf("choose one with -n", "%s %q is in several namespaces: %s", resource.Name, n.Name, report.Some(namespaces, report.MaxKeys))
+	}
+}
+
+// Namespace returns the namespace to look in. As in kubectl, a cluster-scoped resource ignores it.
+func Namespace(resource *cluster.Resource, asked string) string {
+	if resource.Namespaced {
+		return asked
+	}
+	return ""
+}
+
+func (n Name) notFound(resource *cluster.Resource) error {
+	if resource == nil {
+		return fault.Errorf("`etcdscope audit -o json` lists every key", "key %s %w", n.Key, ErrNotFound)
+	}
+	where := ""
+	if Namespace(resource, n.Namespace) != "" {
+		where = " in namespace " + n.Namespace
+	}
+	hint := fmt.Sprintf("`etcdscope ls %s` lists the live ones, and with --deleted those that can be recovered", shellescape.Quote(resource.Name))
+	return fault.Errorf(hint, "%s %q %w%s", resource.Name, n.Name, ErrNotFound, where)
+}

@@ -1,0 +1,149 @@
+// Package listing fetches objects and shows them in a view, with Secrets hidden unless asked for.
+// The commands and the TUI both go through it.
+package listing
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// Object is one decoded value. Whatever it hands out is masked if Hidden is set.
+type Object struct {
+	cluster.Entry
+	Encoding decode.Encoding
+	// Sensitive is set for a Secret and for anything encrypted at rest, Hidden if that was not revealed.
+	Sensitive, Hidden bool
+	// Missing says what is left out where only part of the object can be shown.
+	Missing string
+	// Err says why none of it can be shown.
+	Err error
+
+	stored map[string]any
+}
+
+// Open decodes an entry. The resource may be nil, for a value that comes without a store.
+func Open(decoder *decode.Decoder, entry cluster.Entry, reveal bool) *Object {
+	value := decoder.Read(entry.Key, entry.Value)
+	o := &Object{Entry: entry, Encoding: value.Encoding, Sensitive: Sensitive(entry.Resource, value)}
+	o.Hidden = o.Sensitive && !reveal
+	switch {
+	case value.Sealed != "":
+		o.Err = fault.Errorf("--encryption-provider-config opens aescbc, aesgcm and secretbox values",
+			"it is encrypted with %s key %s: %s", value.Encryption.Provider, value.Encryption.Key, value.Sealed)
+	case value.Err != nil && entry.Resource == nil && value.Encoding == decode.Unknown:
+		o.Err = fmt.Errorf("it is no Kubernetes object: %w", value.Err)
+	case value.Err != nil:
+		o.Err = fmt.Errorf("it cannot be decoded: %w", value.Err)
+	default:
+		o.stored, o.Missing, o.Err = value.Object()
+	}
+	return o
+}
+
+// Sensitive reports whether a value is shown only on request. That includes what is no sound
+// object, because nothing tells what it holds: k3s keeps the cluster's keys in such a value.
+func Sensitive(resource *cluster.Resource, value *decode.Value) bool {
+	return value.Encryption != nil || value.Kind == "Secret" && value.APIVersion == "v1" ||
+		resource != nil && resource.Name == "secrets" || resource == nil && value.Err != nil
+}
+
+// Stored returns the object as etcd holds it, or nil if Err is set.
+func (o *Object) Stored() map[string]any { return o.Mask(o.stored) }
+
+// Read is what the API server makes of a stored object.
+type Read struct {
+	Served    map[string]any
+	Defaulted []report.Default
+	Pruned    []string
+	// Merged is the stored object with the defaults set, so that it has every path above.
+	Merged map[string]any
+}
+
+// ErrNoSchema means that the served view cannot be worked out, because it comes from code
+// in an API server and not from a CRD.
+var ErrNoSchema = errors.New("only a custom resource's defaults can be computed")
+
+// Read computes the served object from the CRD, at the stored version or at asVersion.
+func (o *Object) Read(asVersion string) (Read, error) {
+	version, err := o.Version()
+	if err != nil {
+		return Read{}, err
+	}
+	served, effect, err := version.Read(o.stored)
+	if err != nil {
+		return Read{}, fmt.Errorf("the API server's read of it fails: %w", err)
+	}
+	read := Read{Pruned: effect.Pruned, Merged: o.Mask(merge(o.stored, served, effect))}
+	for _, defaulted := range effect.Defaulted {
+		read.Defaulted = append(read.Defaulted, report.Default(defaulted))
+	}
+	if asVersion != "" {
+		if served, err = o.convert(served, version, asVersion); err != nil {
+			return Read{}, err
+		}
+	}
+	(&unstructured.Unstructured{Object: served}).SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
+	read.Served = o.Mask(served)
+	return read, nil
+}
+
+// Version returns the CRD's version that the object is stored at.
+func (o *Object) Version() (*schema.Version, error) {
+	switch {
+	case o.Err != nil:
+		return nil, o.Err
+	case o.Resource == nil || o.Resource.Type != report.Custom:
+		return nil, ErrNoSchema
+	}
+	crd, err := o.Resource.CRD()
+	if err != nil {
+		return nil, fmt.Errorf("its CRD cannot be read: %w", err)
+	}
+	apiVersion, _, _ := unstructured.NestedString(o.stored, "apiVersion")
+	if group, name := cluster.SplitAPIVersion(apiVersion); group == crd.Group && crd.Version(name) != nil {
+		return crd.Version(name), nil
+	}
+	return nil, fault.Errorf("--view stored shows what etcd holds", "it is stored as %s, which its CRD does not define, so the API server cannot serve it", apiVersion)
+}
+
+// Refusal says why the object may not be exported or converted. That is a fault of the request,
+// unlike an object that cannot be read.
+func (o *Object) Refusal(export bool, asVersion string) error {
+	if export && o.Hidden && o.Err == nil {
+		return ErrNeedsReveal
+	}
+	if asVersion == "" {
+		return nil
+	}
+	version, err := o.Version()
+	switch {
+	case err == nil:
+		_, err = o.convert(o.stored, version, asVersion)
+		return err
+	case errors.Is(err, ErrNoSchema):
+		return fault.Errorf("--view stored shows what etcd holds", "only a custom resource can be converted")
+	}
+	return nil
+}
+
+func (o *Object) convert(served map[string]any, from *schema.Version, name string) (map[string]any, error) {
+	crd, err := o.Resource.CRD()
+	if err != nil {
+		return nil, err
+	}
+	to := crd.Version(name)
+	if to == nil {
+		return nil, fault.Errorf("`kubectl get crd` or `etcdscope ls -o json` lists its versions", "%s has no version %s", crd.Name, name)
+	}
+	converted, _, err := from.Convert(served, to)
+	return converted, err
+}

@@ -1,0 +1,162 @@
+package migration_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+)
+
+const (
+	crds       = "/registry/apiextensions.k8s.io/customresourcedefinitions/"
+	kitesCRD   = crds + "kites.example.com"
+	kites      = "/registry/example.com/kites/park/"
+	migrations = "/registry/storageversionmigrations/"
+	release    = "/registry/secrets/park/sh.helm.release.v1.fair.v1"
+	sealed     = "k8s:enc:aescbc:v1:key1:0123456789abcdef0123456789abcdef"
+)
+
+// store holds values by key. An empty value takes the key out of the usual ones.
+type store map[string]string
+
+// version is an entry of spec.versions whose schema has these string fields. "+" marks the
+// storage version, and "-" one that is not served.
+func version(name string, fields ...string) string {
+	for i, field := range fields {
+		fields[i] = fmt.Sprintf(`%q:{"type":"string"}`, field)
+	}
+	return fmt.Sprintf(`{"name":%q,"storage":%t,"served":%t,"schema":{"openAPIV3Schema":{"type":"object","properties":{%s}}}}`,
+		strings.Trim(name, "+-"), strings.Contains(name, "+"), !strings.Contains(name, "-"), strings.Join(fields, ","))
+}
+
+func crd(storedVersions string, versions ...string) string {
+	return fmt.Sprintf(`{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"kites.example.com","uid":"u","generation":2},
+		"spec":{"group":"example.com","scope":"Namespaced","names":{"plural":"kites","kind":"Kite"},"versions":[%s]},
+		"status":{"acceptedNames":{"plural":"kites","kind":"Kite"},"storedVersions":["%s"]}}`,
+		strings.Join(versions, ","), strings.ReplaceAll(storedVersions, " ", `","`))
+}
+
+var (
+	untrimmed = crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+", "tail"))
+	trimmed   = crd("v1", version("v1beta1", "tail"), version("v1+", "tail"))
+)
+
+func withWebhook(crd, clientConfig string) string {
+	return strings.Replace(crd, `"spec":{`, `"spec":{"conversion":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":{`+clientConfig+`}}},`, 1)
+}
+
+func object(apiVersion, kind, name, metadata, body string) string {
+	return fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"uid":%[3]q,"generation":1%s}%s}`, apiVersion, kind, name, metadata, body)
+}
+
+func kite(version, metadata string) string {
+	return object("example.com/"+version, "Kite", "red", `,"namespace":"park"`+metadata, `,"tail":"long"`)
+}
+
+const (
+	oldManager = `,"managedFields":[{"manager":"m","operation":"Apply","apiVersion":"example.com/v1beta1"}]`
+	oldOwner   = `,"namespace":"park","ownerReferences":[{"apiVersion":"example.com/v1beta1","kind":"Kite","name":"red","uid":"red"}]`
+)
+
+func storageMigration(name, resource, condition string) string {
+	return object("storagemigration.k8s.io/v1", "StorageVersionMigration", name, `,"creationTimestamp":"2099-01-01T00:00:00Z"`,
+		fmt.Sprintf(`,"spec":{"resource":{"group":"example.com","resource":%q}},"status":{"conditions":[{"type":%q,"status":"True","message":"so it says"}]}`, resource, condition))
+}
+
+func serving(version string) store {
+	name := version + ".storagemigration.k8s.io"
+	return store{"/registry/apiregistration.k8s.io/apiservices/" + name: object("apiregistration.k8s.io/v1", "APIService", name, "", "")}
+}
+
+func (s store) and(more store) store {
+	all := maps.Clone(s)
+	maps.Copy(all, more)
+	return all
+}
+
+func helmRelease(t *testing.T) string {
+	var record bytes.Buffer
+	packer := gzip.NewWriter(&record)
+	fmt.Fprint(packer, `{"name":"fair","namespace":"park","info":{"status":"deployed"},"manifest":"kind: Kite\napiVersion: example.com/v1beta1\n"}`)
+	testkit.Check(t, packer.Close())
+	encode := base64.StdEncoding.EncodeToString
+	return object("v1", "Secret", "sh.helm.release.v1.fair.v1", `,"namespace":"park","labels":{"owner":"helm","name":"fair","status":"deployed"}`,
+		fmt.Sprintf(`,"type":"helm.sh/release.v1","data":{"release":%q}`, encode([]byte(encode(record.Bytes())))))
+}
+
+// park is a live cluster with one migrated Kite and an untrimmed CRD, unless values say otherwise.
+func park(t *testing.T, values store) cluster.Target {
+	all := store{kitesCRD: untrimmed, kites + "red": kite("v1", ""), "/registry/namespaces/park": object("v1", "Namespace", "park", "", "")}.and(values)
+	maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
+	return clustertest.Live(t, etcdtest.Start(t), all)
+}
+
+func verify(t *testing.T, target cluster.Target, resource string, request migration.Request) (report.Verification, error) {
+	t.Helper()
+	c := clustertest.Open(t, target)
+	if !request.All {
+		var err error
+		request.Resources, err = c.ResolveAll(t.Context(), []string{resource})
+		testkit.Check(t, err)
+	}
+	return migration.Verify(t.Context(), c, request)
+}
+
+func checklist(t *testing.T, target cluster.Target, resource string, request migration.Request) report.Checklist {
+	t.Helper()
+	doc, err := verify(t, target, resource, request)
+	testkit.Check(t, err)
+	if list := doc.Resources[0]; list.Result != doc.Result {
+		t.Errorf("the resource is %s, and the whole %s", list.Result, doc.Result)
+	}
+	return doc.Resources[0]
+}
+
+// summary gives the result, and then each check that fails (!) or is unknown (?).
+func summary(list report.Checklist) string {
+	text := string(list.Result)
+	for _, check := range list.Checks {
+		if mark := map[report.Result]string{report.Fail: "!", report.Unknown: "?"}[check.Result]; mark != "" {
+			text += " " + string(check.ID) + mark
+		}
+	}
+	return text
+}
+
+// actions names what each command among the steps does.
+func actions(steps []report.Step) string {
+	var names []string
+	for _, step := range steps {
+		for _, action := range [][2]string{
+			{"etcdscope ls", "list"}, {"etcdscope snapshot", "snapshot"}, {"etcdscope verify", "verify"}, {`"Namespace"`, "namespace"},
+			{"StorageVersionMigration", "migration"}, {"kubectl wait", "wait"}, {"kubectl delete", "delete"}, {"patch -f -", "rewrite"},
+			{"storedVersions", "trim"}, {"managedFields", "managers"}, {"ownerReferences", "owners"},
+			{"/spec/versions/-", "put-back"}, {"/served", "serve"}, {`"remove"`, "remove"}, {" ", "other"},
+		} {
+			if strings.Contains(step.Command, action[0]) {
+				names = append(names, action[1])
+				break
+			}
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+func mentions[T any](t *testing.T, document T, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if text := fmt.Sprint(document); !strings.Contains(text, part) {
+			t.Errorf("%q is not in %s", part, text)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package migration
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+	"github.com/etcdscope/etcdscope/internal/schema/manifest"
+)
+
+var (
+	crdRefused    = audit.Rule{ID: "crd-refused", Severity: report.Error, Raised: "`preflight` only: the API server would reject the CRD."}
+	applyTooLarge = audit.Rule{ID: "apply-too-large", Severity: report.Error,
+		Raised: "`preflight` only: without `--server-side`, the copy that `kubectl apply` keeps in an annotation would pass the limit of 262,144 bytes."}
+)
+
+// PreflightRules describes the rules that only Preflight raises.
+func PreflightRules() []audit.Rule { return []audit.Rule{crdRefused, applyTooLarge} }
+
+// Proposal is a set of CRDs and the way that they would be applied.
+type Proposal struct {
+	Documents  []manifest.Document
+	ServerSide bool
+	// SourceFlags are added to the etcdscope commands among the next steps.
+	SourceFlags []string
+}
+
+// candidate is one proposed CRD. current is nil if it is new or unreadable, next if it cannot be used.
+type candidate struct {
+	report.Candidate
+	current, next *schema.CRD
+}
+
+// Preflight audits the cluster as it is and as it would be, and reports the difference.
+func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc report.Preflight, err error) {
+	if _, err := c.Known(ctx); err != nil {
+		return doc, err
+	}
+	var candidates []*candidate
+	for _, document := range proposal.Documents {
+		applied, err := apply(ctx, c, document, proposal.ServerSide)
+		if err != nil {
+			return doc, err
+		}
+		candidates = append(candidates, applied)
+	}
+	slices.SortFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
+	if err := weighObjects(ctx, c, candidates); err != nil {
+		return doc, err
+	}
+	doc = report.Preflight{Header: report.NewHeader("Preflight"), ServerSide: proposal.ServerSide, Result: report.Pass}
+	if doc.Source, err = c.Source(ctx); err != nil {
+		return doc, err
+	}
+	for _, d := range candidates {
+		if doc.Source.Damaged() {
+			d.Unread = "the store is damaged, so objects may be missing or altered"
+		}
+		switch d.Result = report.Pass; {
+		case slices.ContainsFunc(d.Findings, report.Finding.FailsPreflight):
+			d.Result = report.Fail
+		case d.Unread != "":
+			d.Result = report.Unknown
+		}
+		d.Changes, d.Next = d.changes(), d.steps(proposal.SourceFlags)
+		doc.Result, doc.CRDs = doc.Result.And(d.Result), append(doc.CRDs, d.Candidate)
+	}
+	return doc, nil
+}
+
+// apply asks whether the API server would take a CRD.
+func apply(ctx context.Context, c *cluster.Cluster, document manifest.Document, serverSide bool) (_ *candidate, err error) {
+	d := &candidate{Candidate: report.Candidate{Name: document.Name(), Line: document.Line}}
+	if document.File != manifest.Stdin {
+		d.File = document.File
+	}
+	switch resource := c.Named(d.Name); {
+	case c.Named(cluster.CRDResource).Elsewhere:
+		d.Unread = "the API server keeps CRDs in another etcd"
+		return d, nil
+	case resource == nil || resource.Type != report.Custom:
+		d.New = true
+	default:
+		if d.current, err = resource.CRD(); err != nil {
+			d.Unread = fmt.Sprintf("today's CRD cannot be read: %v", err)
+			return d, nil
+		}
+	}
+	outcome, err := schema.Apply(ctx, d.current, document.Object, serverSide)
+	if err != nil {
+		d.Unread = "the apply cannot be foretold: " + err.Error()
+		return d, ctx.Err()
+	}
+	size := fmt.Sprintf("its annotations would hold %d bytes, and the limit is %d", outcome.AnnotationBytes, schema.AnnotationLimit)
+	if outcome.TooLarge && serverSide {
+		outcome.Refusals = append(outcome.Refusals, size)
+	}
+	if len(outcome.Refusals) > 0 {
+		d.raise(crdRefused, "the API server would refuse it: "+strings.Join(outcome.Refusals, "; "), "the apply would leave today's CRD in place")
+	}
+	if outcome.TooLarge && !serverSide {
+		d.raise(applyTooLarge, "kubectl apply would be refused: with its copy of the manifest "+size, "use kubectl apply --server-side, which keeps no such copy")
+	}
+	if usable(outcome.Next) {
+		d.next = outcome.Next
+	} else if len(outcome.Refusals) == 0 {
+		d.Unread = "its schemas cannot be compiled"
+	}
+	return d, nil
+}
+
+func (d *candidate) raise(rule audit.Rule, message, hint string) {
+	d.Findings = append(d.Findings, report.Finding{Rule: rule.ID, Severity: rule.Severity, Resource: d.Name, Count: 1, Message: message, Hint: hint})
+}
+
+// usable reports whether objects can be read by a CRD. One that is refused often can, and then
+// shows what forcing it through would do.
+func usable(crd *schema.CRD) bool {
+	return crd != nil && crd.StorageVersion != "" && crd.Name == crd.Plural+"."+crd.Group &&
+		!slices.ContainsFunc(crd.Versions, func(v *schema.Version) bool { return v.Check() != nil })
+}
+
+// weighObjects adds what the usable candidates would do to stored objects.
+func weighObjects(ctx context.Context, c *cluster.Cluster, candidates []*candidate) (err error) {
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(d *candidate) bool { return d.next == nil })
+	var crds []*schema.CRD
+	for _, d := range candidates {
+		crds = append(crds, d.next)
+	}
+	changed := c.With(crds)
+	if _, err := changed.Known(ctx); err != nil || len(crds) == 0 {
+		return err
+	}
+	today := audit.Options{Validate: true, Objects: true, SkipReferences: true}
+	then := today
+	for _, d := range candidates {
+		if d.current != nil {
+			today.Resources = append(today.Resources, c.Named(d.Name))
+		}
+		if resource := changed.Named(d.Name); resource != nil {
+			then.Resources = append(then.Resources, resource)
+		}
+		// References can only break where a version is not served afterwards that may be named now.
+		then.SkipReferences = then.SkipReferences && d.current != nil && len(d.unserved()) == 0
+	}
+	before := &audit.Result{Objects: &audit.Index{}}
+	if len(today.Resources) > 0 {
+		if before, err = audit.Run(ctx, c, today); err != nil {
+			return err
+		}
+	}
+	after, err := audit.Run(ctx, changed, then)
+	if err != nil {
+		return err
+	}
+	for _, d := range candidates {
+		d.weigh(before, after)
+	}
+	return nil
+}
+
+func (d *candidate) weigh(before, after *audit.Result) {
+	census := after.Census(d.Name)
+	if census == nil || census.CRD == nil {
+		d.Unread = "its name is that of a resource which no CRD defines"
+		return
+	}
+	d.Objects, d.Findings = census.Objects, append(d.Findings, audit.Introduced(before, after, d.Name)...)
+	if unread := census.Select((*audit.Profile).Unread); unread.Count > 0 {
+		d.Unread = describeUnread(unread)
+	} else if census.Of.Elsewhere {
+		d.Unread = "the API server keeps its objects in another etcd"
+	}
+	if stale := census.Select(census.Stale); stale.Count > 0 && d.next.Webhook {
+		d.Warnings = append(d.Warnings, "a webhook would convert "+report.Count(stale.Count, "object")+", and what it does to them cannot be foreseen")
+	}
+	if len(d.unserved()) == 0 {
+		return
+	}
+	d.Warnings = append(d.Warnings, unreadReleases(after)...)
+	if others := after.Select(func(p *audit.Profile) bool { return p.Unread() && p.Resource != census.Of }); others.Count > 0 {
+		d.Warnings = append(d.Warnings, describeUnread(others)+" in other resources, and might name an owner at "+some(d.unserved()))
+	}
+}

@@ -1,0 +1,64 @@
+package migration_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
+	"github.com/etcdscope/etcdscope/internal/schema/manifest"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+)
+
+func TestPreflight(t *testing.T) {
+	released := func(versions ...string) string {
+		spec, _, _ := strings.Cut(crd("", versions...), `"status"`)
+		return strings.Replace(strings.TrimRight(spec, ",\n\t")+"}", `,"uid":"u","generation":2`, "", 1)
+	}
+	same, onlyV1 := released(version("v1beta1", "tail"), version("v1+", "tail")), released(version("v1+", "tail"))
+	tailIs := func(schema string) string { return strings.ReplaceAll(same, `{"type":"string"}`, schema) }
+	stale := store{kites + "red": kite("v1beta1", "")}
+	for name, c := range map[string]struct {
+		values         store
+		manifest       string
+		want, mentions string
+	}{
+		"nothing changes":        {stale, same, "pass", ""},
+		"a new CRD":              {store{kitesCRD: "", kites + "red": ""}, same, "pass", ""},
+		"one that finds orphans": {stale.and(store{kitesCRD: ""}), onlyV1, "fail removed-version", ""},
+		"a listed version goes":  {stale, onlyV1, "fail crd-refused removed-version", "verify kites.example.com --retire v1beta1"},
+		"an unlisted one goes":   {stale.and(store{kitesCRD: trimmed}), onlyV1, "fail removed-version", "--retire v1beta1"},
+		"a manager's one goes":   {store{kitesCRD: trimmed, kites + "red": kite("v1", oldManager)}, onlyV1, "fail removed-field-manager", ""},
+		"references to it": {
+			store{kitesCRD: trimmed, release: helmRelease(t), "/registry/configmaps/park/c": object("v1", "ConfigMap", "c", oldOwner, "")},
+			onlyV1, "pass unserved-owner helm-release", "park/fair",
+		},
+		"a sealed release":     {store{kitesCRD: trimmed, release: sealed}, onlyV1, "pass", "1 Helm release record could not be read"},
+		"a field goes":         {nil, released(version("v1beta1"), version("v1+")), "fail pruned-on-read", ".tail"},
+		"it was gone already":  {store{kitesCRD: crd("v1", version("v1+"))}, released(version("v1+")), "pass", ""},
+		"storage moves":        {nil, released(version("v1beta1"), version("v1", "tail"), version("v2+", "tail")), "pass stale-version", "adds v2 moves storage from v1 to v2"},
+		"and would lose":       {nil, released(version("v1beta1"), version("v1", "tail"), version("v2+")), "fail lost-on-rewrite stale-version", ""},
+		"a tighter schema":     {nil, tailIs(`{"type":"string","maxLength":2}`), "pass invalid-object", ""},
+		"a new default":        {nil, tailIs(`{"type":"string"},"size":{"type":"integer","default":3}`), "pass read-time-default", ".size"},
+		"not structural":       {nil, tailIs(`{}`), "fail crd-refused", "Correct the manifest"},
+		"no storage version":   {nil, released(version("v1beta1"), version("v1")), "fail crd-refused", "storage version"},
+		"a name that is wrong": {nil, strings.Replace(same, "kites.example.com", "pods", 1), "fail crd-refused", ""},
+		"a sealed object":      {store{kites + "blue": sealed}, same, "unknown", "1 object could not be read"},
+		"a sealed CRD":         {store{kitesCRD: sealed}, same, "unknown", "today's CRD cannot be read"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			documents, err := manifest.Read([]string{"-"}, strings.NewReader(c.manifest))
+			testkit.Check(t, err)
+			doc, err := migration.Preflight(t.Context(), clustertest.Open(t, park(t, c.values)), migration.Proposal{Documents: documents})
+			testkit.Check(t, err)
+			got := string(doc.Result)
+			for _, finding := range doc.CRDs[0].Findings {
+				got += " " + finding.Rule
+			}
+			if mentions(t, doc, c.mentions); got != c.want {
+				t.Errorf("%q, want %q: %+v", got, c.want, doc.CRDs)
+			}
+		})
+	}
+}

@@ -1,0 +1,108 @@
+// Package space adds up a store's bytes by resource, namespace, object or field.
+package space
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// What a row stands for.
+const (
+	ByResource  = "resource"
+	ByNamespace = "namespace"
+	ByObject    = "object"
+	ByField     = "field"
+)
+
+// Options choose what is measured. The zero value gives every resource, largest first.
+type Options struct {
+	By        string
+	Resource  *cluster.Resource // nil is all
+	Namespace string
+	Sort      string // one of report's orders
+	Limit     int    // of rows; 0 is none
+}
+
+// Measure reads the live values on every core, and then the sizes of what history holds.
+func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, error) {
+	o.By, o.Sort = cmp.Or(o.By, ByResource), cmp.Or(o.Sort, report.SortSize)
+	doc := report.Usage{Header: report.NewHeader("Usage"), By: o.By, Sort: o.Sort}
+	var query source.Query
+	if o.Resource != nil {
+		o.Namespace = listing.Namespace(o.Resource, o.Namespace)
+		doc.Resource, query.Prefix = o.Resource.Name, o.Resource.FolderOf(o.Namespace)
+	}
+	t := newTable(o)
+	err := cluster.Map(ctx, c, query.Prefix, func() func([]cluster.Entry) (part, error) {
+		return (&scale{Options: o, decoder: c.Decoder()}).weighLive
+	}, t.addLive)
+	if err != nil {
+		return report.Usage{}, err
+	}
+	info, err := c.View.Info(ctx)
+	if err != nil {
+		return report.Usage{}, err
+	}
+	if err := c.History(ctx, query, t.historian(c.Decoder(), info.CompactRevision)); err != nil {
+		return report.Usage{}, err
+	}
+	doc.Namespace, doc.FileBytes, doc.FreeBytes, doc.NoSpace = o.Namespace, info.FileBytes, info.FreeBytes, info.NoSpace
+	doc.QuotaBytes, doc.QuotaAssumed = c.QuotaOf(info)
+	doc.Total = t.total
+	doc.Rows, doc.Omitted = t.largest()
+	doc.Source, err = c.Source(ctx)
+	return doc, err
+}
+
+// largest returns the rows in order, up to the limit, and how many that leaves out.
+func (t *table) largest() (rows []report.UsageRow, omitted int) {
+	type ranked struct {
+		weight int64
+		// place counts the rows of live objects, which come in name order, and is 0 for the rest.
+		place int
+		row   *report.UsageRow
+	}
+	rank := func(ranking []ranked) []ranked {
+		slices.SortFunc(ranking, func(a, b ranked) int {
+			if a.weight != b.weight {
+				return cmp.Compare(b.weight, a.weight)
+			}
+			if a.place > 0 && b.place > 0 {
+				return a.place - b.place
+			}
+			return cmp.Compare(a.row.Name, b.row.Name)
+		})
+		return ranking[:min(len(ranking), cmp.Or(t.Limit, len(ranking)))]
+	}
+	var ranking []ranked
+	floor, objects := int64(0), 0
+	for _, run := range t.objects {
+		objects += len(run)
+	}
+	for row := range t.rows {
+		place := 0
+		if omitted++; omitted <= objects {
+			place = omitted
+		}
+		if weight := row.Weight(t.Sort); weight >= floor {
+			ranking = append(ranking, ranked{weight, place, row})
+		}
+		// A few rows of a million need no sort of them all.
+		if t.Limit > 0 && len(ranking)/2 > t.Limit {
+			ranking = rank(ranking)
+			floor = ranking[t.Limit-1].weight
+		}
+	}
+	ranking = rank(ranking)
+	rows = make([]report.UsageRow, len(ranking))
+	for i, r := range ranking {
+		rows[i] = *r.row
+	}
+	return rows, omitted - len(rows)
+}
