@@ -2,6 +2,7 @@ TOOLS := $(CURDIR)/.tools
 COMMIT := $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
 LDFLAGS := -X github.com/etcdscope/etcdscope/internal/version.commit=$(COMMIT)
 CONDA := micromamba create -y -q --override-channels -c conda-forge
+KUBERNETES_STAMP := $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version,-X $(package).gitVersion=v1.37.2 -X $(package).gitMajor=1 -X $(package).gitMinor=37)
 
 .PHONY: build test lint e2e bench dist golden picture
 
@@ -55,3 +56,8 @@ $(TOOLS)/kubernetes:
 
 $(TOOLS)/etcd-3.4:
 	$(CONDA) -p $@ etcd=3.4.16
+
+# conda-forge has no build of this release. The stamp is what the servers report as their version.
+$(TOOLS)/kubernetes-1.37: tools/kubernetes/go.mod
+	go -C $(<D) build -o $@/bin/ -ldflags '-s -w $(KUBERNETES_STAMP)' tool
+	touch $@
