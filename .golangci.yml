@@ -18,6 +18,8 @@ linters:
       rules:
         product:
           files: ["!$test", "!**/internal/testkit/**", "!**/sourcetest/**", "!**/e2e/**"]
+          list-mode: lax
+          allow: [go.etcd.io/etcd/server/v3/lease/leasepb]
           deny:
             - {pkg: go.etcd.io/etcd/server, desc: the etcd server is for tests only}
             - {pkg: net/http$, desc: etcdscope connects to nothing but etcd}

@@ -31,6 +31,7 @@ type Info struct {
 	ClusterID       string // of a live etcd, in hex
 
 	Integrity Integrity
+	Salvaged  bool     // records with an Origin may be among the store's own, so it passes no gate
 	Damage    []string // a sentence per fault: checksum, missing revisions, a CORRUPT alarm
 	Caveats   []string // a sentence per way in which the view may be stale or partial
 

@@ -48,7 +48,8 @@ type Record struct {
 	Key, Value     []byte
 	CreateRevision int64
 	ModRevision    int64
-	Deleted        bool // only in History
+	Deleted        bool   // only in History
+	Origin         Origin // set only by salvage
 }
 
 // ErrCompacted means that the view's revision was compacted while it was being read.

@@ -15,17 +15,19 @@ import (
 // database is a mapped file, and what reading it has shown.
 type database struct {
 	data     []byte
+	options  source.Options
 	pageSize int
 	metas    [2][metaSize]byte
 	hashing  *hashing
 
 	compacted, newest int64
+	leases            []source.Lease
 	info              source.Info
 }
 
 // Open indexes a database, of the type Snapshot or DataDirectory. The caller may then close the
 // file. Errors speak of it as "it", for the caller to put a name in front.
-func Open(ctx context.Context, file *os.File, kind source.Type, location string) (source.Store, error) {
+func Open(ctx context.Context, file *os.File, kind source.Type, location string, options source.Options) (source.Store, error) {
 	stat, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -34,7 +36,7 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string)
 	if err != nil {
 		return nil, err
 	}
-	d := &database{data: data, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
+	d := &database{data: data, options: options, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
 	var log *index.Log
 	err = source.Guard(func() error {
 		h, err := readHeader(file, data)
@@ -74,6 +76,8 @@ func (d *database) checkFrame(h header) {
 func (d *database) Bytes() []byte { return d.data }
 
 func (d *database) Revisions() (compacted, newest int64) { return d.compacted, d.newest }
+
+func (d *database) Leases(int64) []source.Lease { return d.leases }
 
 func (d *database) Info(ctx context.Context) (source.Info, error) {
 	if err := d.hashing.wait(ctx); err != nil {

@@ -28,7 +28,7 @@ func open(t testing.TB, path string, kind source.Type) (source.Store, error) {
 	file, err := os.Open(path)
 	testkit.Check(t, err)
 	defer file.Close()
-	return Open(t.Context(), file, kind, path)
+	return Open(t.Context(), file, kind, path, source.Options{})
 }
 
 func read(t testing.TB, path string) (map[string]source.Record, source.Info) {

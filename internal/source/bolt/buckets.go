@@ -6,9 +6,11 @@ import (
 	"fmt"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/lease/leasepb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/index"
 )
 
@@ -38,7 +40,7 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 	delete(buckets, "key")
 	knowsCompaction := d.readBookkeeping(buckets)
 
-	reader := keyReader{data: d.data, compacted: d.compacted}
+	reader := keyReader{data: d.data, compacted: d.compacted, export: d.options.Export}
 	if err := reader.read(ctx, keys); err != nil {
 		return nil, err
 	}
@@ -74,6 +76,8 @@ func (d *database) readBookkeeping(buckets map[string]*tree) (knowsCompaction bo
 			switch name {
 			case "meta":
 				understood = d.readMeta(e) && understood
+			case "lease":
+				understood = d.readLease(e) && understood
 			case "alarm":
 				understood = d.readAlarm(e) && understood
 			}
@@ -102,6 +106,15 @@ func (d *database) readMeta(e element) bool {
 		d.compacted = max(d.compacted, revision)
 	}
 	return ok
+}
+
+func (d *database) readLease(e element) bool {
+	var lease leasepb.Lease
+	if proto.Unmarshal(e.value, &lease) != nil {
+		return false
+	}
+	d.leases = append(d.leases, source.Lease{ID: lease.ID, TTL: lease.TTL})
+	return true
 }
 
 func (d *database) readAlarm(e element) bool {

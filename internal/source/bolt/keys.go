@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sort"
 
-	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/index"
 )
 
@@ -13,6 +12,7 @@ import (
 type keyReader struct {
 	data      []byte
 	compacted int64
+	export    bool
 
 	log        *index.Log
 	newest     int64
@@ -61,7 +61,7 @@ func (k *keyReader) lose() {
 	}
 }
 
-func (k *keyReader) add(r source.Record) {
+func (k *keyReader) add(r record) {
 	if k.inHole {
 		// The records of one transaction share a revision, so a hole may lie within one.
 		hole := &k.holes[len(k.holes)-1]
@@ -77,6 +77,9 @@ func (k *keyReader) add(r source.Record) {
 		entry.ValueGap, entry.ValueSize = uint32(cap(r.Key)-cap(r.Value)), uint32(len(r.Value))
 	}
 	k.log.Add(r.Key, entry)
+	if k.export {
+		k.log.SetAttributes(r.Attributes)
+	}
 }
 
 // salvage fills the holes from leaves that are no longer linked. A record never changes, so any

@@ -15,8 +15,16 @@ const (
 	keyField            = 1
 	createRevisionField = 2
 	modRevisionField    = 3
+	versionField        = 4
 	valueField          = 5
+	leaseField          = 6
 )
+
+// record is an element of the key bucket.
+type record struct {
+	source.Record
+	source.Attributes
+}
 
 func parseRevision(name []byte) (revision int64, deleted, ok bool) {
 	deleted = len(name) == revisionSize+1 && name[revisionSize] == 't'
@@ -29,7 +37,7 @@ func parseRevision(name []byte) (revision int64, deleted, ok bool) {
 
 // parseRecord reads an element of the key bucket. Unlike proto.Unmarshal it copies nothing, and
 // does not touch the value.
-func parseRecord(e element) (r source.Record, ok bool) {
+func parseRecord(e element) (r record, ok bool) {
 	revision, deleted, ok := parseRevision(e.key)
 	if !ok {
 		return r, false
@@ -60,10 +68,14 @@ func parseRecord(e element) (r source.Record, ok bool) {
 			r.CreateRevision = int64(integer)
 		case modRevisionField:
 			r.ModRevision = int64(integer)
+		case versionField:
+			r.Version = int64(integer)
+		case leaseField:
+			r.Lease = int64(integer)
 		}
 	}
 	if deleted {
-		return source.Record{Key: r.Key, ModRevision: revision, Deleted: true}, len(r.Key) > 0 && r.Value == nil
+		return record{Record: source.Record{Key: r.Key, ModRevision: revision, Deleted: true}}, len(r.Key) > 0 && r.Value == nil
 	}
 	return r, len(r.Key) > 0 && r.ModRevision == revision
 }

@@ -22,18 +22,29 @@ const whatToGive = "give an etcd snapshot, an etcd data directory or a kine data
 type input struct {
 	location string
 	kind     source.Type // what a bbolt database in it counts as
-	layers   int         // of packing, opened so far
+	options  source.Options
+	layers   int // of packing, opened so far
 }
 
 // Open opens a file, a folder or a named pipe. ctx bounds only the opening.
 func Open(ctx context.Context, path string) (source.Store, error) {
-	store, err := input{location: path, kind: source.Snapshot}.openPath(ctx, path)
+	return OpenWith(ctx, path, source.Options{})
+}
+
+// OpenWith is Open with options.
+func OpenWith(ctx context.Context, path string, options source.Options) (source.Store, error) {
+	store, err := input{location: path, kind: source.Snapshot, options: options}.openPath(ctx, path)
 	return store, explain(ctx, path, err)
 }
 
 // Read opens what r holds, through a private copy. name stands for it in reports and errors.
 func Read(ctx context.Context, name string, r io.Reader) (source.Store, error) {
-	store, err := input{location: name, kind: source.Snapshot}.openPipe(ctx, func(w io.Writer) error {
+	return ReadWith(ctx, name, r, source.Options{})
+}
+
+// ReadWith is Read with options.
+func ReadWith(ctx context.Context, name string, r io.Reader, options source.Options) (source.Store, error) {
+	store, err := input{location: name, kind: source.Snapshot, options: options}.openPipe(ctx, func(w io.Writer) error {
 		_, err := io.Copy(w, r)
 		return err
 	})
@@ -81,9 +92,9 @@ func (in input) openFile(ctx context.Context, path string) (source.Store, error)
 	}
 	switch recognise(head[:n]) {
 	case boltFormat:
-		return bolt.Open(ctx, file, in.kind, in.location)
+		return bolt.Open(ctx, file, in.kind, in.location, in.options)
 	case sqliteFormat:
-		return kine.Open(ctx, path, in.location)
+		return kine.Open(ctx, path, in.location, in.options)
 	case zipFormat:
 		return in.openZip(ctx, file)
 	case otherFormat:

@@ -120,7 +120,7 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 	case otherFormat:
 		return nil, refuse(s.head)
 	case sqliteFormat:
-		return kine.Read(ctx, s, wal, in.location)
+		return kine.Read(ctx, s, wal, in.location, in.options)
 	case boltFormat:
 		if declared := bolt.DeclaredSize(s.head); declared > limit {
 			return nil, scratch.ErrTooLarge
@@ -143,5 +143,5 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 	case s.format == zipFormat:
 		return in.openZip(ctx, file)
 	}
-	return bolt.Open(ctx, file, in.kind, in.location)
+	return bolt.Open(ctx, file, in.kind, in.location, in.options)
 }

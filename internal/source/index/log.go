@@ -27,6 +27,7 @@ type Entry struct {
 	KeySize                     uint32
 	ValueGap, ValueSize         uint32 // the value starts ValueGap bytes after the key does
 	Deleted                     bool
+	Origin                      source.Origin
 
 	superseded bool // the next entry in key order is of the same key
 }
@@ -41,13 +42,14 @@ func (e *Entry) record(data []byte) source.Record {
 	end := start + int64(e.ValueSize)
 	return source.Record{
 		Key: e.key(data), Value: data[start:end:end],
-		CreateRevision: e.CreateRevision, ModRevision: e.ModRevision, Deleted: e.Deleted,
+		CreateRevision: e.CreateRevision, ModRevision: e.ModRevision, Deleted: e.Deleted, Origin: e.Origin,
 	}
 }
 
 // Log collects a store's records, in any order.
 type Log struct {
-	entries []Entry
+	entries    []Entry
+	attributes []source.Attributes // of each entry, or none
 	// Each key's folder is noted while the key is in the processor's cache. Sorting then works on
 	// one folder at a time, where comparing keys all over the file would miss the cache each time.
 	groupOf []uint32

@@ -27,16 +27,17 @@ type File interface {
 }
 
 type store struct {
-	file    File
-	data    []byte
-	entries []Entry
-	order   []uint32 // positions in entries, by key and then revision
-	close   func() error
+	file       File
+	data       []byte
+	entries    []Entry
+	attributes []source.Attributes
+	order      []uint32 // positions in entries, by key and then revision
+	close      func() error
 }
 
 // NewStore sorts the log, which it takes over. Closing the store closes the file.
 func NewStore(ctx context.Context, file File, log *Log) (source.Store, error) {
-	s := &store{file: file, data: file.Bytes(), entries: log.entries, close: sync.OnceValue(file.Close)}
+	s := &store{file: file, data: file.Bytes(), entries: log.entries, attributes: log.attributes, close: sync.OnceValue(file.Close)}
 	err := source.Guard(func() (err error) {
 		s.order, err = log.sorted(ctx, s.data)
 		return err

@@ -30,7 +30,7 @@ func Recognise(head []byte) bool { return bytes.HasPrefix(head, []byte("SQLite f
 
 // Open reads the database at path, with the write-ahead log beside it. Errors speak of it as "it",
 // for the caller to put a name in front.
-func Open(ctx context.Context, path, location string) (source.Store, error) {
+func Open(ctx context.Context, path, location string, options source.Options) (source.Store, error) {
 	// The log lies beside a link's target.
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -46,14 +46,14 @@ func Open(ctx context.Context, path, location string) (source.Store, error) {
 		return nil, err
 	}
 	if shm, err := os.Stat(path + "-shm"); err == nil && shm.Mode().IsRegular() && hasWAL {
-		return load(ctx, path, sharingWAL, location, func() {})
+		return load(ctx, path, sharingWAL, location, options, func() {})
 	}
 
 	var store source.Store
 	if hasWAL && wal.Size() > 0 {
-		store, err = openCopy(ctx, path, location)
+		store, err = openCopy(ctx, path, location, options)
 	} else {
-		store, err = load(ctx, path, ignoringWAL, location, func() {})
+		store, err = load(ctx, path, ignoringWAL, location, options, func() {})
 	}
 	// With no shared memory there was no lock to take, so nothing kept kine from starting.
 	if after, gone := os.Stat(path); gone != nil || !after.ModTime().Equal(before.ModTime()) {
@@ -65,7 +65,7 @@ func Open(ctx context.Context, path, location string) (source.Store, error) {
 	return store, err
 }
 
-func openCopy(ctx context.Context, path, location string) (source.Store, error) {
+func openCopy(ctx context.Context, path, location string, options source.Options) (source.Store, error) {
 	db, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -76,11 +76,11 @@ func openCopy(ctx context.Context, path, location string) (source.Store, error) 
 		return nil, err
 	}
 	defer wal.Close()
-	return Read(ctx, db, wal, location)
+	return Read(ctx, db, wal, location, options)
 }
 
 // Read is Open for a database that comes as a stream. wal is nil if there is none.
-func Read(ctx context.Context, db, wal io.Reader, location string) (source.Store, error) {
+func Read(ctx context.Context, db, wal io.Reader, location string, options source.Options) (source.Store, error) {
 	// SQLite finds its files by name, so these keep theirs until it holds them open.
 	folder, err := os.MkdirTemp("", "etcdscope-")
 	if err != nil {
@@ -98,7 +98,7 @@ func Read(ctx context.Context, db, wal io.Reader, location string) (source.Store
 			return nil, err
 		}
 	}
-	return load(ctx, path, privately, location, remove)
+	return load(ctx, path, privately, location, options, remove)
 }
 
 func save(ctx context.Context, path string, r io.Reader) error {

@@ -92,7 +92,7 @@ func (w *writer) copy(suffixes ...string) string {
 
 func read(t *testing.T, path string) (map[string]source.Record, source.Info) {
 	t.Helper()
-	store, err := Open(t.Context(), path, path)
+	store, err := Open(t.Context(), path, path, source.Options{})
 	testkit.Check(t, err)
 	return sourcetest.ReadAll(t, store)
 }
@@ -101,7 +101,7 @@ func TestSuite(t *testing.T) {
 	sourcetest.Run(t, func(t *testing.T, writes []sourcetest.Write) (source.Store, []int64) {
 		w := newWriter(t)
 		revisions := w.play(writes...)
-		store, err := Open(t.Context(), w.copy("-wal"), "state.db")
+		store, err := Open(t.Context(), w.copy("-wal"), "state.db", source.Options{})
 		testkit.Check(t, err)
 		return store, revisions
 	})
@@ -145,7 +145,7 @@ func TestNothingBesideItChanges(t *testing.T) {
 
 func TestARunningKineIsNotHeldUp(t *testing.T) {
 	w := newWriter(t).fill(10)
-	store, err := Open(t.Context(), w.path, w.path)
+	store, err := Open(t.Context(), w.path, w.path, source.Options{})
 	testkit.Check(t, err)
 	w.fill(5)
 	var busy, logged, moved int
@@ -158,7 +158,7 @@ func TestARunningKineIsNotHeldUp(t *testing.T) {
 func TestGapRowsAreNoKeys(t *testing.T) {
 	w := newWriter(t)
 	w.exec(`INSERT INTO kine VALUES (2, 'gap-2', 0, 1, 0, 0, 0, NULL, NULL)`)
-	store, err := Open(t.Context(), w.copy("-wal"), "state.db")
+	store, err := Open(t.Context(), w.copy("-wal"), "state.db", source.Options{})
 	testkit.Check(t, err)
 	defer store.Close()
 	view, err := store.At(t.Context(), 2)
@@ -186,7 +186,7 @@ func TestRefusals(t *testing.T) {
 		{slices.Concat(sound[:100], make([]byte, pageSize-100), sound[pageSize:]), "schema is damaged"},
 		{slices.Concat(sound[:pageSize], make([]byte, pageSize), sound[2*pageSize:]), "none of its keys"},
 	} {
-		_, err := Read(t.Context(), bytes.NewReader(c.data), nil, "state.db")
+		_, err := Read(t.Context(), bytes.NewReader(c.data), nil, "state.db", source.Options{})
 		if err == nil || !strings.Contains(err.Error(), c.cause) || fault.Hint(err) == "" {
 			t.Errorf("got %v, want %q with a hint", err, c.cause)
 		}
@@ -235,7 +235,7 @@ func TestDamagedWAL(t *testing.T) {
 // survive reads any bytes: a refusal must have a hint, and a store must be readable to its end.
 func survive(t *testing.T, data []byte) {
 	path := testkit.Write(t, "state.db", data)
-	if store, err := Open(t.Context(), path, path); err == nil {
+	if store, err := Open(t.Context(), path, path, source.Options{}); err == nil {
 		sourcetest.ReadAll(t, store)
 	} else if fault.Hint(err) == "" {
 		t.Errorf("no hint for: %v", err)

@@ -6,8 +6,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"modernc.org/sqlite"
@@ -22,7 +24,7 @@ import (
 const salvageHint = "use another copy, or see what `sqlite3 COPY .recover` saves of this one"
 
 // load indexes the database at path. It calls opened once SQLite needs the files' names no more.
-func load(ctx context.Context, path, mode, location string, opened func()) (source.Store, error) {
+func load(ctx context.Context, path, mode, location string, options source.Options, opened func()) (source.Store, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -38,7 +40,7 @@ func load(ctx context.Context, path, mode, location string, opened func()) (sour
 		return nil, err
 	}
 	defer spool.Close()
-	t := &table{copied: copied{info: info}, log: index.NewLog(0), spool: bufio.NewWriterSize(scratch.NewWriter(ctx, spool), 1<<20)}
+	t := &table{copied: copied{info: info, leases: map[int64]bool{}}, export: options.Export, log: index.NewLog(0), spool: bufio.NewWriterSize(scratch.NewWriter(ctx, spool), 1<<20)}
 	name := url.URL{Scheme: "file", Path: path, RawQuery: mode + "&_pragma=busy_timeout(1500)&_pragma=cell_size_check(1)"}
 	if err := t.readFrom(ctx, name.String(), opened); err != nil {
 		return nil, cmp.Or(ctx.Err(), explain(err))
@@ -73,11 +75,11 @@ func (t *table) readFrom(ctx context.Context, name string, opened func()) error 
 	var columns int
 	err = t.conn.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema s, pragma_table_info('kine') c
 		WHERE s.type = 'table' AND s.name = 'kine'
-		AND c.name IN ('id', 'name', 'created', 'deleted', 'create_revision', 'prev_revision', 'value')`).Scan(&columns)
+		AND c.name IN ('id', 'name', 'created', 'deleted', 'create_revision', 'prev_revision', 'lease', 'value', 'old_value')`).Scan(&columns)
 	if err != nil {
 		return err
 	}
-	if columns != 7 {
+	if columns != 9 {
 		return fault.WithHint(errors.New("it is an SQLite database, but not kine's: it has no kine table"),
 			"k3s keeps kine's in /var/lib/rancher/k3s/server/db/state.db; copy its -wal file with it")
 	}
@@ -150,6 +152,7 @@ func explain(err error) error {
 type copied struct {
 	data              []byte
 	compacted, newest int64
+	leases            map[int64]bool
 	info              source.Info
 }
 
@@ -166,6 +169,14 @@ func (c *copied) Info(context.Context) (source.Info, error) {
 		info.Integrity = source.Damaged
 	}
 	return info, nil
+}
+
+// Leases returns one for each time to live, since that is what kine keeps in place of a lease's id.
+func (c *copied) Leases(int64) (leases []source.Lease) {
+	for _, seconds := range slices.Sorted(maps.Keys(c.leases)) {
+		leases = append(leases, source.Lease{ID: seconds, TTL: seconds})
+	}
+	return leases
 }
 
 func (c *copied) Unchanged() error { return nil }

@@ -10,10 +10,11 @@ import (
 	"math"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/index"
 )
 
-const selectRows = `SELECT id, name, created, deleted, create_revision, prev_revision, value FROM kine WHERE id > ? AND id <= ? ORDER BY id `
+const selectRows = `SELECT id, name, created, deleted, create_revision, prev_revision, lease, value FROM kine WHERE id > ? AND id <= ? ORDER BY id `
 
 // maxID is far above any real revision, and leaves room to add to.
 const maxID = math.MaxInt64 / 4
@@ -23,10 +24,11 @@ var errBadRow = errors.New("a row is not as kine writes them")
 // table copies kine's rows into the spool, and notes them in the log.
 type table struct {
 	copied
-	conn  *sql.Conn
-	log   *index.Log
-	spool *bufio.Writer
-	size  int64
+	conn   *sql.Conn
+	log    *index.Log
+	spool  *bufio.Writer
+	size   int64
+	export bool
 }
 
 // copyRows copies every row that can be reached, from either side of each damaged page.
@@ -78,7 +80,7 @@ func (t *table) copyRange(ctx context.Context, after, through int64, backwards b
 	defer rows.Close()
 	var r row
 	for rows.Next() {
-		err := rows.Scan(&r.id, &r.name, &r.created, &r.deleted, &r.createRevision, &r.prevRevision, &r.value)
+		err := rows.Scan(&r.id, &r.name, &r.created, &r.deleted, &r.createRevision, &r.prevRevision, &r.lease, &r.value)
 		if err != nil || len(r.name) == 0 || r.id <= after || r.id > through {
 			return last, errBadRow
 		}
@@ -96,9 +98,9 @@ func (t *table) copyRange(ctx context.Context, after, through int64, backwards b
 }
 
 type row struct {
-	id, created, deleted         int64
-	createRevision, prevRevision sql.NullInt64
-	name, value                  sql.RawBytes
+	id, created, deleted                int64
+	createRevision, prevRevision, lease sql.NullInt64
+	name, value                         sql.RawBytes
 }
 
 func (t *table) add(r *row) error {
@@ -117,6 +119,12 @@ func (t *table) add(r *row) error {
 	}
 	entry.ValueGap, entry.ValueSize = uint32(len(r.name)), uint32(len(r.value))
 	t.log.Add(r.name, entry)
+	if t.export {
+		t.log.SetAttributes(source.Attributes{Lease: r.lease.Int64})
+		if r.lease.Int64 > 0 {
+			t.leases[r.lease.Int64] = true
+		}
+	}
 	t.size += int64(len(r.name) + len(r.value))
 	_, _ = t.spool.Write(r.name) // The next write repeats the error.
 	_, err := t.spool.Write(r.value)
