@@ -52,6 +52,7 @@ var documents = map[string]document{
 var special = map[reflect.Type]*jsonschema.Schema{
 	reflect.TypeFor[jsontext.Value]():   {},
 	reflect.TypeFor[[]byte]():           {Type: "string", ContentEncoding: "base64"},
+	reflect.TypeFor[report.Text]():      {Type: "string"},
 	reflect.TypeFor[time.Time]():        {Type: "string", Format: "date-time"},
 	reflect.TypeFor[report.Result]():    enum(report.Pass, report.Fail, report.Unknown, report.Skipped),
 	reflect.TypeFor[report.Severity]():  enum(report.Info, report.Warning, report.Error),

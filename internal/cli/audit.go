@@ -60,6 +60,7 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
 func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error {
 	o.Objects = o.output == "json" && !o.summary
 	result, err := read(ctx, a, func(c *cluster.Cluster) (_ *audit.Result, err error) {
+		o.SourceFlags = a.source.repeat()
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}
@@ -75,7 +76,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 		err = render.Prometheus(a.Stdout, doc)
 	default:
 		err = emit(a, o.output, doc, func(t *render.Text, doc report.Audit) {
-			t.Audit(doc, o.output == "wide" || len(names) > 0, a.source.repeat())
+			t.Audit(doc, o.output == "wide" || len(names) > 0)
 		})
 	}
 	if err != nil {
@@ -86,6 +87,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 
 func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
 	review, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *evidence.Review, err error) {
+		o.SourceFlags = a.source.repeat()
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}

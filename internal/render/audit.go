@@ -5,130 +5,61 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-type section struct {
-	title string
-	tone  Tone
-	rules []string
-}
-
-// sections order the findings by what to do first. Any other rule is folded under the last but one.
-var sections = []section{
-	{"BROKEN NOW", Bad, []string{"source-damaged", "removed-version", "undecodable", "removed-field-manager", "unserved-owner", "helm-release", brokenElsewhere}},
-	{"DO NOT MIGRATE YET: A REWRITE LOSES DATA", Bad, []string{"lost-on-rewrite"}},
-	{"DO NOT REMOVE THE OLD VERSION", Warn, []string{"unlisted-version", "stale-version", "migration-failed", "migration-contradicted", "migration-running", incompleteElsewhere}},
-	{"CANNOT TELL", Warn, []string{unknownState}},
-	{"MIGRATED, NOT TRIMMED", Warn, []string{"untrimmed-versions"}},
-	{"STORED, NOT SEEN BY READERS", Warn, []string{"pruned-on-read"}},
-	{"WORTH A LOOK", Note, nil},
-	{"SEEN BY READERS, NOT STORED", Note, []string{"read-time-default"}},
-}
-
 const (
-	// unknownState stands for the migration state "unknown", which is no rule but must be seen.
-	unknownState = "unknown"
-	// These stand for a state whose cause lies outside the namespace that was asked for.
-	brokenElsewhere, incompleteElsewhere = "broken", "incomplete"
-	widestLabel                          = 32
-	fieldsShown                          = 3
+	widestLabel = 32
+	fieldsShown = 3
 )
 
+func sectionTone(section report.Section) Tone {
+	switch section {
+	case report.BrokenNow, report.RewriteLosesData:
+		return Bad
+	case report.WorthALook, report.SeenNotStored:
+		return Note
+	}
+	return Warn
+}
+
 // Audit writes the report for people. In detail, each finding has its rule, keys and hint.
-// sourceFlags make the command that it suggests read the same store.
-func (t *Text) Audit(doc report.Audit, detail bool, sourceFlags []string) {
+func (t *Text) Audit(doc report.Audit, detail bool) {
 	more := []string{report.Count(doc.Keys, "key")}
 	if doc.Namespace != "" {
 		more[0] += " in namespace " + doc.Namespace
 	}
-	if sealed := total(doc.Findings, "sealed"); sealed > 0 {
-		more = append(more, fmt.Sprintf("%d encrypted, not opened", sealed))
+	if doc.Sealed > 0 {
+		more = append(more, fmt.Sprintf("%d encrypted, not opened", doc.Sealed))
 	}
 	t.Source(doc.Source, more...)
 	v := auditView{Text: t, doc: doc, detail: detail, resources: map[string]report.Resource{}, column: 20}
 	for _, resource := range doc.Resources {
 		v.resources[resource.Name] = resource
 	}
-	findings := slices.Concat(doc.Findings, unexplainedStates(doc))
+	findings := slices.Concat(doc.Findings, doc.States)
 	for _, finding := range findings {
 		if width := ansi.StringWidth(finding.Resource) + 4; width <= widestLabel {
 			v.column = max(v.column, width)
 		}
 	}
-	var next []report.Finding
-	for _, s := range sections {
-		own := slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return !s.holds(f.Rule) })
-		if len(own) > 0 {
-			t.Heading(s.tone, s.title)
-			next = append(next, v.section(s, own))
-		}
-	}
-	v.healthy(findings)
-	if len(next) > 0 && !detail {
-		t.Line(Strong.Of("next: "), Plain.Of(shellescape.QuoteCommand(append(v.nextCommand(next[0]), sourceFlags...))))
-	}
-}
-
-// nextCommand is verify where a migration is at stake, and otherwise the finding in detail.
-func (v auditView) nextCommand(worst report.Finding) []string {
-	switch state := v.resources[worst.Resource].Migration; {
-	case worst.Resource == "" || strings.HasPrefix(worst.Resource, "-"):
-		return []string{"etcdscope", "audit", "-o", "wide"}
-	case state != "" && (state != report.Complete || worst.Rule == "removed-field-manager"):
-		return []string{"etcdscope", "verify", worst.Resource}
-	}
-	return []string{"etcdscope", "audit", worst.Resource}
-}
-
-func (s section) holds(rule string) bool {
-	if s.rules == nil {
-		return !slices.ContainsFunc(sections, func(other section) bool { return slices.Contains(other.rules, rule) })
-	}
-	return slices.Contains(s.rules, rule)
-}
-
-func total(findings []report.Finding, rule string) (count int) {
-	for _, finding := range findings {
-		if finding.Rule == rule {
-			count += finding.Count
-		}
-	}
-	return count
-}
-
-// unexplainedStates words the migration states that no finding accounts for.
-func unexplainedStates(doc report.Audit) (findings []report.Finding) {
-	for _, r := range doc.Resources {
-		state := report.Finding{Rule: string(r.Migration), Resource: r.Name, Hint: "keep every version in the CRD until `etcdscope verify` passes"}
-		cause := map[report.Migration]string{report.Broken: "removed-version", report.Incomplete: "stale-version"}[r.Migration]
-		switch {
-		case r.Migration == report.MigrationUnknown:
-			state.Message = WhyUnknown(r, doc.Source)
-		case cause != "" && !slices.ContainsFunc(doc.Findings, func(f report.Finding) bool { return f.Resource == r.Name && f.Rule == cause }):
-			state.Message = fmt.Sprintf("it is %s, by objects outside this namespace", r.Migration)
-		default:
+	for _, section := range report.Sections {
+		own := where(findings, func(f report.Finding) bool { return f.Section == section })
+		if len(own) == 0 {
 			continue
 		}
-		findings = append(findings, state)
+		if t.Heading(sectionTone(section), string(section)); section == report.WorthALook && !detail {
+			v.byRule(own)
+		} else {
+			v.byResource(own)
+		}
 	}
-	return findings
-}
-
-// WhyUnknown says why a resource's migration state is unknown.
-func WhyUnknown(r report.Resource, source report.Source) string {
-	switch {
-	case r.CRDError != "":
-		return "its CRD cannot be read: " + r.CRDError
-	case r.Unknown > 0:
-		return fmt.Sprintf("%d of %s could not be read", r.Unknown, report.Count(r.Objects, "object"))
-	case source.Damaged():
-		return "objects may have been lost to the damage"
+	v.summary(findings)
+	if doc.Next != "" && !detail {
+		t.Line(Strong.Of("next: "), Plain.Of(doc.Next))
 	}
-	return "not all of its objects could be read"
 }
 
 type auditView struct {
@@ -139,30 +70,22 @@ type auditView struct {
 	column    int
 }
 
-// section writes findings by resource, and returns the first.
-func (v auditView) section(s section, findings []report.Finding) report.Finding {
-	if s.rules == nil && !v.detail {
-		v.byRule(findings)
-		return findings[0]
+// byResource keeps each resource's findings together, in the order of its first.
+func (v auditView) byResource(findings []report.Finding) {
+	own := map[string][]report.Finding{}
+	for _, finding := range findings {
+		own[finding.Resource] = append(own[finding.Resource], finding)
 	}
-	slices.SortStableFunc(findings, func(a, b report.Finding) int { return slices.Index(s.rules, a.Rule) - slices.Index(s.rules, b.Rule) })
-	var done []string
 	for _, first := range findings {
-		if slices.Contains(done, first.Resource) {
-			continue
-		}
-		done = append(done, first.Resource)
 		label := labelOf(first.Resource)
-		for _, finding := range findings {
-			if finding.Resource == first.Resource {
-				for _, line := range v.lines(finding) {
-					v.Hang(label, v.column, line)
-					label = Span{}
-				}
+		for _, finding := range own[first.Resource] {
+			for _, line := range v.lines(finding) {
+				v.Hang(label, v.column, line)
+				label = Span{}
 			}
 		}
+		delete(own, first.Resource)
 	}
-	return findings[0]
 }
 
 func labelOf(resource string) Span {
@@ -174,11 +97,11 @@ func labelOf(resource string) Span {
 
 func (v auditView) lines(f report.Finding) (lines []Span) {
 	r := v.resources[f.Resource]
-	if f.Rule == "stale-version" {
+	if f.Brief == report.BriefProgress {
 		done := r.Version(r.StorageVersion).Objects
 		lines = append(lines, Plain.Of(fmt.Sprintf("%s  %d of %d at %s", Bar(done, r.Objects, 20), done, r.Objects, r.StorageVersion)))
 	}
-	if v.detail || f.Rule != "stale-version" && f.Rule != "read-time-default" && f.Rule != "pruned-on-read" {
+	if v.detail || f.Brief == report.BriefMessage {
 		lines = append(lines, Plain.Of(f.Message))
 	}
 	if v.detail || len(lines) == 0 {
@@ -194,7 +117,7 @@ func (v auditView) lines(f report.Finding) (lines []Span) {
 		}
 		lines = append(lines, Faint.Of(key))
 	}
-	return append(lines, Note.Of(f.Rule+": "+f.Hint))
+	return append(lines, Note.Of(f.Rule+": "+f.Hint.String()))
 }
 
 func (v auditView) fields(f report.Finding, r report.Resource) (lines []Span) {
@@ -238,8 +161,8 @@ func (v auditView) byRule(findings []report.Finding) {
 	}
 }
 
-// healthy folds the resources that need nothing into one line.
-func (v auditView) healthy(findings []report.Finding) {
+// summary folds the resources that need nothing into one line.
+func (v auditView) summary(findings []report.Finding) {
 	quiet, custom, complete := 0, 0, 0
 	for _, r := range v.doc.Resources {
 		if r.Type == report.Custom {

@@ -142,7 +142,7 @@ func newCRDView(page report.Page, list report.Checklist) crdView {
 	}
 	v.Findings = where(page.Audit.Findings, func(f report.Finding) bool { return f.Resource == list.Name })
 	for _, finding := range v.Findings {
-		if finding.Rule == "read-time-default" {
+		if finding.Section == report.SeenNotStored {
 			v.Defaults = finding.Fields
 		}
 	}

@@ -28,7 +28,7 @@ func HTML(w io.Writer, page report.Page) error {
 		"policy": func() string {
 			return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'", base64.StdEncoding.EncodeToString(sum[:]))
 		},
-		"prose": prose, "someKeys": someKeys, "dotted": report.Dotted, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
+		"prose": asText, "someKeys": someKeys, "dotted": report.Dotted, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
 		"objects": func(n int) string { return report.Count(n, "object") },
 	}).Parse(pageTemplate)
 	if err != nil {
@@ -44,22 +44,6 @@ func HTML(w io.Writer, page report.Page) error {
 		fmt.Fprintln(out, Safe(strings.TrimSuffix(line, "\n")))
 	}
 	return out.Flush()
-}
-
-// run is a stretch of a message: words, or a command that stood between backticks.
-type run struct {
-	Text string
-	Code bool
-}
-
-func prose(text string) (runs []run) {
-	if strings.Count(text, "`")%2 == 1 {
-		return []run{{Text: text}}
-	}
-	for i, part := range strings.Split(text, "`") {
-		runs = append(runs, run{part, i%2 == 1})
-	}
-	return runs
 }
 
 // someKeys names the first of count objects, and counts the rest.

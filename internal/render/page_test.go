@@ -42,7 +42,7 @@ func pageOf(text string) (page report.Page) {
 	list.Result, list.Checks[0].Result, list.Checks[0].ID = report.Fail, report.Fail, report.CheckObjects
 	page.Verification.Resources = append(page.Verification.Resources, *list)
 	defaults, other := page.Audit.Findings[0], page.Audit.Findings[0]
-	defaults.Rule, other.Resource = "read-time-default", text+"2"
+	defaults.Section, other.Resource = report.SeenNotStored, text+"2"
 	page.Audit.Findings = append(page.Audit.Findings, defaults, other)
 	return page
 }
@@ -84,5 +84,20 @@ func TestOneStragglerShowsInABar(t *testing.T) {
 	}
 	if is[1].Width < 1 || math.Abs(is[2].Start+is[2].Width-100) > 1e-9 {
 		t.Errorf("widths: %+v", is)
+	}
+}
+
+func TestStoredBackticksAreNoCode(t *testing.T) {
+	page := pageOf("/a `stored` b")
+	page.Audit.Findings[0].Hint = report.Textf("run `ls %s` on %[1]s", "x`y`|z")
+	for want, write := range map[string]func(io.Writer, report.Page) error{
+		"run <code>ls x`y`|z</code> on x`y`|z":  HTML,
+		"run `` ls x`y`\\|z `` on x\\`y\\`\\|z": PageMarkdown,
+	} {
+		var got strings.Builder
+		testkit.Check(t, write(&got, page))
+		if !strings.Contains(got.String(), want) || strings.Contains(got.String(), "<code>stored") {
+			t.Errorf("want %s, and no stored code, in:\n%s", want, &got)
+		}
 	}
 }

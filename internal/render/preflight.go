@@ -51,7 +51,7 @@ func (t *Text) candidate(crd report.Candidate) {
 	}
 	for _, finding := range crd.Findings {
 		tone := SeverityTone(finding.Severity)
-		if finding.FailsPreflight() {
+		if finding.FailsPreflight {
 			tone = Bad
 		}
 		t.Hang(tone.Of("  "+finding.Rule+" "), column, Plain.Of(candidateMessage(crd, finding)))

@@ -73,12 +73,12 @@ func TestReportsAreInert(t *testing.T) {
 		doc := report.Audit{
 			Source:    report.Source{Location: text, Caveats: []string{text}},
 			Resources: []report.Resource{{Name: text, Objects: 1, Migration: report.MigrationUnknown, CRDError: text, Versions: []report.Version{{Name: text, Objects: 1}}}},
-			Findings:  []report.Finding{{Rule: "pruned-on-read", Resource: text, Message: text, Hint: text, Keys: []string{text}, Fields: []report.Field{{Path: "/" + text}}}},
+			Findings:  []report.Finding{{Rule: text, Section: report.StoredNotSeen, Brief: report.BriefFields, Resource: text, Message: text, Hint: report.Textf("%s", text), Keys: []string{text}, Fields: []report.Field{{Path: "/" + text}}}},
 		}
 		var shown, metrics bytes.Buffer
 		out := NewText(&shown, 80, false)
-		out.Audit(doc, true, nil)
-		out.Audit(doc, false, []string{text})
+		out.Audit(doc, true)
+		out.Audit(doc, false)
 		out.Resources(doc.Resources, true)
 		out.Objects(slices.Values([]report.Object{{Key: text, APIVersion: text, Cells: []string{text}}}), ObjectColumns{Wide: []string{text}})
 		testkit.Check(t, out.Flush())

@@ -73,7 +73,7 @@ func SARIF(w io.Writer, doc report.Preflight, rules map[string]string) error {
 	for _, crd := range doc.CRDs {
 		for _, finding := range crd.Findings {
 			level := map[report.Severity]string{report.Warning: "warning", report.Info: "note"}[finding.Severity]
-			if finding.FailsPreflight() {
+			if finding.FailsPreflight {
 				level = "error"
 			}
 			add(crd, sarifRule{finding.Rule, sarifText{rules[finding.Rule]}}, level, candidateMessage(crd, finding))

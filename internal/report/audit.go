@@ -12,6 +12,15 @@ type Audit struct {
 	Resources []Resource `json:"resources"`
 	Findings  []Finding  `json:"findings"`
 	Objects   []Object   `json:"objects,omitzero"`
+
+	// The rest is for people. A program can work it out from the fields above.
+
+	// States explains each migration state that no finding explains. Rule holds the state's name.
+	States []Finding `json:"-"`
+	// Sealed counts the objects that are encrypted and were not opened.
+	Sealed int `json:"-"`
+	// Next is the command to run first, if anything was found.
+	Next string `json:"-"`
 }
 
 // Listing holds either resources or objects.
@@ -82,7 +91,20 @@ type Version struct {
 	Objects         int    `json:"objects"`
 	FieldManagers   int    `json:"fieldManagers"`
 	OwnerReferences int    `json:"ownerReferences"`
+	// Standing is for bars and colours.
+	Standing Standing `json:"-"`
 }
+
+// Standing says whether a version is the right one to be stored at.
+type Standing int
+
+// The standings.
+const (
+	VersionUnjudged Standing = iota // no CRD says which version is right
+	VersionCurrent
+	VersionOld
+	VersionGone
+)
 
 // Object describes one key. It holds no stored value.
 type Object struct {

@@ -26,10 +26,43 @@ type Finding struct {
 	Resource string   `json:"resource,omitempty"`
 	Count    int      `json:"count"`
 	Message  string   `json:"message"`
-	Hint     string   `json:"hint"`
+	Hint     Text     `json:"hint"`
 	Keys     []string `json:"keys,omitempty"`
 	Fields   []Field  `json:"fields,omitempty"`
+
+	// These come from the rule, for whatever shows the finding.
+	Section        Section `json:"-"`
+	Brief          Brief   `json:"-"`
+	FailsPreflight bool    `json:"-"`
 }
+
+// Section is the heading under which a finding is shown.
+type Section string
+
+// The sections.
+const (
+	BrokenNow        Section = "BROKEN NOW"
+	RewriteLosesData Section = "DO NOT MIGRATE YET: A REWRITE LOSES DATA"
+	KeepOldVersion   Section = "DO NOT REMOVE THE OLD VERSION"
+	CannotTell       Section = "CANNOT TELL"
+	NotTrimmed       Section = "MIGRATED, NOT TRIMMED"
+	StoredNotSeen    Section = "STORED, NOT SEEN BY READERS"
+	WorthALook       Section = "WORTH A LOOK"
+	SeenNotStored    Section = "SEEN BY READERS, NOT STORED"
+)
+
+// Sections lists them by what to do first.
+var Sections = []Section{BrokenNow, RewriteLosesData, KeepOldVersion, CannotTell, NotTrimmed, StoredNotSeen, WorthALook, SeenNotStored}
+
+// Brief says what stands for a finding in a short report.
+type Brief int
+
+// The short forms.
+const (
+	BriefMessage  Brief = iota
+	BriefFields         // its commonest fields
+	BriefProgress       // a bar of the objects that are at the storage version
+)
 
 // Field counts the objects of a finding that share a path.
 type Field struct {

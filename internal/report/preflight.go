@@ -28,6 +28,3 @@ type Candidate struct {
 	Warnings []string `json:"warnings,omitempty"`
 	Next     []Step   `json:"next"`
 }
-
-// FailsPreflight reports whether a CRD that brings this finding must not be applied.
-func (f Finding) FailsPreflight() bool { return f.Severity == Error || f.Rule == "pruned-on-read" }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -42,21 +41,11 @@ func bar(width int, parts ...part) (l line) {
 func versionBar(r report.Resource, width int) line {
 	parts := []part{{glyph: current}, {glyph: older}, {glyph: gone}, {unread, int64(r.Unknown)}}
 	for _, v := range r.Versions {
-		parts[slices.IndexFunc(parts, func(p part) bool { return p.glyph == versionGlyph(r, v) })].size += int64(v.Objects)
+		parts[slices.IndexFunc(parts, func(p part) bool { return p.glyph == versionGlyph(v) })].size += int64(v.Objects)
 	}
 	return bar(width, parts...).fit(width)
 }
 
-func versionGlyph(r report.Resource, v report.Version) render.Span {
-	switch {
-	case r.StorageVersion == "" && r.Type != report.Builtin && r.Type != report.Aggregated:
-		return unread // with no CRD, nothing says which version is right
-	case r.Name == cluster.CRDResource: // the API server writes v1beta1 to this day
-		return current
-	case !v.Defined:
-		return gone
-	case v.Name == r.StorageVersion, r.StorageVersion == "" && v.Served:
-		return current
-	}
-	return older
+func versionGlyph(v report.Version) render.Span {
+	return [...]render.Span{report.VersionUnjudged: unread, report.VersionCurrent: current, report.VersionOld: older, report.VersionGone: gone}[v.Standing]
 }

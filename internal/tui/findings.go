@@ -27,7 +27,7 @@ func findings(_ context.Context, r *reading) (*table, error) {
 		},
 		id: func(i int) []byte { return []byte(rows[i].Rule + " " + rows[i].Resource) },
 		detail: func(i, width int) []line {
-			return append(plain(rows[i].Message).wrap(width, true), hang(toned(render.Note, "next: "), plain(rows[i].Hint), width)...)
+			return append(plain(rows[i].Message).wrap(width, true), hang(toned(render.Note, "next: "), sentence(rows[i].Hint), width)...)
 		},
 		actions: []action{
 			{hint: hint{"enter", "objects"}, open: func(i int) screen {
@@ -61,7 +61,7 @@ func newFinding(rule, resource string) screen {
 		}
 		t := objects(r, r.audit.Census(resource).Of, func(p *audit.Profile) bool { return slices.Contains(p.Rules, rule) })
 		t.empty = "this finding is about the resource, not about any one object"
-		t.above = append(messages([]report.Finding{finding}), line{render.Note.Of("next: "), render.Plain.Of(finding.Hint)})
+		t.above = append(messages([]report.Finding{finding}), append(toned(render.Note, "next: "), sentence(finding.Hint)...))
 		return t, nil
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // Tones beyond those of the reports, also from the terminal's own palette.
@@ -28,6 +29,18 @@ type line []render.Span
 func plain(text string) line { return line{render.Plain.Of(text)} }
 
 func toned(tone render.Tone, text string) line { return line{tone.Of(text)} }
+
+// sentence shows the code in our own text in a tone of its own.
+func sentence(text report.Text) (l line) {
+	for _, run := range text {
+		if run.Code {
+			l = append(l, accent.Of("`"+run.Text+"`"))
+		} else {
+			l = append(l, render.Plain.Of(run.Text))
+		}
+	}
+	return l
+}
 
 func blank(width int) line { return plain(strings.Repeat(" ", max(width, 0))) }
 

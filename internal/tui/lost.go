@@ -96,7 +96,7 @@ func (l loss) field() string {
 	return report.Dotted(l.path)
 }
 
-func (l loss) befell(change report.Change) bool {
+func (l loss) includes(change report.Change) bool {
 	has := func(paths []string) bool {
 		return slices.ContainsFunc(paths, func(path string) bool { return report.AnyItem(path) == l.path })
 	}
@@ -138,7 +138,7 @@ func newLoss(l loss) screen {
 
 func (l loss) keys(result *compare.Result) (keys []string) {
 	for change := range result.Changes() {
-		if l.befell(change) {
+		if l.includes(change) {
 			keys = append(keys, change.Key)
 		}
 	}

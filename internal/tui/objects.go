@@ -28,20 +28,11 @@ type objectRows struct {
 // objects makes a table of the objects whose profile matches, in one resource or in all if it is nil.
 func objects(r *reading, resource *cluster.Resource, match func(*audit.Profile) bool) *table {
 	o := selectObjects(r.audit, resource, match)
-	known := audit.Rules()
-	findings := func(p *audit.Profile) (findings []report.Finding) {
-		for _, rule := range known {
-			if slices.Contains(p.Rules, rule.ID) {
-				findings = append(findings, report.Finding{Rule: rule.ID, Severity: rule.Severity})
-			}
-		}
-		return findings
-	}
 	name := nameColumn("name", func(row int) string { return string(o.name(row)) })
 	name.rank = func(row int) int64 { return int64(row) }
 	version := o.profileColumn("version", o.version)
 	encoding := o.profileColumn("encoding", func(p *audit.Profile) line { return plain(string(p.Encoding)) })
-	rules := o.profileColumn("findings", func(p *audit.Profile) line { return ruleNames(findings(p)) })
+	rules := o.profileColumn("findings", func(p *audit.Profile) line { return ruleNames(p.Findings()) })
 	rules.least = 16
 	key := func(row int) string { return string(o.at(row).Key) }
 	return &table{
@@ -57,9 +48,9 @@ func objects(r *reading, resource *cluster.Resource, match func(*audit.Profile) 
 		detail: func(row, width int) []line {
 			item := o.at(row)
 			lines := toned(render.Faint, key(row)).wrap(width, false)
-			for _, finding := range findings(item.Profile) {
+			for _, finding := range item.Profile.Findings() {
 				label := line{severity(finding.Severity)}.fit(8)
-				lines = append(lines, hang(label, plain(finding.Rule+about(finding.Rule, item.Report())), width)...)
+				lines = append(lines, hang(label, plain(about(finding)), width)...)
 			}
 			return lines
 		},
@@ -121,7 +112,7 @@ func (o *objectRows) version(p *audit.Profile) line {
 		return toned(unread.Tone, "unknown")
 	}
 	if census := o.audit.Census(p.Resource.Name); census != nil {
-		return toned(versionGlyph(census.Resource, census.Version(p.Version())).Tone, p.Version())
+		return toned(versionGlyph(census.Version(p.Version())).Tone, p.Version())
 	}
 	return plain(p.Version())
 }
@@ -160,31 +151,14 @@ func (o *objectRows) contains(word string) func(row int) bool {
 	}
 }
 
-// about adds to a rule's name what in one object it was raised for.
-func about(rule string, object report.Object) string {
-	var parts []string
-	switch rule {
-	case "undecodable":
-		parts = []string{object.Error}
-	case "sealed":
-		parts = []string{object.Sealed}
-	case "pruned-on-read":
-		parts = dottedPaths(object.Pruned)
-	case "lost-on-rewrite":
-		parts = dottedPaths(object.LostOnRewrite)
-	case "read-time-default":
-		for _, d := range object.Defaulted {
-			parts = append(parts, render.FieldText(report.Field{Path: d.Path, Value: d.Value}))
-		}
-	default:
-		return ""
+// about adds to a rule's name what it found in one object.
+func about(finding report.Finding) string {
+	var fields []string
+	for _, field := range finding.Fields {
+		fields = append(fields, render.FieldText(field))
 	}
-	return ": " + report.Some(parts, 4)
-}
-
-func dottedPaths(pointers []string) (paths []string) {
-	for _, pointer := range pointers {
-		paths = append(paths, report.Dotted(pointer))
+	if found := cmp.Or(finding.Message, report.Some(fields, 4)); found != "" {
+		return finding.Rule + ": " + found
 	}
-	return paths
+	return finding.Rule
 }

@@ -14,22 +14,27 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// summary is a resource with its findings, worst first.
+// summary is a resource with its findings, worst first, and what else explains its migration state.
 type summary struct {
 	*audit.Census
-	findings []report.Finding
+	findings, states []report.Finding
+}
+
+func byResource(findings []report.Finding) map[string][]report.Finding {
+	own := map[string][]report.Finding{}
+	for _, finding := range findings {
+		own[finding.Resource] = append(own[finding.Resource], finding)
+	}
+	return own
 }
 
 func newOverview() screen { return newList("resources", overview) }
 
 func overview(_ context.Context, r *reading) (*table, error) {
-	byResource := map[string][]report.Finding{}
-	for _, finding := range r.audit.Findings {
-		byResource[finding.Resource] = append(byResource[finding.Resource], finding)
-	}
+	findings, states := byResource(r.audit.Findings), byResource(r.audit.States)
 	var rows []summary
 	for _, census := range r.audit.Resources {
-		rows = append(rows, summary{census, byResource[census.Name]})
+		rows = append(rows, summary{census, findings[census.Name], states[census.Name]})
 	}
 	slices.SortStableFunc(rows, worstFirst)
 	storedAs := func(i, width int) line {
@@ -45,11 +50,11 @@ func overview(_ context.Context, r *reading) (*table, error) {
 		{title: "findings", least: 28, spare: true, cell: func(i int) line { return ruleNames(rows[i].findings) }},
 	}
 	return &table{
-		above:   slices.Concat([]line{totals(r.audit)}, sourceNotes(r.audit.Source), messages(byResource[""])),
+		above:   slices.Concat([]line{totals(r.audit)}, sourceNotes(r.audit.Source), messages(findings[""])),
 		columns: columns, size: len(rows),
-		quiet:  func(i int) bool { return rows[i].healthy() },
+		quiet:  func(i int) bool { return rows[i].quiet() },
 		id:     func(i int) []byte { return []byte(rows[i].Name) },
-		detail: func(i, width int) []line { return rows[i].detail(r.audit.Source, width) },
+		detail: func(i, width int) []line { return rows[i].detail(width) },
 		actions: []action{
 			{hint: hint{"enter", "objects"}, open: func(i int) screen { return newResource(rows[i].Name) }},
 			{hint: hint{"v", "migration"}, open: func(i int) screen { return migrationOf(rows[i].Of) }},
@@ -63,13 +68,10 @@ func worstFirst(a, b summary) int {
 	return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(a.stateRank(), b.stateRank()))
 }
 
-// weight is the rank of the worst finding. What could not be read counts as a warning.
+// weight is the rank of the worst finding or state.
 func (s summary) weight() (rank int) {
-	if len(s.findings) > 0 {
-		rank = s.findings[0].Severity.Rank()
-	}
-	if s.Migration == report.MigrationUnknown {
-		return max(rank, report.Warning.Rank())
+	for _, finding := range slices.Concat(s.findings, s.states) {
+		rank = max(rank, finding.Severity.Rank())
 	}
 	return rank
 }
@@ -81,22 +83,22 @@ func (s summary) stateRank() int {
 	return slices.Index(report.MigrationStates, s.Migration)
 }
 
-func (s summary) healthy() bool { return s.weight() == 0 }
+func (s summary) quiet() bool { return s.weight() == 0 }
 
 // state is that of an unfinished migration, or else the severity of the worst finding.
 func (s summary) state() render.Span {
 	switch {
-	case s.Migration != "" && (s.Migration != report.Complete || s.healthy()):
+	case s.Migration != "" && (s.Migration != report.Complete || s.quiet()):
 		return render.MigrationTone(s.Migration).Of(string(s.Migration))
-	case s.healthy():
+	case s.quiet():
 		return render.Plain.Of("-")
 	}
 	return severity(s.findings[0].Severity)
 }
 
-func (s summary) detail(source report.Source, width int) (lines []line) {
-	if s.Migration == report.MigrationUnknown {
-		lines = hang(toned(render.Warn, "unknown "), plain(render.WhyUnknown(s.Resource, source)), width)
+func (s summary) detail(width int) (lines []line) {
+	for _, state := range s.states {
+		lines = append(lines, hang(toned(render.SeverityTone(state.Severity), state.Rule+" "), plain(state.Message), width)...)
 	}
 	for _, finding := range s.findings {
 		lines = append(lines, hang(line{severity(finding.Severity)}.fit(8), plain(finding.Message), width)...)

@@ -21,7 +21,7 @@ func newResource(name string) screen {
 		t := objects(r, resource, func(*audit.Profile) bool { return true })
 		t.title, t.empty = resource.Name, "no object is stored"
 		if census := r.audit.Census(resource.Name); census != nil {
-			t.above = versions(summary{Census: census}, r.audit.Source)
+			t.above = versions(summary{Census: census, states: byResource(r.audit.States)[census.Name]})
 		}
 		if resource.Type == report.Custom {
 			t.actions = append(t.actions, action{hint: hint{"v", "migration"}, whole: true, open: func(int) screen { return migrationOf(resource) }})
@@ -45,13 +45,13 @@ func definitionOf(r *reading, resource *cluster.Resource) screen {
 }
 
 // versions describes a resource, and each version of its CRD.
-func versions(s summary, source report.Source) []line {
+func versions(s summary) []line {
 	facts := []render.Span{render.Strong.Of(s.Kind), render.Plain.Of(string(s.Type)), render.Plain.Of(report.Count(s.Objects, "object")), render.Plain.Of(render.Bytes(s.Bytes))}
 	if s.Migration != "" {
 		facts = append(facts, render.MigrationTone(s.Migration).Of("migration "+string(s.Migration)))
 	}
-	if s.Migration == report.MigrationUnknown {
-		facts = append(facts, render.Plain.Of(render.WhyUnknown(s.Resource, source)))
+	for _, state := range s.states {
+		facts = append(facts, render.Plain.Of(state.Message))
 	}
 	if s.CRD == nil {
 		return []line{dotted(append(facts, render.Plain.Of(render.StoredAs(s.Resource)))...)}
@@ -66,7 +66,7 @@ func versions(s summary, source report.Source) []line {
 	}
 	return append([]line{dotted(facts...)}, small([]column{
 		{title: "version", cell: func(i int) line {
-			glyph := versionGlyph(s.Resource, s.Versions[i])
+			glyph := versionGlyph(s.Versions[i])
 			return toned(glyph.Tone, glyph.Text+" "+s.Versions[i].Name)
 		}},
 		yes("in CRD", func(v report.Version) bool { return v.Defined }),

@@ -21,6 +21,8 @@ type Options struct {
 	Objects   bool                // keep an index of the objects
 	// SkipReferences reads Resources alone, so ownerReferences and Helm releases elsewhere go uncounted.
 	SkipReferences bool
+	// SourceFlags make a command in a hint read the same store.
+	SourceFlags []string
 }
 
 // Result is a finished audit.
@@ -28,6 +30,8 @@ type Result struct {
 	Source    report.Source
 	Resources []*Census        // by name
 	Findings  []report.Finding // worst first
+	// States explains each migration state that no finding explains.
+	States []report.Finding
 	// Objects is empty unless Options.Objects is set.
 	Objects    *Index
 	Migrations cluster.Migrations
@@ -62,6 +66,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	}
 	r.count()
 	r.judge()
+	r.explainStates()
 	return r, nil
 }
 
@@ -69,6 +74,8 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 func (r *Result) Report() report.Audit {
 	doc := report.Audit{Header: report.NewHeader("Audit"), Source: r.Source, Namespace: r.options.Namespace, Findings: r.Findings}
 	doc.Keys = r.Select(func(p *Profile) bool { return p.Listed }).Count
+	doc.Sealed = r.Select(func(p *Profile) bool { return p.Listed && p.Sealed != "" }).Count
+	doc.States, doc.Next = r.States, r.next()
 	for _, census := range r.Resources {
 		doc.Resources = append(doc.Resources, census.Resource)
 	}
@@ -98,18 +105,4 @@ func (r *Result) Select(match func(*Profile) bool) Selection { return selectFrom
 
 func (o Options) covers(resource *cluster.Resource) bool {
 	return len(o.Resources) == 0 || slices.Contains(o.Resources, resource)
-}
-
-// Gate fails on a finding of this severity or worse; with none, on nothing. The damage of a store is
-// no failure of what is in it, and makes the result unknown. For a gate, so does all that was not read.
-func (r *Result) Gate(failOn report.Severity) report.Result {
-	fails := func(f report.Finding) bool { return f.Severity.Rank() >= failOn.Rank() && f.Rule != "source-damaged" }
-	unread := func(c *Census) bool { return c.Unknown > 0 || c.CRDError != "" || c.Of.Elsewhere }
-	switch gated := failOn != ""; {
-	case gated && slices.ContainsFunc(r.Findings, fails):
-		return report.Fail
-	case r.Source.Damaged(), gated && slices.ContainsFunc(r.Resources, unread):
-		return report.Unknown
-	}
-	return report.Pass
 }

@@ -114,8 +114,23 @@ func (c *Census) countVersions(owned []*Profile) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		versions[name].Standing = c.standing(*versions[name])
 		c.Versions = append(c.Versions, *versions[name])
 	}
+}
+
+func (c *Census) standing(v report.Version) report.Standing {
+	switch {
+	case c.CRD == nil && c.Type != report.Builtin && c.Type != report.Aggregated:
+		return report.VersionUnjudged
+	case c.Name == cluster.CRDResource: // the API server writes v1beta1 to this day
+		return report.VersionCurrent
+	case !v.Defined:
+		return report.VersionGone
+	case v.Name == c.StorageVersion, c.CRD == nil && v.Served:
+		return report.VersionCurrent
+	}
+	return report.VersionOld
 }
 
 func (c *Census) migration(damaged bool) report.Migration {

@@ -2,6 +2,9 @@ package audit
 
 import (
 	"fmt"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -17,6 +20,16 @@ func (s subject) share(matched Selection, one, many string) string {
 
 func (s subject) are(matched Selection) string  { return s.share(matched, "is", "are") }
 func (s subject) have(matched Selection) string { return s.share(matched, "has", "have") }
+
+// command writes an etcdscope command on the store that was read.
+func (r *Result) command(args ...string) string {
+	return shellescape.QuoteCommand(slices.Concat([]string{"etcdscope"}, args, r.options.SourceFlags))
+}
+
+// command writes an etcdscope command on this resource.
+func (s subject) command(name string, flags ...string) string {
+	return s.audit.command(append([]string{name, s.Name}, flags...)...)
+}
 
 func some(items []string) string { return report.Some(items, 3) }
 

@@ -126,13 +126,13 @@ func appendTexts(to []byte, texts ...string) []byte {
 }
 
 func appendFlags(to []byte, flags ...bool) []byte {
-	var bits byte
+	var bits uint64
 	for i, set := range flags {
 		if set {
 			bits |= 1 << i
 		}
 	}
-	return append(to, bits)
+	return binary.AppendUvarint(to, bits)
 }
 
 // detach copies a profile out of the decoder's buffers.

@@ -3,21 +3,32 @@ package audit
 import (
 	"cmp"
 	"slices"
+	"sync"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// Rule is one judgement, stated once for every view of it.
+// Rule is one judgement. It is stated here once, and every report and gate takes it from here.
+// To add one, put it in a file of its family, and name a new family in sortedRules.
 type Rule struct {
 	ID       string
 	Severity report.Severity
+	Section  report.Section
+	Brief    report.Brief
 	Raised   string // what it is raised for, as the rule reference words it
+	Gates    Gates
 
-	// A rule has one test: of an object, of the paths in it that are at fault, of the CRD versions
+	// BeforeApply is the step that preflight gives when a new CRD would bring this finding.
+	BeforeApply string
+	// NeedsOldVersion is set where that step is to retire, first, the version that the CRD drops.
+	NeedsOldVersion bool
+	// NeedsValidate is set for a rule that is only raised with Options.Validate.
+	NeedsValidate bool
+
+	// A rule has one test: of an object, of the paths in it that are at fault, of the versions
 	// that it refers to, of a resource, or of the store.
 	object     func(subject, *Profile) bool
 	fields     func(*Profile) []report.Default
@@ -25,26 +36,91 @@ type Rule struct {
 	resource   func(subject) bool
 	store      func(*Result) bool
 
-	explain func(subject, Selection) (message, hint string)
+	explain func(subject, Selection) (message string, hint report.Text)
+	// cause, if set, says what is wrong with one object.
+	cause func(*Profile) string
+}
+
+// Gates says what a finding does to each gate.
+type Gates struct {
+	// Audit is the result of audit --fail-on, once the severity is reached. Unset, it is Fail.
+	Audit report.Result
+	// Preflight is set if a CRD that brings the finding must not be applied. An error always counts so.
+	Preflight bool
+	// Verify is the result of Check in verify and in evidence. Unset, the finding does not bear on them.
+	// A rule on references counts against the resource that they name.
+	Verify report.Result
+	Check  report.CheckID
+}
+
+// Rules returns every rule of an audit, worst first.
+func Rules() []Rule { return slices.Clip(sortedRules()) }
+
+var sortedRules = sync.OnceValue(func() []Rule {
+	rules := slices.Concat(
+		valueRules,
+		versionRules,
+		referenceRules,
+		migrationRules,
+		schemaRules,
+		encryptionRules,
+		leftoverRules,
+		sizeRules,
+	)
+	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
+	return rules
+})
+
+// RuleNamed returns the rule with this id, or the zero Rule.
+func RuleNamed(id string) Rule {
+	for _, rule := range Rules() {
+		if rule.ID == id {
+			return rule
+		}
+	}
+	return Rule{}
 }
 
 // NamesObjects is false for a rule on a resource as a whole, or on the store.
 func (rule Rule) NamesObjects() bool { return rule.resource == nil && rule.store == nil }
 
+// NamesUnread reports whether the rule is about objects that could not be read.
+func (rule Rule) NamesUnread() bool {
+	return rule.Gates.Verify == report.Unknown && rule.Gates.Check == report.CheckObjects
+}
+
+// FailsPreflight reports whether a CRD that brings this rule's finding must not be applied.
+func (rule Rule) FailsPreflight() bool { return rule.Gates.Preflight || rule.Severity == report.Error }
+
+// Finding returns a finding of this rule on a resource as a whole.
+func (rule Rule) Finding(resource, message string, hint report.Text) report.Finding {
+	return report.Finding{
+		Rule: rule.ID, Severity: rule.Severity, Resource: resource, Count: 1, Message: message, Hint: hint,
+		Section: rule.Section, Brief: rule.Brief, FailsPreflight: rule.FailsPreflight(),
+	}
+}
+
+// Findings returns the rules that these objects break, worst first, each with what it found in them.
+func (p *Profile) Findings() (findings []report.Finding) {
+	for _, rule := range Rules() {
+		if !slices.Contains(p.Rules, rule.ID) {
+			continue
+		}
+		finding := rule.Finding(p.Resource.Name, "", nil)
+		if rule.cause != nil {
+			finding.Message = rule.cause(p)
+		} else if rule.fields != nil {
+			finding.Fields = countFields(Selection{Profiles: []*Profile{p}}, rule.fields)
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
 // subject is the resource being judged, within its audit. For a rule on the store, Census is nil.
 type subject struct {
 	*Census
 	audit *Result
-}
-
-// quoted is the resource's name as one word of a shell command.
-func (s subject) quoted() string { return shellescape.Quote(s.Name) }
-
-// Rules returns every rule of an audit, worst first.
-func Rules() []Rule {
-	rules := slices.Concat(valueRules, versionRules, referenceRules, migrationRules, schemaRules, encryptionRules, leftoverRules, sizeRules)
-	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
-	return rules
 }
 
 func (r *Result) judge() {
@@ -95,7 +171,9 @@ func (rule Rule) matches(s subject, p *Profile) bool {
 }
 
 func (rule Rule) finding(s subject, matched Selection) report.Finding {
-	finding := report.Finding{Rule: rule.ID, Severity: rule.Severity, Count: matched.Count, Keys: matched.Keys}
+	message, hint := rule.explain(s, matched)
+	finding := rule.Finding("", message, hint)
+	finding.Count, finding.Keys = matched.Count, matched.Keys
 	if s.Census != nil {
 		finding.Resource = s.Name
 	}
@@ -103,7 +181,6 @@ func (rule Rule) finding(s subject, matched Selection) report.Finding {
 		finding.Fields = countFields(matched, rule.fields)
 		finding.Fields = finding.Fields[:min(len(finding.Fields), report.MaxKeys)]
 	}
-	finding.Message, finding.Hint = rule.explain(s, matched)
 	return finding
 }
 

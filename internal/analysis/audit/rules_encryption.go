@@ -8,35 +8,37 @@ import (
 )
 
 var encryptionRules = []Rule{{
-	ID: "plaintext", Severity: report.Warning,
+	ID: "plaintext", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An unencrypted object, where the configuration or a sibling is encrypted.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
 		return p.Encryption.Provider == "" && p.Error == "" && (s.encrypted || configured && writer.Provider != "identity")
 	},
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s not encrypted, though this resource should be", s.are(matched)),
-			"a rewrite encrypts them: `etcdscope encryption --retire identity` prints the command"
+			report.Textf("a rewrite encrypts them: `%s` prints the command", s.audit.command("encryption", "--retire", "identity"))
 	},
 }, {
-	ID: "old-key", Severity: report.Warning,
+	ID: "old-key", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object encrypted under a key that no longer writes. It needs the configuration.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
 		return configured && p.Encryption.Provider != "" && keyName(p.Encryption) != keyName(writer)
 	},
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		writer, _ := s.writer()
 		return fmt.Sprintf("%s under %s; new writes use %s", s.are(matched), keyNames(matched), keyName(writer)),
-			"keep the old key until they are rewritten: `etcdscope encryption --retire KEY` prints the command"
+			report.Textf("keep the old key until they are rewritten: `%s` prints the command", s.audit.command("encryption", "--retire", matched.Profiles[0].Encryption.Key))
 	},
 }, {
-	ID: "sealed", Severity: report.Info,
+	ID: "sealed", Severity: report.Info, Section: report.WorthALook,
 	Raised: "An encrypted object that was not opened.",
+	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
+	cause:  func(p *Profile) string { return p.Sealed },
 	object: func(_ subject, p *Profile) bool { return p.Sealed != "" },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s encrypted (%s) and not opened: %s", s.are(matched), keyNames(matched), distinct(matched, func(p *Profile) string { return p.Sealed })),
-			"their version is unknown; --encryption-provider-config opens aescbc, aesgcm and secretbox values, and nothing here opens KMS"
+			report.Textf("their version is unknown; --encryption-provider-config opens aescbc, aesgcm and secretbox values, and nothing here opens KMS")
 	},
 }}
 

@@ -8,39 +8,40 @@ import (
 )
 
 var leftoverRules = []Rule{{
-	ID: "no-crd", Severity: report.Warning,
+	ID: "no-crd", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object whose CRD is gone.",
+	Gates:  Gates{Verify: report.Fail, Check: report.CheckObjects},
 	object: func(s subject, _ *Profile) bool { return s.Type == report.Orphaned },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s no CRD; they come back if the CRD does", s.have(matched)),
-			"to be rid of them, create the CRD again, delete them, and then delete the CRD"
+			report.Textf("to be rid of them, create the CRD again, delete them, and then delete the CRD")
 	},
 }, {
-	ID: "no-namespace", Severity: report.Warning,
+	ID: "no-namespace", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object whose namespace is gone.",
 	// In a damaged store the namespace may only be lost from view.
 	object: func(s subject, p *Profile) bool { return p.GoneNamespace != "" && !s.audit.Source.Damaged() },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s in a namespace that is gone (%s), where updates and migrations fail",
 				s.are(matched), distinct(matched, func(p *Profile) string { return p.GoneNamespace })),
-			"create the namespace again; then keep the objects, or delete the namespace with them"
+			report.Textf("create the namespace again; then keep the objects, or delete the namespace with them")
 	},
 }, {
-	ID: "stuck-deletion", Severity: report.Warning,
+	ID: "stuck-deletion", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object held by finalizers for over an hour, going by the newest creation time in the store.",
 	object: func(s subject, p *Profile) bool { return s.audit.stuck(p) },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s been deleting for over an hour, held by %s",
 				s.have(matched), report.Some(matched.Distinct(func(p *Profile) []string { return p.Finalizers }), 5)),
-			"bring back the controller that owns the finalizer; removing it by hand skips its clean-up"
+			report.Textf("bring back the controller that owns the finalizer; removing it by hand skips its clean-up")
 	},
 }, {
-	ID: "key-mismatch", Severity: report.Warning,
+	ID: "key-mismatch", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object whose name or namespace differs from its key's.",
 	object: func(_ subject, p *Profile) bool { return p.KeyMismatch },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s a name or namespace that differs from the key's", s.have(matched)),
-			"something wrote to etcd past the API server; lists show the stored name, while kubectl reaches them by the key's"
+			report.Textf("something wrote to etcd past the API server; lists show the stored name, while kubectl reaches them by the key's")
 	},
 }}
 

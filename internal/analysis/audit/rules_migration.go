@@ -11,28 +11,29 @@ import (
 )
 
 var migrationRules = []Rule{{
-	ID: "migration-failed", Severity: report.Warning,
+	ID: "migration-failed", Severity: report.Warning, Section: report.KeepOldVersion,
 	Raised:   "The resource's newest StorageVersionMigration failed.",
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationFailed) },
-	explain: func(s subject, _ Selection) (string, string) {
+	explain: func(s subject, _ Selection) (string, report.Text) {
 		m := s.newestMigration()
 		return fmt.Sprintf("migration %s failed: %s", m.Name, cmp.Or(m.Message, m.Reason, "it gives no reason")),
-			fmt.Sprintf("`etcdscope verify %s` looks for the cause", s.quoted())
+			report.Textf("`%s` looks for the cause", s.command("verify"))
 	},
 }, {
-	ID: "migration-contradicted", Severity: report.Warning,
+	ID: "migration-contradicted", Severity: report.Warning, Section: report.KeepOldVersion,
 	Raised:   "The resource's newest StorageVersionMigration says Succeeded, and objects are stale.",
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationSucceeded) && s.unmigrated().Count > 0 },
-	explain: func(s subject, _ Selection) (string, string) {
+	explain: func(s subject, _ Selection) (string, report.Text) {
 		stale := s.unmigrated()
 		return fmt.Sprintf("migration %s says Succeeded, yet %s still stored as %s", s.newestMigration().Name, s.are(stale), some(stale.Versions())),
-			fmt.Sprintf("a migration does not record its version, and storage may have moved since; `etcdscope verify %s` prints a new one", s.quoted())
+			report.Textf("a migration does not record its version, and storage may have moved since; `%s` prints a new one", s.command("verify"))
 	},
 }, {
-	ID: "migration-running", Severity: report.Info,
+	ID: "migration-running", Severity: report.Info, Section: report.KeepOldVersion,
 	Raised:   "The resource's newest StorageVersionMigration has not ended.",
+	Gates:    Gates{Verify: report.Fail, Check: report.CheckMigrator},
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationRunning, decode.MigrationPending) },
-	explain: func(s subject, _ Selection) (string, string) {
+	explain: func(s subject, _ Selection) (string, report.Text) {
 		m := s.newestMigration()
 		message := fmt.Sprintf("migration %s is running", m.Name)
 		if m.State == decode.MigrationPending {
@@ -41,7 +42,7 @@ var migrationRules = []Rule{{
 		if m.Message != "" {
 			message += ": " + m.Message
 		}
-		return message, fmt.Sprintf("follow it with `etcdscope verify %s --wait 10m`", s.quoted())
+		return message, report.Textf("follow it with `%s`", s.command("verify", "--wait", "10m"))
 	},
 }}
 

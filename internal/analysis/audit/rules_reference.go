@@ -10,32 +10,35 @@ import (
 )
 
 var referenceRules = []Rule{{
-	ID: "removed-field-manager", Severity: report.Error,
+	ID: "removed-field-manager", Severity: report.Error, Section: report.BrokenNow,
 	Raised: "An object whose `managedFields` name a version that its CRD no longer defines.",
+	Gates:  Gates{Verify: report.Fail, Check: report.CheckFieldManagers}, NeedsOldVersion: true,
 	object: func(s subject, p *Profile) bool { return len(s.removedManagers(p)) > 0 },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s managedFields at %s, which the CRD no longer defines; server-side apply fails",
 				s.have(matched), some(matched.Distinct(s.removedManagers))),
-			fmt.Sprintf("`etcdscope verify %s` prints the repair", s.quoted())
+			report.Textf("`%s` prints the repair", s.command("verify"))
 	},
 }, {
-	ID: "unserved-owner", Severity: report.Warning,
-	Raised:     "An object whose ownerReference names a version that the owner's CRD does not serve.",
+	ID: "unserved-owner", Severity: report.Warning, Section: report.BrokenNow,
+	Raised: "An object whose ownerReference names a version that the owner's CRD does not serve.",
+	Gates:  Gates{Verify: report.Fail, Check: report.CheckOwnerReferences}, NeedsOldVersion: true,
 	references: func(p *Profile) []decode.Owner { return p.Owners },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		owners := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Owners) })
 		return fmt.Sprintf("%s an owner at a version that is not served (%s); garbage collection skips them", s.have(matched), some(owners)),
-			"point the ownerReferences at a served version: `etcdscope verify` on the owner's resource prints the repair"
+			report.Textf("point the ownerReferences at a served version: `%s` prints the repair", s.audit.command("verify", s.audit.firstUnserved(matched.Profiles[0].Owners).Name))
 	},
 }, {
-	ID: "helm-release", Severity: report.Warning,
-	Raised:     "A deployed Helm release whose manifest names a version that its CRD does not serve.",
-	references: func(p *Profile) []decode.Owner { return p.Release.Objects },
-	explain: func(s subject, matched Selection) (string, string) {
+	ID: "helm-release", Severity: report.Warning, Section: report.BrokenNow,
+	Raised:          "A deployed Helm release whose manifest names a version that its CRD does not serve.",
+	NeedsOldVersion: true,
+	references:      func(p *Profile) []decode.Owner { return p.Release.Objects },
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		kinds := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Release.Objects) })
 		return fmt.Sprintf("the manifest of Helm release %s names a version that is not served (%s); the next upgrade fails",
 				distinct(matched, func(p *Profile) string { return p.Release.Name }), some(kinds)),
-			"upgrade the release to a served version while the old one is served, or mend its manifest with the helm-mapkubeapis plugin"
+			report.Textf("upgrade the release to a served version while the old one is served, or mend its manifest with the helm-mapkubeapis plugin")
 	},
 }}
 
@@ -51,6 +54,16 @@ func (r *Result) unserved(references []decode.Owner) (names []string) {
 		}
 	}
 	return names
+}
+
+// firstUnserved returns the resource that the first such reference names.
+func (r *Result) firstUnserved(references []decode.Owner) *cluster.Resource {
+	for _, reference := range references {
+		if i := slices.IndexFunc(r.known, func(resource *cluster.Resource) bool { return namesUnserved(reference, resource) }); i >= 0 {
+			return r.known[i]
+		}
+	}
+	return nil
 }
 
 func namesUnserved(reference decode.Owner, resource *cluster.Resource) bool {

@@ -7,37 +7,42 @@ import (
 )
 
 var schemaRules = []Rule{{
-	ID: "lost-on-rewrite", Severity: report.Error,
-	Raised: "A stale object, under conversion None, with a field that the storage version's schema would prune.",
-	fields: lostFields,
-	explain: func(s subject, matched Selection) (string, string) {
+	ID: "lost-on-rewrite", Severity: report.Error, Section: report.RewriteLosesData,
+	Raised:      "A stale object, under conversion None, with a field that the storage version's schema would prune.",
+	BeforeApply: "Add those fields to the new storage version's schema, or convert them with a webhook. After the apply any write destroys them.",
+	fields:      lostFields,
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s lose %s when rewritten as %s", s.share(matched, "would", "would"), someFields(matched, lostFields), s.StorageVersion),
-			"before any migration, add the fields to the storage version's schema, or convert them with a webhook"
+			report.Textf("before any migration, add the fields to the storage version's schema, or convert them with a webhook")
 	},
 }, {
-	ID: "pruned-on-read", Severity: report.Warning,
-	Raised: "A stored field that no reader sees and the next write destroys.",
-	fields: prunedFields,
-	explain: func(s subject, matched Selection) (string, string) {
+	ID: "pruned-on-read", Severity: report.Warning, Section: report.StoredNotSeen, Brief: report.BriefFields,
+	Raised:      "A stored field that no reader sees and the next write destroys.",
+	Gates:       Gates{Preflight: true},
+	BeforeApply: "Keep those fields in the schema, or move their data first. After the apply no reader sees them, and the next write destroys them.",
+	fields:      prunedFields,
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s %s stored, which no reader sees and the next write destroys", s.have(matched), someFields(matched, prunedFields)),
-			fmt.Sprintf("if the data matters, put the fields back in the schema; `etcdscope get %s --view diff` shows it", s.quoted())
+			report.Textf("if the data matters, put the fields back in the schema; `%s` shows it", s.command("get", "--view", "diff"))
 	},
 }, {
-	ID: "invalid-object", Severity: report.Warning,
-	Raised: "With `--validate`: an object that fails its stored version's schema or CEL rules.",
-	fields: invalidFields,
-	explain: func(s subject, matched Selection) (string, string) {
+	ID: "invalid-object", Severity: report.Warning, Section: report.WorthALook, NeedsValidate: true,
+	Raised:      "With `--validate`: an object that fails its stored version's schema or CEL rules.",
+	BeforeApply: "Mend the objects that would be invalid, or loosen the schema.",
+	fields:      invalidFields,
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		first := matched.Profiles[0].Violations[0]
 		return fmt.Sprintf("%s invalid, such as %s: %s", s.are(matched), report.Dotted(first.Path), first.Message),
-			"an update may be refused until they are mended; `violations` in the JSON output has each fault"
+			report.Textf("an update may be refused until they are mended; `violations` in the JSON output has each fault")
 	},
 }, {
-	ID: "read-time-default", Severity: report.Info,
-	Raised: "A field that readers see and etcd does not hold.",
-	fields: defaultedFields,
-	explain: func(s subject, matched Selection) (string, string) {
+	ID: "read-time-default", Severity: report.Info, Section: report.SeenNotStored, Brief: report.BriefFields,
+	Raised:      "A field that readers see and etcd does not hold.",
+	BeforeApply: "Check that the new defaults suit the existing objects. They take effect with the apply.",
+	fields:      defaultedFields,
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), someFields(matched, defaultedFields)),
-			"a change of the default in the CRD changes these objects too; a rewrite stores today's value"
+			report.Textf("a change of the default in the CRD changes these objects too; a rewrite stores today's value")
 	},
 }}
 

@@ -11,13 +11,13 @@ import (
 )
 
 var sizeRules = []Rule{{
-	ID: "store-size", Severity: report.Warning,
+	ID: "store-size", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "The database is at 80% of the quota, or has a NOSPACE alarm.",
 	store: func(r *Result) bool {
 		quota, _ := r.cluster.QuotaOf(r.info)
 		return len(r.options.Resources) == 0 && (r.info.NoSpace || quota > 0 && nearLimit(r.info.FileBytes, quota))
 	},
-	explain: func(s subject, _ Selection) (string, string) {
+	explain: func(s subject, _ Selection) (string, report.Text) {
 		info := s.audit.info
 		quota, assumed := s.audit.cluster.QuotaOf(info)
 		message := fmt.Sprintf("the database is %s, and the quota %s", humanize.IBytes(uint64(info.FileBytes)), humanize.IBytes(uint64(quota)))
@@ -27,26 +27,26 @@ var sizeRules = []Rule{{
 		if info.NoSpace {
 			message = "the NOSPACE alarm is raised and etcd refuses writes: " + message
 		}
-		return message, "`etcdscope du` says what compaction, defragmentation or deletion would give back"
+		return message, report.Textf("`%s` says what compaction, defragmentation or deletion would give back", s.audit.command("du"))
 	},
 }, {
-	ID: "annotation-size", Severity: report.Warning,
+	ID: "annotation-size", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "Annotations at 80% of the limit of 262,144 bytes.",
 	object: func(_ subject, p *Profile) bool { return p.LargeAnnotation != "" },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		largest := matched.Distinct(func(p *Profile) []string { return []string{p.LargeAnnotation} })
-		hint := "move the data out of the annotation; a write past the limit is refused"
+		hint := report.Textf("move the data out of the annotation; a write past the limit is refused")
 		if slices.Contains(largest, corev1.LastAppliedConfigAnnotation) {
-			hint = "use server-side apply (`kubectl apply --server-side`), which keeps no such copy"
+			hint = report.Textf("apply them with `--server-side`, which keeps no such copy")
 		}
 		return fmt.Sprintf("%s annotations at over 80%% of the 256 KiB limit; the largest is %s", s.have(matched), some(largest)), hint
 	},
 }, {
-	ID: "object-size", Severity: report.Warning,
+	ID: "object-size", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object at 80% of etcd's default request limit of 1.5 MiB.",
 	object: func(_ subject, p *Profile) bool { return p.Large },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s at over 80%% of etcd's 1.5 MiB limit", s.are(matched)),
-			fmt.Sprintf("split them before a write is refused; `etcdscope du %s --by field` shows what is large", s.quoted())
+			report.Textf("split them before a write is refused; `%s` shows what is large", s.command("du", "--by", "field"))
 	},
 }}

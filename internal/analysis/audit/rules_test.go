@@ -6,10 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -145,24 +142,5 @@ func TestIntroducedIsOnlyWhatANewCRDAdds(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"unserved-owner[/registry/configmaps/a/c] []", "pruned-on-read[" + jars + "j] [{/size null 1}]"}, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-// The rule reference is written from the rules, so that the two cannot differ.
-func TestRuleReferenceIsCurrent(t *testing.T) {
-	const header = "| Rule | Severity | Raised for |\n|---|---|---|\n"
-	table := header
-	for _, rule := range audit.Rules() {
-		table += fmt.Sprintf("| `%s` | %s | %s |\n", rule.ID, rule.Severity, rule.Raised)
-	}
-	path := filepath.Join(testkit.Root(), "docs/rules.md")
-	page := string(testkit.Read(t, path))
-	above, rest, _ := strings.Cut(page, header)
-	_, below, _ := strings.Cut(rest, "\n\n")
-	want := above + table + "\n" + below
-	if os.Getenv("UPDATE") != "" {
-		testkit.Check(t, os.WriteFile(path, []byte(want), 0o644))
-	} else if page != want {
-		t.Error("docs/rules.md is out of date; run `make golden`")
 	}
 }

@@ -7,21 +7,28 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+// Undecodable is the id of a rule that printed commands name.
+const Undecodable = "undecodable"
+
 var valueRules = []Rule{{
-	ID: "source-damaged", Severity: report.Error,
+	ID: "source-damaged", Severity: report.Error, Section: report.BrokenNow,
 	Raised: "A checksum mismatch, unreadable pages, or a CORRUPT alarm.",
+	Gates:  Gates{Audit: report.Unknown, Verify: report.Unknown},
 	store:  func(r *Result) bool { return r.Source.Damaged() },
-	explain: func(s subject, _ Selection) (string, string) {
+	explain: func(s subject, _ Selection) (string, report.Text) {
 		return report.Some(s.audit.Source.Damage, 5),
-			"what survived was read, but no migration can pass; use another snapshot or another member"
+			report.Textf("what survived was read, but no migration can pass; use another snapshot or another member")
 	},
 }, {
-	ID: "undecodable", Severity: report.Error,
+	ID: Undecodable, Severity: report.Error, Section: report.BrokenNow,
 	Raised: "A value that the API server could not decode, however deep the damage.",
+	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
+	cause:  func(p *Profile) string { return p.Error },
 	object: func(_ subject, p *Profile) bool { return p.Error != "" },
-	explain: func(s subject, matched Selection) (string, string) {
+	explain: func(s subject, matched Selection) (string, report.Text) {
 		cause, _, _ := strings.Cut(matched.Profiles[0].Error, "\n")
 		return fmt.Sprintf("%s be decoded, so LIST fails: %s", s.share(matched, "cannot", "cannot"), cause),
-			fmt.Sprintf("`etcdscope ls %s --finding undecodable` names them; `etcdscope history` or a backup may hold a sound copy", s.quoted())
+			report.Textf("`%s` names them; `%s` or a backup may hold a sound copy",
+				s.command("ls", "--finding", Undecodable), s.audit.command("history", matched.Keys[0]))
 	},
 }}

@@ -39,7 +39,8 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 	if request.Deleted {
 		return listDeleted(ctx, c, request)
 	}
-	options := audit.Options{Namespace: request.Namespace, Objects: true, SkipReferences: true, Validate: request.Finding == "invalid-object"}
+	rule := audit.RuleNamed(request.Finding)
+	options := audit.Options{Namespace: request.Namespace, Objects: true, SkipReferences: true, Validate: rule.NeedsValidate}
 	folder := ""
 	if request.Resource != nil {
 		options.Resources, folder = []*cluster.Resource{request.Resource}, request.Resource.FolderOf(request.Namespace)
@@ -49,7 +50,7 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 		return List{}, err
 	}
 	list.Source = result.Source
-	if request.readsValues() || request.StoredAs != "" || !slices.Contains([]string{"", "sealed", "undecodable"}, request.Finding) {
+	if request.readsValues() || request.StoredAs != "" || request.Finding != "" && !rule.NamesUnread() {
 		list.Unread = result.Select(func(p *audit.Profile) bool { return p.Listed && p.Unread() }).Count
 	}
 	var cells map[string][]string

@@ -48,24 +48,13 @@ func (d *candidate) changes() (changes []string) {
 	return changes
 }
 
-// remedies are for the findings that are mended in the manifest or in the objects, before the apply.
-var remedies = map[string]string{
-	"pruned-on-read":    "Keep those fields in the schema, or move their data first. After the apply no reader sees them, and the next write destroys them.",
-	"lost-on-rewrite":   "Add those fields to the new storage version's schema, or convert them with a webhook. After the apply any write destroys them.",
-	"invalid-object":    "Mend the objects that would be invalid, or loosen the schema.",
-	"read-time-default": "Check that the new defaults suit the existing objects, for they take effect with the apply.",
-	"apply-too-large":   "Run preflight with --server-side, and then kubectl apply with --server-side --force-conflicts.",
-}
-
 func (d *candidate) steps(sourceFlags []string) (steps []report.Step) {
 	add := func(command, why string) { steps = append(steps, report.Step{Why: why, Command: command}) }
-	found := func(rules ...string) bool {
-		return slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return slices.Contains(rules, f.Rule) })
-	}
+	needsOldVersion := slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return ruleOf(f).NeedsOldVersion })
 	refusedFor := func(field string) bool {
 		return slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return f.Rule == crdRefused.ID && strings.Contains(f.Message, field) })
 	}
-	if refusedFor("status.storedVersions") || found("removed-version", "removed-field-manager", "unserved-owner", "helm-release") {
+	if refusedFor("status.storedVersions") || needsOldVersion {
 		for _, version := range d.versionsWhere(func(now, next *schema.Version) bool { return next == nil || now.Served && !next.Served }) {
 			why := fmt.Sprintf("Retire %s first. This says what still holds it, and how to let it go.", version)
 			if version == d.current.StorageVersion {
@@ -77,12 +66,12 @@ func (d *candidate) steps(sourceFlags []string) (steps []report.Step) {
 	switch {
 	case refusedFor("preserveUnknownFields: true"):
 		add("", "Set spec.preserveUnknownFields: false in the manifest, and run preflight again to see what that prunes.")
-	case found(crdRefused.ID) && len(steps) == 0:
+	case refusedFor("") && len(steps) == 0:
 		add("", "Correct the manifest.")
 	}
 	for _, finding := range d.Findings {
-		if remedy, known := remedies[finding.Rule]; known {
-			add("", remedy)
+		if step := ruleOf(finding).BeforeApply; step != "" {
+			add("", step)
 		}
 	}
 	switch {

@@ -123,7 +123,7 @@ func (p *plan) putBack() {
 
 func (p *plan) readTheRest() {
 	if p.Select(undecodable).Count > 0 {
-		p.add(etcdscope(p.request.SourceFlags, "ls", p.Name, "--finding", "undecodable"),
+		p.add(etcdscope(p.request.SourceFlags, "ls", p.Name, "--finding", audit.Undecodable),
 			"Some objects cannot be decoded, so LIST and any migration fail. Their history or a backup may hold sound copies.")
 	}
 	unknown := func(id report.CheckID) bool { return p.is(id, report.Unknown) }

@@ -17,11 +17,21 @@ import (
 var (
 	crdRefused    = audit.Rule{ID: "crd-refused", Severity: report.Error, Raised: "`preflight` only: the API server would reject the CRD."}
 	applyTooLarge = audit.Rule{ID: "apply-too-large", Severity: report.Error,
-		Raised: "`preflight` only: without `--server-side`, the copy that `kubectl apply` keeps in an annotation would pass the limit of 262,144 bytes."}
+		Raised:      "`preflight` only: without `--server-side`, the copy that `kubectl apply` keeps in an annotation would pass the limit of 262,144 bytes.",
+		BeforeApply: "Run preflight with --server-side, and then kubectl apply with --server-side --force-conflicts."}
 )
 
 // PreflightRules describes the rules that only Preflight raises.
 func PreflightRules() []audit.Rule { return []audit.Rule{crdRefused, applyTooLarge} }
+
+func ruleOf(finding report.Finding) audit.Rule {
+	for _, rule := range PreflightRules() {
+		if rule.ID == finding.Rule {
+			return rule
+		}
+	}
+	return audit.RuleNamed(finding.Rule)
+}
 
 // Proposal is a set of CRDs and the way that they would be applied.
 type Proposal struct {
@@ -63,7 +73,7 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 			d.Unread = "the store is damaged, so objects may be missing or altered"
 		}
 		switch d.Result = report.Pass; {
-		case slices.ContainsFunc(d.Findings, report.Finding.FailsPreflight):
+		case slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return f.FailsPreflight }):
 			d.Result = report.Fail
 		case d.Unread != "":
 			d.Result = report.Unknown
@@ -115,8 +125,8 @@ func apply(ctx context.Context, c *cluster.Cluster, document manifest.Document, 
 	return d, nil
 }
 
-func (d *candidate) raise(rule audit.Rule, message, hint string) {
-	d.Findings = append(d.Findings, report.Finding{Rule: rule.ID, Severity: rule.Severity, Resource: d.Name, Count: 1, Message: message, Hint: hint})
+func (d *candidate) raise(rule audit.Rule, message string, hint report.Format) {
+	d.Findings = append(d.Findings, rule.Finding(d.Name, message, report.Textf(hint)))
 }
 
 // usable reports whether objects can be read by a CRD. One that is refused often can, and then
