@@ -18,6 +18,7 @@ import (
 	jsonserializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -100,7 +101,7 @@ func checkAgreement(t *testing.T, d *Decoder, stored []byte) (sound bool) {
 		}
 	}
 	total := 0
-	v.FieldSizes(func(_ string, bytes int) { total += bytes })
+	v.FieldSizes(func(_ fieldpath.Path, bytes int) { total += bytes })
 	if total > len(stored) || string(stored) != original {
 		t.Fatalf("%q: fields take %d bytes, or the value changed", original, total)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -136,18 +137,18 @@ func TestBody(t *testing.T) {
 func TestFieldSizes(t *testing.T) {
 	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 	annotation := func(name string) string { return wire(12, wire(1, name), wire(2, "x")) }
-	for stored, want := range map[string]map[string]int{
+	for stored, want := range map[string]map[fieldpath.Path]int{
 		`{"kind":"L","apiVersion":"v1","a/~":[1],"status":7,"spec":{"b":{"c":1}},"metadata":{"annotations":{"a":"x","` + lastApplied + `":"x","b":"x"}}}`: {
-			"/kind": 10, "/apiVersion": 18, "/a~1~0": 10, "/status": 11, "/spec/b": 11, AnnotationsPath: 15, LastAppliedPath: 55,
+			"/kind": 10, "/apiVersion": 18, "/a~1~0": 10, "/status": 11, "/spec/b": 11, fieldpath.Annotations: 15, fieldpath.LastApplied: 55,
 		},
 		envelope("v1", "Pod", wire(1, annotation("a"), annotation(lastApplied), annotation("b")), wire(2, wire(2, wire(1, "a")), wire(2), wire(90, "new"))): {
-			AnnotationsPath: 16, LastAppliedPath: 55, "/spec/containers": 7, "/spec/#90": 6,
+			fieldpath.Annotations: 16, fieldpath.LastApplied: 55, "/spec/containers": 7, "/spec/#90": 6,
 		},
 		envelope("v1", "PersistentVolume", wire(2, wire(2, wire(3, wire(1, "/mnt"))))): {"/spec/hostPath": 8},
 		cborMagic + "\xa3\x44kind\x41L\x4aapiVersion\x42v1\x44spec\xa1\x41b\x01":       {"/kind": 7, "/apiVersion": 14, "/spec/b": 3},
 	} {
-		got := map[string]int{}
-		read(stored).FieldSizes(func(path string, bytes int) { got[path] = bytes })
+		got := map[fieldpath.Path]int{}
+		read(stored).FieldSizes(func(path fieldpath.Path, bytes int) { got[path] = bytes })
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%q: %s", stored, diff)
 		}

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // layout is the wire form of a Go type: enough to check a message without building it.
@@ -30,7 +32,7 @@ type field struct {
 	// name is the one in JSON, and empty for a struct whose fields JSON puts in its parent.
 	name string
 	// path is the one under which FieldSizes counts the field.
-	path string
+	path fieldpath.Path
 	// index is its place in the Go struct.
 	index int
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -22,7 +23,7 @@ func differences(path string, a, b any) (found []string) {
 	newList, _ := b.([]any)
 	switch {
 	case reflect.DeepEqual(a, b):
-	case path == ManagedFieldsPath:
+	case path == fieldpath.ManagedFields.Pointer():
 		return []string{path}
 	case oldMap != nil && newMap != nil:
 		both := maps.Clone(oldMap)
@@ -66,8 +67,8 @@ func TestNarrowingKeepsTheDifferencesOfEveryKind(t *testing.T) {
 			testkit.Check(t, utiljson.Unmarshal(documents[1], &b))
 			got, want := differences("", a, b), differences("", old, now)
 			// managedFields are compared as bytes, which can differ where their JSON does not.
-			if managersDiffer && slices.Contains(want, ManagedFieldsPath) {
-				got = append(got, ManagedFieldsPath)
+			if managersDiffer && slices.Contains(want, fieldpath.ManagedFields.Pointer()) {
+				got = append(got, fieldpath.ManagedFields.Pointer())
 			}
 			if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
 				t.Errorf("%s: %s", before.Kind, diff)

@@ -9,21 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
-// The paths under which FieldSizes reports annotations and managedFields.
-const (
-	AnnotationsPath   = "/metadata/annotations"
-	LastAppliedPath   = AnnotationsPath + "/kubectl.kubernetes.io~1last-applied-configuration"
-	ManagedFieldsPath = "/metadata/managedFields"
-)
-
-// FieldSizes visits each top-level field, or each child of metadata, spec and status, with its JSON
-// Pointer and the bytes that it takes, its name included. The last-applied annotation is counted apart
+// FieldSizes visits each top-level field, or each child of metadata, spec and status, with its
+// path and the bytes that it takes, its name included. The last-applied annotation is counted apart
 // from the others. No byte is counted twice; the envelope and the framing of those three are not counted.
 // A protobuf field that we have no name for goes by its number, as "/#2". A sealed or damaged value has none.
-func (v *Value) FieldSizes(visit func(path string, bytes int)) {
+func (v *Value) FieldSizes(visit func(path fieldpath.Path, bytes int)) {
 	if v.Err != nil || v.Sealed != "" {
 		return
 	}
@@ -39,20 +33,20 @@ func (v *Value) FieldSizes(visit func(path string, bytes int)) {
 	}
 	s.flush()
 	if s.lastApplied > 0 {
-		visit(LastAppliedPath, s.lastApplied)
+		visit(fieldpath.LastApplied, s.lastApplied)
 	}
 }
 
 // sizer adds up neighbours of one path, such as the items of a protobuf list.
 type sizer struct {
 	decoder            *Decoder
-	visit              func(path string, bytes int)
-	path               string
+	visit              func(path fieldpath.Path, bytes int)
+	path               fieldpath.Path
 	bytes, lastApplied int
 }
 
-func (s *sizer) add(path string, bytes int) {
-	if path == LastAppliedPath {
+func (s *sizer) add(path fieldpath.Path, bytes int) {
+	if path == fieldpath.LastApplied {
 		s.lastApplied += bytes
 		return
 	}
@@ -70,31 +64,31 @@ func (s *sizer) flush() {
 	s.bytes = 0
 }
 
-func isSplit(path string) bool {
+func isSplit(path fieldpath.Path) bool {
 	return path == "/metadata" || path == "/spec" || path == "/status"
 }
 
 // child returns the path under which a member of parent is counted.
-func (s *sizer) child(parent string, name []byte) string {
-	if parent == AnnotationsPath {
+func (s *sizer) child(parent fieldpath.Path, name []byte) fieldpath.Path {
+	if parent == fieldpath.Annotations {
 		if string(name) == corev1.LastAppliedConfigAnnotation {
-			return LastAppliedPath
+			return fieldpath.LastApplied
 		}
 		return parent
 	}
 	d := s.decoder
-	d.pathBuffer = jsonscan.AppendName(append(d.pathBuffer[:0], parent...), name)
-	return d.names.intern(d.pathBuffer)
+	d.pathBuffer = fieldpath.AppendKey(append(d.pathBuffer[:0], parent...), name)
+	return fieldpath.Path(d.names.intern(d.pathBuffer))
 }
 
 // withPaths returns a copy in which the fields that FieldSizes visits know their paths.
-func (l *layout) withPaths(parent string) *layout {
+func (l *layout) withPaths(parent fieldpath.Path) *layout {
 	placed := *l
 	placed.fields = slices.Clone(l.fields)
 	for i := range placed.fields {
 		f := &placed.fields[i]
 		if f.path = parent; f.name != "" {
-			f.path += "/" + f.name
+			f.path = parent.Key(f.name)
 		}
 		if f.isSplit() {
 			f.message = f.message.withPaths(f.path)
@@ -106,11 +100,11 @@ func (l *layout) withPaths(parent string) *layout {
 func (f *field) isSplit() bool { return f.message != nil && (f.name == "" || isSplit(f.path)) }
 
 // hasChildren reports whether a member of parent, if it is an object, is counted by its members.
-func hasChildren(parent, path string) bool {
-	return isSplit(path) || parent == "/metadata" && path == AnnotationsPath
+func hasChildren(parent, path fieldpath.Path) bool {
+	return isSplit(path) || parent == "/metadata" && path == fieldpath.Annotations
 }
 
-func (s *sizer) json(parent string, c *jsonscan.Cursor) {
+func (s *sizer) json(parent fieldpath.Path, c *jsonscan.Cursor) {
 	c.Peek()
 	c.Step()
 	for start := c.Offset(); c.Peek() == '"'; start = c.Offset() {
@@ -125,7 +119,7 @@ func (s *sizer) json(parent string, c *jsonscan.Cursor) {
 	c.Step()
 }
 
-func (s *sizer) cbor(parent string, object []byte) (isMap bool) {
+func (s *sizer) cbor(parent fieldpath.Path, object []byte) (isMap bool) {
 	var members map[string]cbor.RawMessage
 	if direct.Unmarshal(object, &members) != nil {
 		return false
@@ -139,7 +133,7 @@ func (s *sizer) cbor(parent string, object []byte) (isMap bool) {
 	return true
 }
 
-func (s *sizer) protobuf(parent string, l *layout, message []byte) {
+func (s *sizer) protobuf(parent fieldpath.Path, l *layout, message []byte) {
 	c := cursor{rest: message}
 	for c.next() {
 		switch f := l.field(c.number); {
@@ -149,7 +143,7 @@ func (s *sizer) protobuf(parent string, l *layout, message []byte) {
 			}
 		case f.isSplit():
 			s.protobuf(f.path, f.message, c.data)
-		case f.path == AnnotationsPath:
+		case f.path == fieldpath.Annotations:
 			name, _ := pair(c.data)
 			s.add(s.child(f.path, name), c.size)
 		default:

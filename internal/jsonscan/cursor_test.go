@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
@@ -36,12 +34,4 @@ func FuzzCursor(f *testing.F) {
 			t.Errorf("got %q in %q, want %q", got, value, want)
 		}
 	})
-}
-
-func TestAppendNameEscapesAsAPointerDoes(t *testing.T) {
-	for _, name := range []string{"", "a", "~1/~"} {
-		if got, want := jsonscan.AppendName([]byte("/spec"), []byte(name)), jsontext.Pointer("/spec").AppendToken(name); string(got) != string(want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
 }

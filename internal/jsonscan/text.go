@@ -27,19 +27,3 @@ func AppendUnquoted(text, quoted []byte) []byte {
 	text, _ = jsontext.AppendUnquote(text, quoted)
 	return text
 }
-
-// AppendName extends a JSON Pointer by a member's name.
-func AppendName(pointer, name []byte) []byte {
-	pointer = append(pointer, '/')
-	for _, b := range name {
-		switch b {
-		case '~':
-			pointer = append(pointer, "~0"...)
-		case '/':
-			pointer = append(pointer, "~1"...)
-		default:
-			pointer = append(pointer, b)
-		}
-	}
-	return pointer
-}

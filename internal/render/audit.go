@@ -133,9 +133,9 @@ func (v auditView) fields(f report.Finding, r report.Resource) (lines []Span) {
 // FieldText writes a field as people read it, with its default if it has one.
 func FieldText(field report.Field) string {
 	if len(field.Value) == 0 {
-		return report.Dotted(field.Path)
+		return field.Path.String()
 	}
-	return report.Dotted(field.Path) + " = " + ansi.Truncate(Safe(string(field.Value)), 40, "…")
+	return field.Path.String() + " = " + ansi.Truncate(Safe(string(field.Value)), 40, "…")
 }
 
 // byRule gives a line to each rule, however many resources it names.

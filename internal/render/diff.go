@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -19,7 +20,7 @@ const (
 var churn = []string{"", "events", "leases.coordination.k8s.io", "masterleases", "peerserverleases"}
 
 // bookkeeping has the paths that any write or migration changes.
-var bookkeeping = []string{"/apiVersion", "/metadata/generation", "/metadata/managedFields"}
+var bookkeeping = []fieldpath.Path{fieldpath.APIVersion, "/metadata/generation", fieldpath.ManagedFields}
 
 // diffView writes a diff's sections. A heading appears with the first line under it.
 type diffView struct {
@@ -54,13 +55,9 @@ func (t *Text) DiffInFull(doc report.Diff, changes iter.Seq[report.Change]) {
 	v.verdict()
 }
 
-func (v *diffView) paths(tone Tone, label string, pointers []string) {
-	var dotted []string
-	for _, pointer := range pointers {
-		dotted = append(dotted, report.Dotted(pointer))
-	}
-	if dotted != nil {
-		v.Hang(tone.Of("    "+label), 13, Plain.Of(strings.Join(dotted, ", ")))
+func (v *diffView) paths(tone Tone, label string, paths []fieldpath.Path) {
+	if len(paths) > 0 {
+		v.Hang(tone.Of("    "+label), 13, Plain.Of(strings.Join(fieldpath.Strings(paths), ", ")))
 	}
 }
 
@@ -201,7 +198,7 @@ func (t *Text) fieldChange(indent int, f report.FieldChange, remark string) {
 	case f.Old == "":
 		values = ""
 	}
-	text := report.Dotted(f.Path) + remark
+	text := f.Path.String() + remark
 	switch {
 	case remark != "" && f.Old+f.New != "":
 		text += ", first: " + values

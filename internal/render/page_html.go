@@ -28,7 +28,7 @@ func HTML(w io.Writer, page report.Page) error {
 		"policy": func() string {
 			return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'", base64.StdEncoding.EncodeToString(sum[:]))
 		},
-		"prose": asText, "someKeys": someKeys, "dotted": report.Dotted, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
+		"prose": asText, "someKeys": someKeys, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
 		"objects": func(n int) string { return report.Count(n, "object") },
 	}).Parse(pageTemplate)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 	"sigs.k8s.io/yaml"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
@@ -73,7 +74,7 @@ func TestReportsAreInert(t *testing.T) {
 		doc := report.Audit{
 			Source:    report.Source{Location: text, Caveats: []string{text}},
 			Resources: []report.Resource{{Name: text, Objects: 1, Migration: report.MigrationUnknown, CRDError: text, Versions: []report.Version{{Name: text, Objects: 1}}}},
-			Findings:  []report.Finding{{Rule: text, Section: report.StoredNotSeen, Brief: report.BriefFields, Resource: text, Message: text, Hint: report.Textf("%s", text), Keys: []string{text}, Fields: []report.Field{{Path: "/" + text}}}},
+			Findings:  []report.Finding{{Rule: text, Section: report.StoredNotSeen, Brief: report.BriefFields, Resource: text, Message: text, Hint: report.Textf("%s", text), Keys: []string{text}, Fields: []report.Field{{Path: fieldpath.Path("").Key(text)}}}},
 		}
 		var shown, metrics bytes.Buffer
 		out := NewText(&shown, 80, false)
@@ -96,7 +97,7 @@ func TestReportsAreInert(t *testing.T) {
 
 func TestMarksCoverEachLineOfAField(t *testing.T) {
 	object := map[string]any{"a/b": "one\ntwo\n", "list": []any{map[string]any{"added": map[string]any{"x": int64(1)}, "kept": true}}, "z": nil}
-	lines, err := MarkedYAML(object, []report.Default{{Path: "/list/0/added"}}, []string{"/a~1b"})
+	lines, err := MarkedYAML(object, []report.Default{{Path: "/list/0/added"}}, []fieldpath.Path{"/a~1b"})
 	testkit.Check(t, err)
 	var got []string
 	for _, line := range lines {

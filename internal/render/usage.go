@@ -8,6 +8,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -95,7 +96,7 @@ func (t *Text) usageRows(doc report.Usage) {
 	t.Table(shown, func(yield func([]Span) bool) {
 		for _, row := range doc.Rows {
 			if strings.HasPrefix(row.Name, "/") && doc.By == "field" {
-				row.Name = report.Dotted(row.Name)
+				row.Name = fieldpath.Path(row.Name).String()
 			}
 			var cells []Span
 			for i, cell := range []string{

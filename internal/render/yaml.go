@@ -5,13 +5,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -94,13 +93,13 @@ func (m Mark) Explanation() string {
 // Line is one line of an object's YAML.
 type Line struct {
 	Text  string
-	Path  string // the JSON Pointer of the innermost field on it
+	Path  fieldpath.Path // of the innermost field on it
 	Mark  Mark
 	First bool // of the marked field, where the explanation belongs
 }
 
 // MarkedYAML lays out an object, and marks the lines of each defaulted and pruned path that it has.
-func MarkedYAML(object map[string]any, defaulted []report.Default, pruned []string) ([]Line, error) {
+func MarkedYAML(object map[string]any, defaulted []report.Default, pruned []fieldpath.Path) ([]Line, error) {
 	text, err := YAML(object)
 	if err != nil {
 		return nil, err
@@ -110,9 +109,9 @@ func MarkedYAML(object map[string]any, defaulted []report.Default, pruned []stri
 	if err := yaml.Unmarshal(text, &document); err != nil {
 		return nil, err
 	}
-	m := marker{marks: map[string]Mark{}}
-	for _, pointer := range pruned {
-		m.marks[pointer] = Pruned
+	m := marker{marks: map[fieldpath.Path]Mark{}}
+	for _, path := range pruned {
+		m.marks[path] = Pruned
 	}
 	for _, d := range defaulted {
 		m.marks[d.Path] = Defaulted
@@ -126,27 +125,26 @@ func MarkedYAML(object map[string]any, defaulted []report.Default, pruned []stri
 
 type marker struct {
 	lines []Line
-	marks map[string]Mark
+	marks map[fieldpath.Path]Mark
 }
 
 // walk labels the lines of a node's children; end is the index after the node's last line.
-func (m marker) walk(node *yaml.Node, pointer jsontext.Pointer, end int) {
+func (m marker) walk(node *yaml.Node, path fieldpath.Path, end int) {
 	step := 1
 	if node.Kind == yaml.MappingNode {
 		step = 2
 	}
 	for i := 0; i < len(node.Content); i += step {
-		token, start, next := strconv.Itoa(i), node.Content[i].Line-1, end
+		child, start, next := path.Item(i), node.Content[i].Line-1, end
 		if step == 2 {
-			token = node.Content[i].Value
+			child = path.Key(node.Content[i].Value)
 		}
 		if i+step < len(node.Content) {
 			next = node.Content[i+step].Line - 1
 		}
-		child := pointer.AppendToken(token)
-		mark := m.marks[string(child)]
+		mark := m.marks[child]
 		for n := start; n < next; n++ {
-			if m.lines[n].Path = string(child); mark != Unchanged {
+			if m.lines[n].Path = child; mark != Unchanged {
 				m.lines[n].Mark, m.lines[n].First = mark, n == start
 			}
 		}

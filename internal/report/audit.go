@@ -1,6 +1,10 @@
 package report
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
+)
 
 // Audit says what is stored and what is wrong with it.
 type Audit struct {
@@ -124,12 +128,12 @@ type Object struct {
 	CreateRevision int64       `json:"createRevision"`
 	ModRevision    int64       `json:"modRevision"`
 	// DeleteRevision is set for a deleted object; the other fields describe its last value.
-	DeleteRevision int64       `json:"deleteRevision,omitzero"`
-	Defaulted      []Default   `json:"defaulted,omitempty"`
-	Pruned         []string    `json:"pruned,omitempty"`
-	LostOnRewrite  []string    `json:"lostOnRewrite,omitempty"`
-	Violations     []Violation `json:"violations,omitempty"`
-	Findings       []string    `json:"findings,omitempty"`
+	DeleteRevision int64            `json:"deleteRevision,omitzero"`
+	Defaulted      []Default        `json:"defaulted,omitempty"`
+	Pruned         []fieldpath.Path `json:"pruned,omitempty"`
+	LostOnRewrite  []fieldpath.Path `json:"lostOnRewrite,omitempty"`
+	Violations     []Violation      `json:"violations,omitempty"`
+	Findings       []string         `json:"findings,omitempty"`
 	// Cells holds the columns of a wide listing, which only text shows.
 	Cells []string `json:"-"`
 }
@@ -144,12 +148,12 @@ type Encryption struct {
 
 // Default is a field that a read adds, with the value from the CRD.
 type Default struct {
-	Path  string         `json:"path"`
+	Path  fieldpath.Path `json:"path"`
 	Value jsontext.Value `json:"value"`
 }
 
 // Violation is a rule of the schema that an object breaks.
 type Violation struct {
-	Path    string `json:"path"`
-	Message string `json:"message"`
+	Path    fieldpath.Path `json:"path"`
+	Message string         `json:"message"`
 }

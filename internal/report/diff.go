@@ -1,5 +1,7 @@
 package report
 
+import "github.com/etcdscope/etcdscope/internal/fieldpath"
+
 // Diff says what changed between two stores. As JSON it holds paths, and never a stored value.
 type Diff struct {
 	Header
@@ -30,12 +32,12 @@ type Change struct {
 	Resource string     `json:"resource,omitempty"`
 	Change   ChangeKind `json:"change"`
 	// From and To are the stored apiVersions, where they differ.
-	From     string   `json:"from,omitempty"`
-	To       string   `json:"to,omitempty"`
-	Changed  []string `json:"changed,omitempty"`
-	Lost     []string `json:"lost,omitempty"`
-	Suspect  []string `json:"suspect,omitempty"`
-	Unmapped []string `json:"unmapped,omitempty"`
+	From     string           `json:"from,omitempty"`
+	To       string           `json:"to,omitempty"`
+	Changed  []fieldpath.Path `json:"changed,omitempty"`
+	Lost     []fieldpath.Path `json:"lost,omitempty"`
+	Suspect  []fieldpath.Path `json:"suspect,omitempty"`
+	Unmapped []fieldpath.Path `json:"unmapped,omitempty"`
 	// Unread says why a loss cannot be ruled out.
 	Unread string `json:"unread,omitempty"`
 	// Partial says why Changed may lack paths, for an object whose version cannot have changed.
@@ -88,8 +90,8 @@ const (
 
 // FieldChange is one path that differs.
 type FieldChange struct {
-	Path   string `json:"path"`
-	Effect Effect `json:"effect"`
+	Path   fieldpath.Path `json:"path"`
+	Effect Effect         `json:"effect"`
 	// Old and New are JSON, cut down to where they differ, or empty. Only text shows them.
 	Old string `json:"-"`
 	New string `json:"-"`

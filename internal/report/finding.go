@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // Severity ranks findings.
@@ -67,7 +69,7 @@ const (
 // Field counts the objects of a finding that share a path.
 type Field struct {
 	// Path is a JSON Pointer in which "*" stands for any list item.
-	Path string `json:"path"`
+	Path fieldpath.Path `json:"path"`
 	// Value is the default, where the finding is about one.
 	Value jsontext.Value `json:"value,omitzero"`
 	Count int            `json:"count"`

@@ -1,5 +1,7 @@
 package report
 
+import "github.com/etcdscope/etcdscope/internal/fieldpath"
+
 // History is what compaction has left of one key, oldest first. As JSON it holds no stored value.
 type History struct {
 	Header
@@ -19,9 +21,9 @@ type Revision struct {
 	Encryption *Encryption `json:"encryption,omitzero"`
 	Size       int         `json:"size"`
 	// Changed has the paths that differ from the record before, and Fields the same with values.
-	Changed []string      `json:"changed,omitempty"`
-	Fields  []FieldChange `json:"-"`
-	Writers []Writer      `json:"writers,omitempty"`
+	Changed []fieldpath.Path `json:"changed,omitempty"`
+	Fields  []FieldChange    `json:"-"`
+	Writers []Writer         `json:"writers,omitempty"`
 	// Unread says why Changed is missing or incomplete.
 	Unread string `json:"unread,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -74,26 +75,28 @@ func TestConvertRefusesAWebhook(t *testing.T) {
 
 func TestDefinesAndNames(t *testing.T) {
 	v := gadgets(t)
-	for pointer, want := range map[string][2]bool{
-		"/spec/size":                 {true, true},
-		"/spec/ports/3/protocol":     {true, true},
-		"/spec/byName/a~1b/weight":   {true, true},
-		"/spec/template/anything/0":  {true, false},
-		"/metadata/labels/app":       {true, false},
-		"/spec/ports/3/name":         {false, false},
-		"/spec/ports/port":           {false, false},
-		"/spec/size/unit":            {false, false},
-		"/spec/extra/metadata":       {false, false},
-		"/status/conditions/0/state": {false, false},
+	ports := fieldpath.Path("/spec/ports")
+	for path, want := range map[fieldpath.Path][2]bool{
+		"/spec/size":                  {true, true},
+		ports.Item(3).Key("protocol"): {true, true},
+		"/spec/byName/a~1b/weight":    {true, true},
+		"/spec/template/anything/0":   {true, false},
+		"/metadata/labels/app":        {true, false},
+		ports.Key("3"):                {false, false},
+		ports.Item(3).Key("name"):     {false, false},
+		"/spec/ports/port":            {false, false},
+		"/spec/size/unit":             {false, false},
+		"/spec/extra/metadata":        {false, false},
+		"/status/conditions/0/state":  {false, false},
 	} {
-		same(t, pointer, [2]bool{v.Defines(pointer), v.Names(pointer)}, want)
+		same(t, path.String(), [2]bool{v.Defines(path), v.Names(path)}, want)
 	}
 }
 
 func TestListKeys(t *testing.T) {
 	v := mustParse(t, widgets(withSpec(t, `
 {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [port, protocol], items: {type: object}}`))).Version("v1")
-	same(t, "keys", [][]string{v.ListKeys("/spec"), v.ListKeys("/spec/0"), v.ListKeys("/status")}, [][]string{{"port", "protocol"}, nil, nil})
+	same(t, "keys", [][]string{v.ListKeys("/spec"), v.ListKeys(fieldpath.Path("/spec").Item(0)), v.ListKeys("/status")}, [][]string{{"port", "protocol"}, nil, nil})
 }
 
 func TestCells(t *testing.T) {

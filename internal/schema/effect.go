@@ -1,20 +1,20 @@
 package schema
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // Default is a field that readers see and the store does not hold.
 type Default struct {
-	// Path is a JSON Pointer.
-	Path string
+	Path fieldpath.Path
 	// Value is compact JSON with sorted keys. It may be shared, and must not be changed.
 	Value jsontext.Value
 }
@@ -24,12 +24,12 @@ type Default struct {
 // A null that gets a default is in Defaulted alone; any other value that is replaced is in both.
 type Effect struct {
 	Defaulted []Default
-	Pruned    []string
+	Pruned    []fieldpath.Path
 }
 
 func (e *Effect) sort() {
 	slices.Sort(e.Pruned)
-	slices.SortFunc(e.Defaulted, func(a, b Default) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(e.Defaulted, func(a, b Default) int { return cmp.Compare(a.Path, b.Path) })
 }
 
 func canonical(value any) (jsontext.Value, error) {
@@ -52,9 +52,9 @@ type difference struct {
 	err error
 }
 
-func (d *difference) objects(path string, stored, served map[string]any) {
+func (d *difference) objects(path fieldpath.Path, stored, served map[string]any) {
 	for name, before := range stored {
-		at := string(jsontext.Pointer(path).AppendToken(name))
+		at := path.Key(name)
 		after, kept := served[name]
 		if !kept {
 			d.Pruned = append(d.Pruned, at)
@@ -65,13 +65,13 @@ func (d *difference) objects(path string, stored, served map[string]any) {
 	}
 	for name, after := range served {
 		if _, held := stored[name]; !held {
-			d.set(string(jsontext.Pointer(path).AppendToken(name)), after)
+			d.set(path.Key(name), after)
 		}
 	}
 }
 
 // within records the changes inside a value. It returns false, with none recorded, if the value was replaced.
-func (d *difference) within(path string, before, after any) bool {
+func (d *difference) within(path fieldpath.Path, before, after any) bool {
 	switch before := before.(type) {
 	case nil:
 		if after != nil {
@@ -92,10 +92,10 @@ func (d *difference) within(path string, before, after any) bool {
 }
 
 // lists counts a list as replaced if an item was: removing that item alone would move the others.
-func (d *difference) lists(path string, before, after []any) bool {
+func (d *difference) lists(path fieldpath.Path, before, after []any) bool {
 	start := d.Effect
 	for i := range before {
-		if !d.within(path+"/"+strconv.Itoa(i), before[i], after[i]) {
+		if !d.within(path.Item(i), before[i], after[i]) {
 			d.Effect = start
 			return false
 		}
@@ -103,7 +103,7 @@ func (d *difference) lists(path string, before, after []any) bool {
 	return true
 }
 
-func (d *difference) set(path string, value any) {
+func (d *difference) set(path fieldpath.Path, value any) {
 	text, err := canonical(value)
 	if err != nil {
 		d.err = withoutValue(err)

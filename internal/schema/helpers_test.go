@@ -12,6 +12,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -85,7 +86,7 @@ func replay(t testing.TB, stored object, effect Effect) object {
 	t.Helper()
 	result := runtime.DeepCopyJSON(stored)
 	for _, path := range effect.Pruned {
-		parent, name := follow(result, path)
+		parent, name := follow(result, path.Pointer())
 		if _, held := lookUp(parent, name); !held {
 			t.Fatalf("%s is pruned but not stored", path)
 		}
@@ -94,7 +95,7 @@ func replay(t testing.TB, stored object, effect Effect) object {
 	for _, d := range effect.Defaulted {
 		var value any
 		testkit.Check(t, utiljson.Unmarshal(d.Value, &value))
-		parent, name := follow(result, d.Path)
+		parent, name := follow(result, d.Path.Pointer())
 		if held, _ := lookUp(parent, name); held != nil {
 			t.Fatalf("%s is defaulted but stored", d.Path)
 		}
@@ -106,6 +107,13 @@ func replay(t testing.TB, stored object, effect Effect) object {
 		}
 	}
 	return result
+}
+
+func pointers(paths []fieldpath.Path) (texts []string) {
+	for _, path := range paths {
+		texts = append(texts, path.Pointer())
+	}
+	return texts
 }
 
 func follow(root any, pointer string) (parent any, name string) {

@@ -1,12 +1,12 @@
 package schema
 
 import (
-	"strings"
-
 	"github.com/go-json-experiment/json/jsontext"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // node is what a read does at one place in an object, worked out once from the schema.
@@ -107,40 +107,42 @@ func identifies(name string) bool {
 	return name == "apiVersion" || name == "kind" || name == "metadata"
 }
 
-// Defines reports whether the schema keeps a field at the JSON Pointer, declared or not.
-func (v *Version) Defines(pointer string) bool {
-	return v.at(pointer) != nil
+// Defines reports whether the schema keeps a field at the path, declared or not.
+func (v *Version) Defines(path fieldpath.Path) bool {
+	return v.at(path) != nil
 }
 
-// Names reports whether the schema declares the field at the JSON Pointer: as a property, a list's item or
+// Names reports whether the schema declares the field at the path: as a property, a list's item or
 // a map's value, and not only by preserving unknown fields.
-func (v *Version) Names(pointer string) bool {
-	n := v.at(pointer)
+func (v *Version) Names(path fieldpath.Path) bool {
+	n := v.at(path)
 	return n != nil && n.schema != nil
 }
 
-// ListKeys returns the x-kubernetes-list-map-keys of the list at the JSON Pointer.
-func (v *Version) ListKeys(pointer string) []string {
-	if n := v.at(pointer); n != nil && n.schema != nil {
+// ListKeys returns the x-kubernetes-list-map-keys of the list at the path.
+func (v *Version) ListKeys(path fieldpath.Path) []string {
+	if n := v.at(path); n != nil && n.schema != nil {
 		return n.schema.XListMapKeys
 	}
 	return nil
 }
 
-func (v *Version) at(pointer string) *node {
+func (v *Version) at(path fieldpath.Path) *node {
 	s, err := v.compiled()
 	if err != nil {
 		return nil
 	}
 	n, resource := s.root, true
-	for token := range jsontext.Pointer(pointer).Tokens() {
+	for step := range path.Steps() {
 		switch {
-		case resource && identifies(token):
+		case resource && identifies(step.Key):
 			return keepsAll
-		case n.schema != nil && n.schema.Type == "array" && isIndex(token):
+		case step.IsItem && n.schema != nil && n.schema.Type != "array" && n.others != keepsAll:
+			return nil
+		case step.IsItem:
 			n = n.items
 		default:
-			n = n.field([]byte(token))
+			n = n.field([]byte(step.Key))
 		}
 		if n == nil {
 			return nil
@@ -148,8 +150,4 @@ func (v *Version) at(pointer string) *node {
 		resource = n.embedded()
 	}
 	return n
-}
-
-func isIndex(token string) bool {
-	return token != "" && strings.Trim(token, "0123456789") == ""
 }

@@ -1,11 +1,9 @@
 package schema
 
 import (
-	"strconv"
-
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/etcdscope/etcdscope/internal/jsonscan"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // step is a field's name or, where that is nil, an index in a list.
@@ -14,7 +12,7 @@ type step struct {
 	index int
 }
 
-// places collects JSON Pointers in one buffer, so that any number of them costs two allocations.
+// places collects paths in one buffer, so that any number of them costs two allocations.
 type places struct {
 	text   []byte
 	ends   []int
@@ -27,27 +25,28 @@ func (p *places) reset() {
 
 func (p *places) add(path []step, value jsontext.Value) {
 	for _, step := range path {
-		p.text = jsonscan.AppendName(p.text, step.name)
 		if step.name == nil {
-			p.text = strconv.AppendInt(p.text, int64(step.index), 10)
+			p.text = fieldpath.AppendItem(p.text, step.index)
+		} else {
+			p.text = fieldpath.AppendKey(p.text, step.name)
 		}
 	}
 	p.ends, p.values = append(p.ends, len(p.text)), append(p.values, value)
 }
 
-func (p *places) paths() []string {
-	return collect(p, func(path string, _ jsontext.Value) string { return path })
+func (p *places) paths() []fieldpath.Path {
+	return collect(p, func(path fieldpath.Path, _ jsontext.Value) fieldpath.Path { return path })
 }
 
 func (p *places) defaults() []Default {
-	return collect(p, func(path string, value jsontext.Value) Default { return Default{path, value} })
+	return collect(p, func(path fieldpath.Path, value jsontext.Value) Default { return Default{path, value} })
 }
 
-func collect[T any](p *places, entry func(path string, value jsontext.Value) T) []T {
+func collect[T any](p *places, entry func(path fieldpath.Path, value jsontext.Value) T) []T {
 	if len(p.ends) == 0 {
 		return nil
 	}
-	entries, text, start := make([]T, len(p.ends)), string(p.text), 0
+	entries, text, start := make([]T, len(p.ends)), fieldpath.Path(p.text), 0
 	for i, end := range p.ends {
 		entries[i], start = entry(text[start:end], p.values[i]), end
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // Read returns an object stored at v as the API server serves it at v, less its resourceVersion,
@@ -37,7 +38,7 @@ func (v *Version) Read(stored map[string]any) (served map[string]any, effect Eff
 
 // Convert returns a result of v.Read as it is served at another version of the same CRD, and the paths
 // that this prunes. No default of that version is applied, for the API server applies none.
-func (v *Version) Convert(served map[string]any, to *Version) (converted map[string]any, pruned []string, err error) {
+func (v *Version) Convert(served map[string]any, to *Version) (converted map[string]any, pruned []fieldpath.Path, err error) {
 	if v.crd.Webhook && to.Name != v.Name {
 		return nil, nil, fault.Errorf("etcdscope calls no webhook: read it at "+v.Name+", or ask the API server",
 			"%s is converted from %s to %s by a webhook", v.crd.Name, v.Name, to.Name)

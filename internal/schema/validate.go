@@ -11,12 +11,13 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // Violation is one way in which an object fails its schema.
 type Violation struct {
-	// Path is a JSON Pointer.
-	Path string
+	Path fieldpath.Path
 	// Message is made of the CRD's words and ours, and never holds a value from the object.
 	Message string
 }
@@ -52,7 +53,7 @@ func (v *Version) Validate(ctx context.Context, served map[string]any) ([]Violat
 	add := func(errs field.ErrorList, describe func(*field.Error) (path, message string)) {
 		for _, e := range errs {
 			path, message := describe(e)
-			violations = append(violations, Violation{pointerTo(served, path), message})
+			violations = append(violations, Violation{pathIn(served, path), message})
 			blocked = blocked || blocksRules(e)
 		}
 	}
@@ -67,7 +68,7 @@ func (v *Version) Validate(ctx context.Context, served map[string]any) ([]Violat
 		add(failed, check.rules.describe)
 	}
 	slices.SortFunc(violations, func(a, b Violation) int {
-		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(a.Path, b.Path), strings.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(violations), nil
 }

@@ -60,7 +60,7 @@ func TestViolationsHaveAPlaceAndNoValue(t *testing.T) {
 			testkit.Check(t, err)
 			var got []string
 			for _, violation := range violations {
-				got = append(got, violation.Path+" "+violation.Message)
+				got = append(got, violation.Path.Pointer()+" "+violation.Message)
 			}
 			same(t, "violations", strings.Join(got, "; "), c.want)
 		})

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // Upstream's texts may quote the value. These pick out the parts that are known not to, and the rest is dropped.
@@ -61,19 +62,23 @@ func describeListError(e *field.Error) (path, message string) {
 	return e.Field, "must be an object in a map list"
 }
 
-// pointerTo turns upstream's path, such as spec.ports[0].name, into a JSON Pointer.
+// pathIn reads upstream's path, such as spec.ports[0].name.
 // Names in it are not escaped, so the object decides where each ends.
-func pointerTo(object map[string]any, path string) string {
+func pathIn(object map[string]any, path string) (found fieldpath.Path) {
 	if path == (*field.Path)(nil).String() {
 		return ""
 	}
-	var pointer jsontext.Pointer
 	for at := any(object); path != ""; {
+		_, inList := at.([]any)
 		var token string
 		token, at, path = firstStep(at, path)
-		pointer = pointer.AppendToken(token)
+		if index, err := strconv.Atoi(token); inList && err == nil {
+			found = found.Item(index)
+		} else {
+			found = found.Key(token)
+		}
 	}
-	return string(pointer)
+	return found
 }
 
 // firstStep takes the longest start of path that names something in parent; failing that, all of it.

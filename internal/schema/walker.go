@@ -3,9 +3,10 @@ package schema
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 // Walker gives the answers of Read and Convert from an object's JSON without building the object.
@@ -31,7 +32,7 @@ func (w *Walker) Effect(v *Version, body []byte) (Effect, error) {
 
 // LostOnRewrite returns the sorted paths, in an object stored at v, that readers see today and that the storage
 // version's schema would prune. It is nil at the storage version, and where a webhook converts.
-func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]string, error) {
+func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]fieldpath.Path, error) {
 	storage := v.crd.Version(v.crd.StorageVersion)
 	if storage == nil || storage == v || v.crd.Webhook {
 		return nil, nil
@@ -65,7 +66,7 @@ func (v *Version) readJSON(body []byte) (map[string]any, Effect, error) {
 	return v.Read(stored)
 }
 
-func (v *Version) lostByConverting(body []byte, storage *Version) ([]string, error) {
+func (v *Version) lostByConverting(body []byte, storage *Version) ([]fieldpath.Path, error) {
 	served, effect, err := v.readJSON(body)
 	if err != nil {
 		return nil, err
@@ -74,15 +75,15 @@ func (v *Version) lostByConverting(body []byte, storage *Version) ([]string, err
 	if err != nil {
 		return nil, err
 	}
-	defaulted := make(map[string]bool, len(effect.Defaulted))
+	defaulted := make(map[fieldpath.Path]bool, len(effect.Defaulted))
 	for _, d := range effect.Defaulted {
 		defaulted[d.Path] = true
 	}
-	var lost []string
+	var lost []fieldpath.Path
 	for _, path := range pruned {
 		outer := path
 		for outer != "" && !defaulted[outer] {
-			outer = outer[:strings.LastIndexByte(outer, '/')]
+			outer = outer.Parent()
 		}
 		if outer == "" {
 			lost = append(lost, path)

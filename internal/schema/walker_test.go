@@ -23,7 +23,7 @@ func agree(t testing.TB, w *Walker, v *Version, body []byte) (Effect, []string) 
 	lost, err := w.LostOnRewrite(v, body)
 	same(t, fmt.Sprintf("failure to rewrite %s", body), err != nil, wantErr != nil)
 	same(t, fmt.Sprintf("lost from %s", body), lost, wantLost)
-	return got, lost
+	return got, pointers(lost)
 }
 
 func TestWalkerAgreesWithUpstream(t *testing.T) {
@@ -116,9 +116,9 @@ func TestEffects(t *testing.T) {
 			effect, lost := agree(t, new(Walker), v, gadget(c.spec))
 			var defaulted []string
 			for _, d := range effect.Defaulted {
-				defaulted = append(defaulted, d.Path+"="+string(d.Value))
+				defaulted = append(defaulted, d.Path.Pointer()+"="+string(d.Value))
 			}
-			got := []string{strings.Join(defaulted, " "), strings.Join(effect.Pruned, " "), strings.Join(lost, " ")}
+			got := []string{strings.Join(defaulted, " "), strings.Join(pointers(effect.Pruned), " "), strings.Join(lost, " ")}
 			same(t, "defaulted, pruned, lost", got, []string{c.defaulted, c.pruned, c.lost})
 		})
 	}
@@ -145,7 +145,7 @@ func TestNothingIsLostAtTheStorageVersionOrThroughAWebhook(t *testing.T) {
 	lost := func(version string) []string {
 		paths, err := new(Walker).LostOnRewrite(mustParse(t, manifest).Version(version), gadget(`{"a":"x"}`))
 		testkit.Check(t, err)
-		return paths
+		return pointers(paths)
 	}
 	same(t, "stale", lost("v2"), []string{"/spec/a"})
 	alike, err := new(Walker).LostOnRewrite(mustParse(t, widgets(object{"type": "object"}, object{"type": "object"})).Version("v2"), gadget(`{}`))

@@ -65,7 +65,7 @@ func effectSign(effect report.Effect) render.Span {
 }
 
 func fieldChange(field report.FieldChange) line {
-	l := line{accent.Of(report.Dotted(field.Path)), render.Plain.Of("  "), removed.Of(field.Old)}
+	l := line{accent.Of(field.Path.String()), render.Plain.Of("  "), removed.Of(field.Old)}
 	if field.Old != "" && field.New != "" {
 		l = append(l, render.Faint.Of(" → "))
 	}

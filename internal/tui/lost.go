@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -33,9 +34,10 @@ var lossKinds = []lossKind{
 // loss counts the objects of a resource that share a kind of loss, and a path if it is about a field.
 type loss struct {
 	lossKind
-	resource, path string
-	count          int
-	example        string
+	resource string
+	path     fieldpath.Path
+	count    int
+	example  string
 }
 
 var errNoBefore = fault.WithHint(errors.New("there is no earlier store to compare with"), "start etcdscope with --before SNAPSHOT or --before-revision N")
@@ -93,12 +95,12 @@ func (l loss) field() string {
 	if l.path == "" {
 		return ""
 	}
-	return report.Dotted(l.path)
+	return l.path.String()
 }
 
 func (l loss) includes(change report.Change) bool {
-	has := func(paths []string) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return report.AnyItem(path) == l.path })
+	has := func(paths []fieldpath.Path) bool {
+		return slices.ContainsFunc(paths, func(path fieldpath.Path) bool { return path.AnyItem() == l.path })
 	}
 	switch {
 	case change.Resource != l.resource:

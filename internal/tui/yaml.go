@@ -5,15 +5,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
 const (
-	managedFields = "/metadata/managedFields"
-	computed      = "served is computed from the CRD"
+	computed = "served is computed from the CRD"
 )
 
 var (
@@ -79,8 +77,8 @@ func yamlParagraphs(lines []render.Line, stored map[string]any, margin, unfolded
 		// The further lines of a text have the path of its first.
 		continues := i > 0 && lines[i-1].Path == l.Path
 		p := paragraph{text: colour(strings.ReplaceAll(l.Text, "\t", "    "), continues)}
-		if !unfolded && jsontext.Pointer(managedFields).Contains(jsontext.Pointer(l.Path)) {
-			if l.Path != managedFields || continues {
+		if !unfolded && l.Path.Within(fieldpath.ManagedFields) {
+			if l.Path != fieldpath.ManagedFields || continues {
 				continue
 			}
 			p.text = append(p.text, render.Faint.Of(" … m unfolds"))
@@ -117,12 +115,11 @@ func marked(p paragraph, l render.Line, stored map[string]any) paragraph {
 	if p.text = p.text.in(render.Strong + tone); !l.First {
 		return p
 	}
-	pointer, field := jsontext.Pointer(l.Path), yamlField.FindStringSubmatch(l.Text)
-	parent, _ := listing.At(stored, pointer.Parent()).(map[string]any)
+	field := yamlField.FindStringSubmatch(l.Text)
 	explanation := l.Mark.Explanation()
 	// The dash of a list item stays on the side that lacks the item's first field.
 	p.opposite = toned(render.Faint, field[1])
-	if _, present := parent[pointer.LastToken()]; present && l.Mark == render.Defaulted {
+	if _, present := l.Path.In(stored); present && l.Mark == render.Defaulted {
 		explanation = "stored as null, defaulted on read"
 		p.opposite = colour(strings.TrimRight(field[0], " ")+" null", false)
 	}

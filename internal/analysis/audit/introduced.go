@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -60,18 +61,19 @@ func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
 }
 
 func (p *Profile) less(old *Profile) *Profile {
-	same := func(text string) string { return text }
 	rest := *p
 	rest.Objects, rest.Bytes, rest.Keys = 0, 0, nil
-	rest.Rules = without(p.Rules, old.Rules, same)
-	rest.Lost = without(p.Lost, old.Lost, same)
-	rest.Effect.Pruned = without(p.Effect.Pruned, old.Effect.Pruned, same)
-	rest.Effect.Defaulted = without(p.Effect.Defaulted, old.Effect.Defaulted, func(d schema.Default) string { return d.Path })
-	rest.Violations = without(p.Violations, old.Violations, func(v schema.Violation) string { return v.Path })
+	rest.Rules = without(p.Rules, old.Rules, itself)
+	rest.Lost = without(p.Lost, old.Lost, itself)
+	rest.Effect.Pruned = without(p.Effect.Pruned, old.Effect.Pruned, itself)
+	rest.Effect.Defaulted = without(p.Effect.Defaulted, old.Effect.Defaulted, func(d schema.Default) fieldpath.Path { return d.Path })
+	rest.Violations = without(p.Violations, old.Violations, func(v schema.Violation) fieldpath.Path { return v.Path })
 	return &rest
 }
 
-func without[T any](items, old []T, identity func(T) string) []T {
+func itself[T any](item T) T { return item }
+
+func without[T any, ID comparable](items, old []T, identity func(T) ID) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
 		return slices.ContainsFunc(old, func(other T) bool { return identity(other) == identity(item) })
 	})

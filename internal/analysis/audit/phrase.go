@@ -41,7 +41,7 @@ func distinct(matched Selection, of func(*Profile) string) string {
 func someFields(matched Selection, of func(*Profile) []report.Default) string {
 	var paths []string
 	for _, field := range countFields(matched, of) {
-		paths = append(paths, report.Dotted(field.Path))
+		paths = append(paths, field.Path.String())
 	}
 	return some(paths)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -26,7 +27,7 @@ type Profile struct {
 	Owners     []decode.Owner
 	Release    Release
 	Effect     schema.Effect
-	Lost       []string // what a rewrite would prune
+	Lost       []fieldpath.Path // what a rewrite would prune
 	Violations []schema.Violation
 
 	GoneNamespace   string
@@ -98,26 +99,25 @@ func (p *Profile) signature(to []byte) []byte {
 	to = appendTexts(to, p.APIVersion, p.Kind, string(p.Encoding), p.Sealed, p.Error, p.GoneNamespace, p.LargeAnnotation,
 		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID, p.Release.Name)
 	to = binary.AppendVarint(to, p.Deleted)
-	for _, list := range [...][]string{p.Managers, p.Effect.Pruned, p.Lost, p.Finalizers} {
-		to = appendTexts(to, list...)
-	}
+	to = appendTexts(appendTexts(to, p.Managers...), p.Finalizers...)
+	to = appendTexts(appendTexts(to, p.Effect.Pruned...), p.Lost...)
 	for _, references := range [...][]decode.Owner{p.Owners, p.Release.Objects} {
 		for _, reference := range references {
 			to = appendTexts(to, reference.APIVersion, reference.Kind)
 		}
-		to = appendTexts(to)
+		to = appendTexts[string](to)
 	}
 	// A default's value follows from its path and the apiVersion.
 	for _, defaulted := range p.Effect.Defaulted {
 		to = appendTexts(to, defaulted.Path)
 	}
 	for _, violation := range p.Violations {
-		to = appendTexts(to, violation.Path, violation.Message)
+		to = appendTexts(to, string(violation.Path), violation.Message)
 	}
 	return to
 }
 
-func appendTexts(to []byte, texts ...string) []byte {
+func appendTexts[Text ~string](to []byte, texts ...Text) []byte {
 	to = binary.AppendUvarint(to, uint64(len(texts)))
 	for _, text := range texts {
 		to = append(binary.AppendUvarint(to, uint64(len(text))), text...)

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -186,12 +187,15 @@ func (rule Rule) finding(s subject, matched Selection) report.Finding {
 
 // countFields groups objects by field, the commonest first and those under status last.
 func countFields(matched Selection, of func(*Profile) []report.Default) []report.Field {
-	type field struct{ path, value string }
+	type field struct {
+		path  fieldpath.Path
+		value string
+	}
 	counts := map[field]int{}
 	for _, p := range matched.Profiles {
 		own := map[field]bool{}
 		for _, d := range of(p) {
-			own[field{report.AnyItem(d.Path), string(d.Value)}] = true
+			own[field{d.Path.AnyItem(), string(d.Value)}] = true
 		}
 		for f := range own {
 			counts[f] += p.Objects
@@ -211,8 +215,8 @@ func countFields(matched Selection, of func(*Profile) []report.Default) []report
 	return fields
 }
 
-func statusRank(pointer string) int {
-	if report.UnderStatus(pointer) {
+func statusRank(path fieldpath.Path) int {
+	if path.Within(fieldpath.Status) {
 		return 1
 	}
 	return 0

@@ -3,6 +3,7 @@ package audit
 import (
 	"fmt"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -32,7 +33,7 @@ var schemaRules = []Rule{{
 	fields:      invalidFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		first := matched.Profiles[0].Violations[0]
-		return fmt.Sprintf("%s invalid, such as %s: %s", s.are(matched), report.Dotted(first.Path), first.Message),
+		return fmt.Sprintf("%s invalid, such as %s: %s", s.are(matched), first.Path, first.Message),
 			report.Textf("an update may be refused until they are mended; `violations` in the JSON output has each fault")
 	},
 }, {
@@ -49,7 +50,7 @@ var schemaRules = []Rule{{
 func lostFields(p *Profile) []report.Default   { return valueless(p.Lost) }
 func prunedFields(p *Profile) []report.Default { return valueless(p.Effect.Pruned) }
 
-func valueless(paths []string) (fields []report.Default) {
+func valueless(paths []fieldpath.Path) (fields []report.Default) {
 	for _, path := range paths {
 		fields = append(fields, report.Default{Path: path})
 	}

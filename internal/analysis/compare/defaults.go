@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -17,7 +18,7 @@ func (w *worker) withDefaults(deltas []delta, before, after side) []delta {
 	}
 	now := w.defaults(w.conversion.to, after)
 	for _, was := range old {
-		stored := slices.IndexFunc(deltas, func(d delta) bool { return string(d.path) == was.Path })
+		stored := slices.IndexFunc(deltas, func(d delta) bool { return fieldpath.Path(d.path) == was.Path })
 		defaulted := slices.IndexFunc(now, func(d schema.Default) bool { return d.Path == was.Path })
 		switch {
 		case stored >= 0:

@@ -2,10 +2,8 @@ package compare
 
 import (
 	"bytes"
-	"strconv"
 
-	"github.com/etcdscope/etcdscope/internal/decode"
-	"github.com/etcdscope/etcdscope/internal/jsonscan"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -19,7 +17,7 @@ type delta struct {
 // differ compares objects as JSON, reusing its memory.
 type differ struct {
 	// listKeys, if set, returns the fields that identify the items of the list at a path.
-	listKeys func(pointer string) []string
+	listKeys func(path fieldpath.Path) []string
 
 	path, paths []byte
 	members     []member // a stack, with the children of each value on the way down
@@ -45,7 +43,7 @@ func (d *differ) value(before, after []byte) {
 		d.note(report.FieldAdded, nil, after)
 	case after == nil || isNull(after):
 		d.note(report.FieldRemoved, before, after)
-	case string(d.path) == decode.ManagedFieldsPath:
+	case fieldpath.Path(d.path) == fieldpath.ManagedFields:
 		// The names in there spell out list keys, which are values and may be secret.
 		d.note(report.FieldChanged, before, after)
 	case before[0] == after[0] && (before[0] == '{' || before[0] == '['):
@@ -79,7 +77,7 @@ func (d *differ) fields(before, after []member) {
 		old, before = take(before, name)
 		now, after = take(after, name)
 		if !bytes.Equal(old, now) {
-			d.below(name, old, now)
+			d.below(fieldpath.AppendKey(d.path, name), old, now)
 		}
 	}
 }
@@ -97,24 +95,24 @@ func (d *differ) items(before, after []member) {
 	if m.reordered() {
 		d.note(report.FieldReordered, nil, nil)
 	}
-	var index [20]byte
 	for i, j := range m.partner {
 		var now []byte
 		if j != none {
 			now = after[j].value
 		}
-		d.below(strconv.AppendInt(index[:0], int64(i), 10), before[i].value, now)
+		d.below(fieldpath.AppendItem(d.path, i), before[i].value, now)
 	}
 	for j, taken := range m.taken {
 		if !taken {
-			d.below(strconv.AppendInt(index[:0], int64(j), 10), nil, after[j].value)
+			d.below(fieldpath.AppendItem(d.path, j), nil, after[j].value)
 		}
 	}
 }
 
-func (d *differ) below(name, before, after []byte) {
+// below compares at a path that extends the current one.
+func (d *differ) below(path, before, after []byte) {
 	parent := len(d.path)
-	d.path = jsonscan.AppendName(d.path, name)
+	d.path = path
 	d.value(before, after)
 	d.path = d.path[:parent]
 }

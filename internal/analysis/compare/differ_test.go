@@ -20,6 +20,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -35,7 +36,7 @@ func TestMain(m *testing.M) {
 func describe(deltas []delta) string {
 	var lines []string
 	for _, d := range deltas {
-		lines = append(lines, fmt.Sprintf("%s %s", d.effect, d.path))
+		lines = append(lines, fmt.Sprintf("%s %s", d.effect, fieldpath.Path(d.path).Pointer()))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, ", ")

@@ -3,6 +3,8 @@ package compare
 import (
 	"bytes"
 	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 const (
@@ -27,7 +29,7 @@ func (d *differ) match(before, after []member) matching {
 	m := matching{before, after, slices.Repeat([]int{none}, len(before)), make([]bool, len(after))}
 	candidates := evidentKeys
 	if d.listKeys != nil {
-		if declared := d.listKeys(string(d.path)); declared != nil {
+		if declared := d.listKeys(fieldpath.Path(d.path)); declared != nil {
 			candidates = [][]string{declared, {"name"}}
 		}
 	}

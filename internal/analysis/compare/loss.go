@@ -2,9 +2,9 @@ package compare
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -48,23 +48,23 @@ func newConversion(before, after side) conversion {
 	return c
 }
 
-func (c *conversion) listKeys(pointer string) []string {
+func (c *conversion) listKeys(path fieldpath.Path) []string {
 	if c.to == nil {
 		return nil
 	}
-	return c.to.ListKeys(pointer)
+	return c.to.ListKeys(path)
 }
 
 // judge says what it means that a path is gone from an object whose stored version changed.
-func (c *conversion) judge(pointer string, sameGeneration bool) report.Effect {
+func (c *conversion) judge(path fieldpath.Path, sameGeneration bool) report.Effect {
 	switch {
-	case strings.HasPrefix(pointer+"/", "/metadata/"):
+	case path.Within(fieldpath.Metadata):
 		return report.FieldRemoved
-	case c.prunes(pointer):
+	case c.prunes(path):
 		return report.FieldLost
-	case report.UnderStatus(pointer):
+	case path.Within(fieldpath.Status):
 		return report.FieldRemoved
-	case !c.keeps(pointer):
+	case !c.keeps(path):
 		return report.FieldUnmapped
 	case sameGeneration:
 		return report.FieldLost
@@ -73,15 +73,15 @@ func (c *conversion) judge(pointer string, sameGeneration bool) report.Effect {
 }
 
 // prunes includes what the old schema already hid from readers: until the rewrite, etcd held it.
-func (c *conversion) prunes(pointer string) bool {
-	return c.to != nil && !c.webhook && (!c.to.Defines(pointer) || c.from != nil && !c.from.Defines(pointer))
+func (c *conversion) prunes(path fieldpath.Path) bool {
+	return c.to != nil && !c.webhook && (!c.to.Defines(path) || c.from != nil && !c.from.Defines(path))
 }
 
 // keeps reports whether the new schema has a place for a field. Where it merely preserves unknown
 // fields, a webhook may well have moved one that the old schema declared.
-func (c *conversion) keeps(pointer string) bool {
-	if c.to == nil || !c.to.Defines(pointer) {
+func (c *conversion) keeps(path fieldpath.Path) bool {
+	if c.to == nil || !c.to.Defines(path) {
 		return false
 	}
-	return !c.webhook || c.to.Names(pointer) || c.from == nil || !c.from.Names(pointer)
+	return !c.webhook || c.to.Names(path) || c.from == nil || !c.from.Names(path)
 }

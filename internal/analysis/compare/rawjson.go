@@ -56,7 +56,7 @@ func unquote(quoted []byte) []byte {
 	return c.Text()
 }
 
-// sameScalar reports whether two values are one, however they are spelt.
+// sameScalar reports whether two values are equal, however they are written.
 func sameScalar(a, b []byte) bool {
 	switch kind := jsontext.Value(a).Kind(); {
 	case kind != jsontext.Value(b).Kind():

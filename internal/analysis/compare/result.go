@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -23,9 +24,10 @@ type Result struct {
 }
 
 type fieldID struct {
-	resource, path string
-	effect         report.Effect
-	migrated       bool
+	resource string
+	path     fieldpath.Path
+	effect   report.Effect
+	migrated bool
 }
 
 func newResult() *Result {
@@ -118,7 +120,7 @@ func (r *Result) admit(o *outcome, key string) {
 	}
 	counted := map[fieldID]bool{}
 	for _, change := range changes {
-		change.Path = report.AnyItem(change.Path)
+		change.Path = change.Path.AnyItem()
 		id := fieldID{o.Resource, change.Path, change.Effect, o.To != ""}
 		if r.fields[id] == nil {
 			r.fields[id] = &report.FieldDiff{FieldChange: change, Migrated: id.migrated, FirstKey: key}

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -58,9 +58,9 @@ func (w *worker) deltas(before, after side) (deltas []delta, missing string, err
 	if documents, managersDiffer, ok := w.narrower.Narrow(before.Value, after.Value); ok {
 		deltas = w.differ.diff(documents[0], documents[1])
 		if managersDiffer {
-			deltas = append(deltas, delta{path: []byte(decode.ManagedFieldsPath), effect: report.FieldChanged})
+			deltas = append(deltas, delta{path: []byte(fieldpath.ManagedFields), effect: report.FieldChanged})
 		}
-		// With none, the values may differ in a field that we do not know. The long way tells.
+		// With none, the values may differ in a field that we do not know. Only a full decode shows that.
 		if len(deltas) > 0 {
 			return deltas, "", nil
 		}
@@ -81,10 +81,10 @@ func (w *worker) deltas(before, after side) (deltas []delta, missing string, err
 
 // report gives a delta memory of its own. A hidden object shows what inspect leaves unmasked.
 func (d delta) report(hidden bool) report.FieldChange {
-	change := report.FieldChange{Path: string(d.path), Effect: d.effect}
-	identifies := change.Path == "/apiVersion" || strings.HasPrefix(change.Path, "/metadata/") && !strings.HasPrefix(change.Path, decode.AnnotationsPath)
+	change := report.FieldChange{Path: fieldpath.Path(d.path), Effect: d.effect}
+	identifies := change.Path == fieldpath.APIVersion || change.Path.Parent().Within(fieldpath.Metadata) && !change.Path.Within(fieldpath.Annotations)
 	switch {
-	case change.Path == decode.ManagedFieldsPath:
+	case change.Path == fieldpath.ManagedFields:
 	case hidden && !identifies:
 		if d.old != nil {
 			change.Old = listing.Hidden

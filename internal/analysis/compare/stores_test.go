@@ -13,6 +13,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source/live"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -89,10 +90,13 @@ func summarize(result *compare.Result, key string) string {
 		words := []string{string(result.Report().Result), string(change.Change)}
 		for _, list := range []struct {
 			name  string
-			paths []string
+			paths []fieldpath.Path
 		}{{"lost", change.Lost}, {"suspect", change.Suspect}, {"unmapped", change.Unmapped}} {
 			if list.paths != nil {
-				words = append(append(words, list.name), list.paths...)
+				words = append(words, list.name)
+			}
+			for _, path := range list.paths {
+				words = append(words, path.Pointer())
 			}
 		}
 		if change.Unread != "" {

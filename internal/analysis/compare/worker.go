@@ -7,11 +7,12 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
-// outcome is what became of an object. All objects that fared alike share one.
+// outcome is what became of an object. Objects with the same changes share one.
 type outcome struct {
 	report.Change // without its key
 	folder        string
@@ -157,11 +158,11 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 	migrated := before.APIVersion != after.APIVersion
 	repacked := before.Encoding != after.Encoding || before.label() != after.label()
 	// Where no generation is kept, as in a Secret, only the content can tell an edit.
-	editedToo := after.Meta.Generation == 0 && slices.ContainsFunc(d.deltas, func(d delta) bool { return !bytes.HasPrefix(d.path, []byte("/metadata/")) })
-	// The same content in other bytes is a fresh nonce, or another release's spelling.
-	respelt := err == nil && len(d.deltas) == 0 && d.Partial == ""
+	editedToo := after.Meta.Generation == 0 && slices.ContainsFunc(d.deltas, func(d delta) bool { return !fieldpath.Path(d.path).Within(fieldpath.Metadata) })
+	// The bytes can differ by a fresh nonce, or by how another release encodes the same fields.
+	sameContent := err == nil && len(d.deltas) == 0 && d.Partial == ""
 	d.Change.Change = report.Edited
-	if was == is && (migrated || repacked && !editedToo || respelt) {
+	if was == is && (migrated || repacked && !editedToo || sameContent) {
 		d.Change.Change = report.Rewritten
 	}
 	if migrated {
@@ -177,7 +178,7 @@ func (w *worker) judge(deltas []delta, sameGeneration bool) {
 	for i, delta := range deltas {
 		// A null holds no data, and most are dropped by any read.
 		if delta.effect == report.FieldRemoved && !isNull(delta.old) && w.conversion.unread == "" {
-			deltas[i].effect = w.conversion.judge(string(delta.path), sameGeneration)
+			deltas[i].effect = w.conversion.judge(fieldpath.Path(delta.path), sameGeneration)
 		}
 	}
 }
@@ -188,7 +189,7 @@ func (d *draft) sign(signature []byte) []byte {
 		signature = append(append(signature, 0), text...)
 	}
 	for _, delta := range d.deltas {
-		// "~~" is in no JSON Pointer.
+		// "~~" is in no path.
 		signature = append(append(append(signature, "~~"...), delta.effect...), delta.path...)
 	}
 	return signature
@@ -196,7 +197,7 @@ func (d *draft) sign(signature []byte) []byte {
 
 func (d *draft) detach() *outcome {
 	o := &outcome{Change: d.Change}
-	lists := map[report.Effect]*[]string{report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped}
+	lists := map[report.Effect]*[]fieldpath.Path{report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped}
 	for _, delta := range d.deltas {
 		change := delta.report(d.sensitive)
 		o.fields, o.Changed = append(o.fields, change), append(o.Changed, change.Path)
@@ -204,7 +205,7 @@ func (d *draft) detach() *outcome {
 			*list = append(*list, change.Path)
 		}
 	}
-	for _, list := range []*[]string{&o.Changed, &o.Lost, &o.Suspect, &o.Unmapped} {
+	for _, list := range []*[]fieldpath.Path{&o.Changed, &o.Lost, &o.Suspect, &o.Unmapped} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}

@@ -2,11 +2,8 @@ package compare
 
 import (
 	"slices"
-	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -18,21 +15,23 @@ type manager struct {
 
 func managers(s side) (all []manager) {
 	object, _, _ := s.Object() // what cannot be read names no one
-	entries, _ := listing.At(object, "/metadata/managedFields").([]any)
-	for _, entry := range entries {
-		text := func(pointer jsontext.Pointer) string {
-			value, _ := listing.At(entry, pointer).(string)
+	list, _ := fieldpath.ManagedFields.In(object)
+	entries, _ := list.([]any)
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		text := func(name string) string {
+			value, _ := entry[name].(string)
 			return value
 		}
-		fields, _ := listing.At(entry, "/fieldsV1").(map[string]any)
-		all = append(all, manager{report.Writer{Manager: text("/manager"), Operation: text("/operation"), Subresource: text("/subresource"), Time: text("/time")}, fields})
+		fields, _ := entry["fieldsV1"].(map[string]any)
+		all = append(all, manager{report.Writer{Manager: text("manager"), Operation: text("operation"), Subresource: text("subresource"), Time: text("time")}, fields})
 	}
 	return all
 }
 
 // writers names the entries that a write added or gave a new time. Times are whole seconds, so
 // failing that it names the sole owner of what changed, if no entry is newer than that owner's.
-func writers(before, after []manager, changed []string) (found []report.Writer) {
+func writers(before, after []manager, changed []fieldpath.Path) (found []report.Writer) {
 	var owners []report.Writer
 	var newest string
 	for _, m := range after {
@@ -51,13 +50,12 @@ func writers(before, after []manager, changed []string) (found []report.Writer) 
 }
 
 // owns follows a path as far as the first list, whose items managedFields do not name by index.
-func (m manager) owns(pointer string) bool {
+func (m manager) owns(path fieldpath.Path) bool {
 	fields := m.fields
-	for token := range jsontext.Pointer(pointer).Tokens() {
-		next, ok := fields["f:"+token].(map[string]any)
-		if !ok {
-			_, notIndex := strconv.Atoi(token)
-			return notIndex == nil
+	for step := range path.Steps() {
+		next, ok := fields["f:"+step.Key].(map[string]any)
+		if step.IsItem || !ok {
+			return step.IsItem
 		}
 		fields = next
 	}

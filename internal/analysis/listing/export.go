@@ -89,8 +89,8 @@ func (e *export) custom() {
 		return
 	}
 	e.manifest.Object = read.Served
-	for _, pointer := range read.Pruned {
-		e.warn("%s is left out, because the schema lacks it", report.Dotted(pointer))
+	for _, path := range read.Pruned {
+		e.warn("%s is left out, because the schema lacks it", path)
 	}
 	// Without the status subresource, status is the user's data like any other.
 	if definition, err := crd.V1(); err == nil && slices.ContainsFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {

@@ -8,10 +8,12 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -63,7 +65,7 @@ func (o *Object) Stored() map[string]any { return o.Mask(o.stored) }
 type Read struct {
 	Served    map[string]any
 	Defaulted []report.Default
-	Pruned    []string
+	Pruned    []fieldpath.Path
 	// Merged is the stored object with the defaults set, so that it has every path above.
 	Merged map[string]any
 }
@@ -94,6 +96,16 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	(&unstructured.Unstructured{Object: served}).SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
 	read.Served = o.Mask(served)
 	return read, nil
+}
+
+// merge returns a copy of stored with each defaulted path set as it is in served.
+func merge(stored, served map[string]any, effect schema.Effect) map[string]any {
+	merged := runtime.DeepCopyJSON(stored)
+	for _, defaulted := range effect.Defaulted {
+		value, _ := defaulted.Path.In(served)
+		defaulted.Path.Set(merged, runtime.DeepCopyJSONValue(value))
+	}
+	return merged
 }
 
 // Version returns the CRD's version that the object is stored at.

@@ -219,7 +219,7 @@ func pathsWith(diff report.ResourceDiff, effect report.Effect) string {
 	var paths []string
 	for _, field := range diff.Fields {
 		if field.Effect == effect {
-			paths = append(paths, report.Dotted(field.Path))
+			paths = append(paths, field.Path.String())
 		}
 	}
 	return some(slices.Compact(paths))

@@ -3,12 +3,12 @@ package migration
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -81,21 +81,21 @@ func (p *plan) warnOfLoss(census *audit.Census, written func(*audit.Profile) boo
 	first := len(p.steps)
 	for _, hazard := range []struct {
 		rule, remedy string
-		paths        func(*audit.Profile) []string
+		paths        func(*audit.Profile) []fieldpath.Path
 	}{
-		{"lost-on-rewrite", "Add them to the storage version's schema, or convert them with a webhook.", func(o *audit.Profile) []string { return o.Lost }},
-		{"pruned-on-read", "No reader sees them today; put them back in the schema.", func(o *audit.Profile) []string { return o.Effect.Pruned }},
+		{"lost-on-rewrite", "Add them to the storage version's schema, or convert them with a webhook.", func(o *audit.Profile) []fieldpath.Path { return o.Lost }},
+		{"pruned-on-read", "No reader sees them today; put them back in the schema.", func(o *audit.Profile) []fieldpath.Path { return o.Effect.Pruned }},
 	} {
 		objects := census.Select(func(o *audit.Profile) bool { return written(o) && len(hazard.paths(o)) > 0 })
 		if objects.Count == 0 {
 			continue
 		}
-		var fields []string
-		for _, path := range objects.Distinct(hazard.paths) {
-			if field := report.Dotted(report.AnyItem(path)); !slices.Contains(fields, field) {
-				fields = append(fields, field)
+		fields := objects.Distinct(func(o *audit.Profile) (texts []string) {
+			for _, path := range hazard.paths(o) {
+				texts = append(texts, path.AnyItem().String())
 			}
-		}
+			return texts
+		})
 		remedy := hazard.remedy + " If they may go, --accept-loss prints the write."
 		if p.request.AcceptLoss {
 			remedy = "Keep a snapshot, for --accept-loss was given."

@@ -5,6 +5,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -94,9 +95,9 @@ func weighFields(entry *cluster.Entry, value *decode.Value, visit func(path stri
 	case value.Sealed != "" || value.Err != nil:
 		visit(unread, rest)
 	default:
-		value.FieldSizes(func(path string, bytes int) {
+		value.FieldSizes(func(path fieldpath.Path, bytes int) {
 			rest -= bytes
-			visit(path, bytes)
+			visit(path.Pointer(), bytes)
 		})
 		visit(framing, rest)
 	}
