@@ -19,7 +19,7 @@ linters:
         product:
           files: ["!$test", "!**/internal/testkit/**", "!**/sourcetest/**", "!**/e2e/**"]
           list-mode: lax
-          allow: [go.etcd.io/etcd/server/v3/lease/leasepb]
+          allow: [go.etcd.io/etcd/server/v3/lease/leasepb, go.etcd.io/etcd/server/v3/storage/wal, go.etcd.io/etcd/server/v3/auth$]
           deny:
             - {pkg: go.etcd.io/etcd/server, desc: the etcd server is for tests only}
             - {pkg: net/http$, desc: etcdscope connects to nothing but etcd}

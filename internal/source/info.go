@@ -1,5 +1,7 @@
 package source
 
+import "cmp"
+
 // Type is the kind of store.
 type Type string
 
@@ -27,6 +29,7 @@ type Info struct {
 	Location        string // the path as given, or the endpoints; never a password
 	Revision        int64
 	CompactRevision int64  // 0 if never compacted
+	OldestRevision  int64  // set where a log gives revisions from before the compaction
 	SHA256          string // of the unpacked file, in hex
 	ClusterID       string // of a live etcd, in hex
 
@@ -39,4 +42,12 @@ type Info struct {
 	FreeBytes  int64 // what defragmentation would give back
 	QuotaBytes int64 // 0 if the store does not tell
 	NoSpace    bool  // the NOSPACE alarm is raised
+}
+
+// HistoryFrom returns the revision at which history starts, or 0 if all of it is there.
+func (i Info) HistoryFrom() int64 {
+	if i.OldestRevision == 1 {
+		return 0
+	}
+	return cmp.Or(i.OldestRevision, i.CompactRevision)
 }

@@ -8,6 +8,8 @@ type Options struct {
 	Salvage bool
 	// Export keeps each record's Attributes, at 16 bytes a record, so that views are Exporters.
 	Export bool
+	// Base is the path of an older backup, for a data directory's log to be laid over.
+	Base string
 }
 
 // Salvager is a Store that holds more than its revisions show.

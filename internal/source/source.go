@@ -26,7 +26,7 @@ type View interface {
 	Count(ctx context.Context, prefix string) (int64, error)
 	// History visits every record that compaction has left, up to this revision, deletions
 	// included. Each key's records come oldest first, starting with the one that was current at
-	// the compact revision. Only Key and Prefix of the query apply.
+	// Info.HistoryFrom. Only Key, Prefix and InDatabase of the query apply.
 	History(ctx context.Context, q Query, visit Visitor) error
 }
 
@@ -41,6 +41,8 @@ type Query struct {
 	From     string // skip keys that sort before this one
 	Limit    int    // 0 is no limit
 	KeysOnly bool   // values may be left out
+	// InDatabase makes History leave out what only a log or a base still holds.
+	InDatabase bool
 }
 
 // Record is one revision of one key.

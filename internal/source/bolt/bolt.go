@@ -22,6 +22,7 @@ type database struct {
 
 	compacted, newest int64
 	leases            []source.Lease
+	buckets           map[string]index.Bucket
 	info              source.Info
 }
 
@@ -66,7 +67,7 @@ func (d *database) checkFrame(h header) {
 		d.damage("the file ends with %d bytes where a checksum of 32 belongs: it was cut short or added to", stray)
 	}
 	if d.info.Type == source.DataDirectory {
-		d.info.Caveats = []string{"a data directory's database may lag its write-ahead log (WAL), which was not read: the last writes may be missing"}
+		d.info.Caveats = []string{source.LogUnread}
 	} else if len(d.data)%h.pageSize == 0 {
 		d.info.Caveats = []string{"the file has no checksum, so it is a snapshot that lost its end, or a copy of a member's database, " +
 			"which may lag its write-ahead log (WAL) or have been torn by a write"}

@@ -73,6 +73,7 @@ func (d *database) readBookkeeping(buckets map[string]*tree) (knowsCompaction bo
 	for name, bucket := range buckets {
 		understood := true
 		whole := bucket.each(func(e element) {
+			d.keep(name, e)
 			switch name {
 			case "meta":
 				understood = d.readMeta(e) && understood

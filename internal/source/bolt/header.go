@@ -30,6 +30,10 @@ const (
 	useAnother = "use another snapshot, or the data directory of another member"
 )
 
+// ErrLocked refuses the database of a running member.
+var ErrLocked = fault.WithHint(errors.New("it is locked by a running etcd"),
+	"read it live with --endpoints, or run etcdscope on this node with no source flag")
+
 // Recognise tells whether a file that starts with head is a bbolt database. Either of the two meta
 // pages will do.
 func Recognise(head []byte) bool {
@@ -74,8 +78,7 @@ func readHeader(file *os.File, data []byte) (h header, err error) {
 	var errno unix.Errno
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return h, fault.WithHint(errors.New("it is locked by a running etcd"),
-			"read it live with --endpoints, or run etcdscope on this node with no source flag")
+		return h, ErrLocked
 	case errors.As(err, &errno):
 		return h, fault.WithHint(err, "copy the file to a local disk, and read the copy")
 	case err != nil && fileSize < max(DeclaredSize(data), 2*minPageSize):

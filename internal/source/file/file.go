@@ -23,7 +23,8 @@ type input struct {
 	location string
 	kind     source.Type // what a bbolt database in it counts as
 	options  source.Options
-	layers   int // of packing, opened so far
+	layers   int  // of packing, opened so far
+	isBase   bool // a data directory's log is then left unread
 }
 
 // Open opens a file, a folder or a named pipe. ctx bounds only the opening.
@@ -34,7 +35,7 @@ func Open(ctx context.Context, path string) (source.Store, error) {
 // OpenWith is Open with options.
 func OpenWith(ctx context.Context, path string, options source.Options) (source.Store, error) {
 	store, err := input{location: path, kind: source.Snapshot, options: options}.openPath(ctx, path)
-	return store, explain(ctx, path, err)
+	return checkBase(ctx, path, options, store, err)
 }
 
 // Read opens what r holds, through a private copy. name stands for it in reports and errors.
@@ -48,7 +49,7 @@ func ReadWith(ctx context.Context, name string, r io.Reader, options source.Opti
 		_, err := io.Copy(w, r)
 		return err
 	})
-	return store, explain(ctx, name, err)
+	return checkBase(ctx, name, options, store, err)
 }
 
 func (in input) openPath(ctx context.Context, path string) (source.Store, error) {
@@ -57,9 +58,7 @@ func (in input) openPath(ctx context.Context, path string) (source.Store, error)
 	case err != nil:
 		return nil, err
 	case stat.IsDir():
-		if path, err = findIn(path); err != nil {
-			return nil, err
-		}
+		return in.openFolder(ctx, path)
 	case stat.Mode()&fs.ModeSocket != 0:
 		return nil, fault.WithHint(errors.New("it is a socket, not a file"), "read a running kine or etcd with --endpoints unix://PATH")
 	case !stat.Mode().IsRegular():

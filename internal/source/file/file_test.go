@@ -57,7 +57,7 @@ func TestWhereAStoreIsFound(t *testing.T) {
 	folder := files{
 		"k3s/server/db/etcd/member/snap/db":                       db,
 		"k3s/server/db/etcd/member/snap/0000000000000009.snap.db": db,
-		"k3s/server/db/etcd/member/wal/" + walName:                nil,
+		"k3s/server/db/etcd/member/wal/0.tmp":                     nil,
 		"k3s/server/db/state.db.migrated":                         kine["db/state.db"],
 		"k3s/server/db/snapshots/on-demand":                       snapshot,
 		"small/server/db/state.db":                                kine["db/state.db"],
@@ -82,7 +82,7 @@ func TestWhereAStoreIsFound(t *testing.T) {
 				store, err := Open(t.Context(), folder+"/"+path)
 				testkit.Check(t, err)
 				_, info := sourcetest.ReadAll(t, store)
-				lags := strings.Contains(strings.Join(info.Caveats, ""), "data directory's database may lag")
+				lags := strings.Contains(strings.Join(info.Caveats, ""), source.LogUnread)
 				if info.Type != kind || info.Revision != 223 || info.Location != folder+"/"+path || lags != (kind == source.DataDirectory) {
 					t.Errorf("got %+v", info)
 				}
@@ -122,7 +122,8 @@ func TestRefusals(t *testing.T) {
 		"xz":               {files{"in": []byte("\xfd7zXZ\x00\x00")}, "packed with xz"},
 		"dqlite":           {files{"in/cluster.yaml": nil, "in/info.yaml": nil, "in/open-1": {1, 0}}, "dqlite"},
 		"a dqlite segment": {files{"in": {1, 0}, "metadata1": nil}, "dqlite"},
-		"v2 directory":     {files{"in/member/wal/" + walName: nil}, "etcd v2"},
+		"v2 directory":     {files{"in/member/snap/" + strings.Replace(walName, "wal", "snap", 1): nil}, "etcd v2"},
+		"log alone":        {files{"in/member/wal/" + walName: nil}, "without member/snap/db"},
 		"v2 snapshot":      {files{"in": []byte("\x08\x01\x12\x40\x0a\x30" + `{"Root":{"Path":"/","CreatedIndex":0`)}, "etcd v2"},
 		"etcd's log":       {files{"in": member["etcd/member/wal/"+walName]}, "etcd's write-ahead log"},
 		"SQLite's log":     {files{"in": untar(t, awkward(t, "kine-with-wal.unpack.tar.gz"))["db/state.db-wal"]}, "SQLite's write-ahead log"},

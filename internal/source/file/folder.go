@@ -12,7 +12,11 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fault"
 )
 
-const memberDatabase = "member/snap/db"
+const (
+	memberDatabase = "member/snap/db"
+	raftName       = "????????????????-????????????????"
+	segmentPattern = raftName + ".wal"
+)
 
 // Where a store lies, seen from each level of a data directory or of k3s's own.
 var layouts = []string{
@@ -59,6 +63,10 @@ func findIn(folder string) (string, error) {
 		stat, err := os.Stat(folder + "/" + place)
 		if errors.Is(err, fs.ErrPermission) {
 			none = err
+		}
+		// A log may stand in for a database that is gone.
+		if log := logBeside(folder + "/" + place); errors.Is(err, fs.ErrNotExist) && log != "" && hasMatch(log, segmentPattern) {
+			return false
 		}
 		return err != nil || !stat.Mode().IsRegular()
 	})
@@ -108,8 +116,7 @@ func hasMatch(folder string, patterns ...string) bool {
 }
 
 func isV2(folder string) bool {
-	const name = "????????????????-????????????????"
-	return hasMatch(folder, "member/wal/"+name+".wal", "wal/"+name+".wal", name+".wal", "member/snap/"+name+".snap", "snap/"+name+".snap", name+".snap")
+	return hasMatch(folder, segmentPattern, "member/snap/"+raftName+".snap", "snap/"+raftName+".snap", raftName+".snap")
 }
 
 // isDqlite goes by the names of the files of its Raft log, which have no magic number.

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"sort"
 	"strings"
@@ -51,13 +52,14 @@ func NewStore(ctx context.Context, file File, log *Log) (source.Store, error) {
 
 func (s *store) Close() error { return s.close() }
 
-func (s *store) At(_ context.Context, revision int64) (source.View, error) {
+func (s *store) At(ctx context.Context, revision int64) (source.View, error) {
 	compacted, newest := s.file.Revisions()
 	if revision == 0 {
 		revision = newest
 	}
-	if err := source.RefuseRevision(revision, compacted, newest); err != nil {
-		return nil, err
+	if revision < max(compacted, 1) || revision > newest {
+		info, err := (&view{store: s}).Info(ctx)
+		return nil, cmp.Or(err, source.RefuseRevision(revision, compacted, newest, info.Type))
 	}
 	live := sync.OnceValue(func() []uint32 {
 		live := make([]uint32, 0, len(s.order))

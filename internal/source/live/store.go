@@ -69,7 +69,7 @@ func (s *Store) At(ctx context.Context, revision int64) (source.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := source.RefuseRevision(revision, compacted, newest); err != nil {
+	if err := source.RefuseRevision(revision, compacted, newest, source.Etcd); err != nil {
 		return nil, err
 	}
 	return &view{s, revision}, nil

@@ -146,6 +146,27 @@ func (s *Server) Stop() {
 	})
 }
 
+// Restart starts a stopped member of a Cluster again, from its data directory.
+func (s *Server) Restart(t testing.TB) *Server {
+	t.Helper()
+	again, config := &Server{Dir: s.Dir}, s.Etcd.Config()
+	config.ServiceRegister = again.grpc.Store
+	var err error
+	again.Etcd, err = embed.StartEtcd(&config)
+	testkit.Check(t, err)
+	again.await(t)
+	return again
+}
+
+// Login returns a client of one of etcd's users.
+func (s *Server) Login(t testing.TB, user, password string) *clientv3.Client {
+	t.Helper()
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{s.Endpoint}, Logger: zap.NewNop(), Username: user, Password: password})
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
 // Snapshot saves a snapshot with its checksum and returns the path.
 func (s *Server) Snapshot(t testing.TB) string {
 	t.Helper()

@@ -1,0 +1,68 @@
+package replay
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/index"
+	"github.com/etcdscope/etcdscope/internal/source/wal"
+)
+
+// stretch is a row of revisions that are known exactly: a database, and the entries that follow it.
+type stretch struct {
+	*machine
+	start, end uint64     // the index that the database had applied, and the last that was replayed
+	run        *wal.Run   // nil if the log does not go on from the database
+	stop       *wal.Break // why the replay ended before the log did
+	hasBase    bool       // it starts from the user's base
+}
+
+// position is where a database stands in the log. etcd 3.4 keeps no term.
+type position struct{ index, term uint64 }
+
+func positionOf(database index.View) position {
+	meta := database.Bucket("meta")
+	return position{number(meta["consistent_index"]), number(meta["term"])}
+}
+
+// number reads one of etcd's counters, and returns 0 for one that is missing.
+func number(value []byte) uint64 {
+	if len(value) != 8 {
+		return 0
+	}
+	return binary.BigEndian.Uint64(value)
+}
+
+// contradicts tells whether the log has another entry in this place.
+func (p position) contradicts(log *wal.Log) bool {
+	term := log.Term(p.index)
+	return p.term != 0 && term != 0 && term != p.term
+}
+
+// replay applies the entries of a run after start to a database. The run may be nil.
+func replay(ctx context.Context, database source.Store, run *wal.Run, start uint64) (*stretch, error) {
+	m, err := newMachine(ctx, database)
+	if err != nil {
+		return nil, err
+	}
+	s := &stretch{machine: m, start: start, end: start, run: run}
+	if run == nil {
+		return s, nil
+	}
+	s.stop = run.Break
+	for _, entry := range run.Entries[start+1-run.First:] {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := m.apply(entry); err != nil {
+			s.stop = &wal.Break{Damaged: true, Cause: fmt.Sprintf("entry %d of the write-ahead log cannot be replayed: %v", s.end+1, err)}
+			break
+		}
+		s.end++
+	}
+	return s, nil
+}
+
+func (s *stretch) span() index.Span { return index.Span{First: s.Oldest(), Last: s.Revision()} }
