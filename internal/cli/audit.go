@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/review"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/evidence"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -86,12 +86,12 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 }
 
 func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
-	review, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *evidence.Review, err error) {
+	reviewed, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *review.Review, err error) {
 		o.SourceFlags = a.source.repeat()
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}
-		return evidence.NewReview(ctx, c, evidence.Question{Audit: o.Options, Before: before})
+		return review.Run(ctx, c, review.Question{Audit: o.Options, Before: before})
 	})
 	if err != nil {
 		return err
@@ -100,11 +100,11 @@ func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) e
 	if o.output == "markdown" {
 		write = render.PageMarkdown
 	}
-	if err := write(a.Stdout, review.Page); err != nil {
+	if err := write(a.Stdout, reviewed.Page); err != nil {
 		return err
 	}
-	result := review.Audit.Gate(report.Severity(o.failOn))
-	if diff := review.Page.Diff; diff != nil && diff.Before.Damaged() {
+	result := reviewed.Audit.Gate(report.Severity(o.failOn))
+	if diff := reviewed.Page.Diff; diff != nil && diff.Before.Damaged() {
 		result = result.And(report.Unknown)
 	}
 	return verdict(result)

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -45,12 +45,13 @@ func runDecode(a *app, o decodeOptions, args []string) error {
 		return err
 	}
 	record := source.Record{Key: []byte(o.key), Value: decode.TrimNewline([]byte(o.key), raw, settings.Keys)}
-	s := &shower{app: a, decoder: decode.NewDecoder(settings.Keys), entries: []cluster.Entry{{Record: record}}}
-	s.output, s.view, s.Reveal, s.Key = o.output, "stored", o.reveal, "-"
-	if object := listing.Open(s.decoder, s.entries[0], o.reveal); object.Err != nil && object.Encoding != decode.Encrypted {
-		return fault.Errorf("give the bytes as `etcdctl get KEY --print-value-only` prints them, with no terminal in between", "the value: %w", object.Err)
+	value := object.Open(decode.NewDecoder(settings.Keys), cluster.Entry{Record: record}, o.reveal)
+	if value.Err != nil && value.Encoding != decode.Encrypted {
+		return fault.Errorf("give the bytes as `etcdctl get KEY --print-value-only` prints them, with no terminal in between", "the value: %w", value.Err)
 	}
-	return s.show()
+	printer := &objectPrinter{app: a, objects: func(yield func(*object.Object, error) bool) { yield(value, nil) }}
+	printer.output, printer.view, printer.Key = o.output, "stored", "-"
+	return printer.show()
 }
 
 func (a *app) readValue(args []string) ([]byte, error) {

@@ -54,9 +54,6 @@ the same bytes.`,
 }
 
 func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string) (err error) {
-	if path == "-" {
-		return fault.Errorf("give the name of a new file", "an archive appears whole or not at all, so it cannot go to standard output")
-	}
 	if o.Created, err = creationTime(); err != nil {
 		return err
 	}

@@ -80,6 +80,9 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 	for _, warning := range fetched.Warnings {
 		a.warn("%s", warning)
 	}
-	s := &shower{app: a, getOptions: o, decoder: fetched.Cluster.Decoder(), entries: fetched.Entries}
-	return cmp.Or(s.show(), a.conclude(fetched.Source))
+	printer := &objectPrinter{app: a, getOptions: o, objects: fetched.Objects()}
+	if o.All && o.export {
+		printer.restore = fetched.Restore()
+	}
+	return cmp.Or(printer.show(), a.conclude(fetched.Source))
 }

@@ -59,7 +59,7 @@ func selectorFlag(cmd *cobra.Command, selector *string) {
 }
 
 func revealFlag(cmd *cobra.Command, reveal *bool) {
-	cmd.Flags().BoolVar(reveal, "reveal", false, "do not hide the values of Secrets and of what is encrypted at rest")
+	cmd.Flags().BoolVar(reveal, "reveal", false, "do not hide the values of Secrets, Helm releases and what is encrypted at rest")
 }
 
 func parseFilter(filter *listing.Filter, selector, grep string) (err error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // read opens the chosen store and calls ask on it, with a progress bar if that takes a while.
@@ -24,7 +25,7 @@ func read[T any](ctx context.Context, a *app, ask func(*cluster.Cluster) (T, err
 	var stop func()
 	target.Progress, stop = a.progress("keys")
 	defer stop()
-	return cluster.Read(ctx, target, ask)
+	return source.Checked(func() (T, error) { return cluster.Read(ctx, target, ask) })
 }
 
 // progress draws a bar on standard error from the first second of waiting on, until stop.

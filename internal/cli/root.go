@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/version"
 )
 
@@ -45,12 +47,12 @@ func Main(args []string, env Environment) int {
 	root.SetArgs(args)
 	status := make(chan int, 1)
 	go func() {
-		command, err := root.ExecuteContextC(ctx)
+		command, err := source.Checked(func() (*cobra.Command, error) { return root.ExecuteContextC(ctx) })
 		a.close()
 		if err != nil && ctx.Err() != nil {
 			err = errInterrupted
 		}
-		status <- a.exit(command, err)
+		status <- a.exit(cmp.Or(command, root), err)
 	}()
 	// An interrupted command gets time to clean up. One that waits on a pipe cannot, and holds nothing.
 	overdue := make(chan struct{})

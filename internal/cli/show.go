@@ -6,88 +6,91 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
-	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// shower prints objects one at a time, and tells standard error what it could not show.
-type shower struct {
+// objectPrinter prints objects one at a time, and tells standard error what it could not show.
+type objectPrinter struct {
 	*app
 	getOptions
-	decoder *decode.Decoder
-	entries []cluster.Entry
+	objects iter.Seq2[*object.Object, error]
+	// restore is set where a whole namespace is exported.
+	restore object.Restore
 
 	partial bool
+	failed  error
 }
 
-// shown is an object in the chosen view. read is filled in for the diff view.
-type shown struct {
-	source *listing.Object
+// objectView is an object in the chosen view. read is filled in for the diff view.
+type objectView struct {
+	source *object.Object
 	object map[string]any
-	read   listing.Read
+	read   object.Read
 }
 
 const computedNote = "computed from the CRD in this store, not asked of an API server"
 
-func (s *shower) show() error {
-	if err := s.refusal(); err != nil {
+func (p *objectPrinter) show() error {
+	if err := p.refusal(); err != nil {
 		return err
 	}
 	var err error
 	switch {
-	case s.output == "json" && s.view == "diff":
-		err = writeJSON(s, func(v shown) report.ReadDiff {
-			return report.ReadDiff{Header: report.NewHeader("ReadDiff"), Key: string(v.source.Key),
+	case p.output == "json" && p.view == "diff":
+		err = writeJSON(p, func(v objectView) report.ReadDiff {
+			return report.ReadDiff{Header: report.NewHeader("ReadDiff"), Key: v.source.Key,
 				Stored: v.source.Stored(), Served: v.object, Defaulted: v.read.Defaulted, Pruned: v.read.Pruned}
 		})
-	case s.output == "json":
-		err = writeJSON(s, func(v shown) map[string]any { return v.object })
+	case p.output == "json":
+		err = writeJSON(p, func(v objectView) map[string]any { return v.object })
 	default:
-		flushErr := s.text(func(t *render.Text) { err = s.writeYAML(t) })
+		flushErr := p.text(func(t *render.Text) { err = p.writeYAML(t) })
 		err = cmp.Or(err, flushErr)
 	}
-	if err == nil && s.partial {
+	if err = cmp.Or(p.failed, err); err == nil && p.partial {
 		return errCannotTell
 	}
 	return err
 }
 
 // refusal finds what makes the whole request wrong, before anything is printed.
-func (s *shower) refusal() error {
-	for _, entry := range s.entries {
-		if s.All || !s.export && s.asVersion == "" {
-			break
+func (p *objectPrinter) refusal() error {
+	if p.All || !p.export && p.asVersion == "" {
+		return nil
+	}
+	for o, err := range p.objects {
+		if err != nil {
+			return err
 		}
-		object := listing.Open(s.decoder, entry, s.Reveal)
-		if err := object.Refusal(s.export, s.asVersion); err != nil {
-			return fmt.Errorf("%s: %w", entry.Key, err)
+		if err := o.Refusal(p.export, p.asVersion); err != nil {
+			return fmt.Errorf("%s: %w", o.Key, err)
 		}
 	}
 	return nil
 }
 
-func (s *shower) objects() iter.Seq[shown] {
-	return func(yield func(shown) bool) {
+func (p *objectPrinter) views() iter.Seq[objectView] {
+	return func(yield func(objectView) bool) {
 		hidden, regenerated := 0, 0
-		restoring := listing.NewRestore(s.entries)
-		for _, entry := range s.entries {
-			object := listing.Open(s.decoder, entry, s.Reveal)
-			if s.All && s.export && restoring.Regenerates(object) {
+		for o, err := range p.objects {
+			if p.failed = err; err != nil {
+				return
+			}
+			if p.restore != nil && p.restore.Regenerates(o) {
 				regenerated++
 				continue
 			}
-			view, err := s.viewOf(object)
-			if err == nil && object.Missing != "" {
-				err = errors.New("shown in part: " + object.Missing)
+			view, err := p.viewOf(o)
+			if err == nil && o.Missing != "" {
+				err = errors.New("shown in part: " + o.Missing)
 			}
 			if err != nil {
-				s.cannotShow(object, err)
+				p.cannotShow(o, err)
 			}
-			if view.object != nil && object.Hidden {
+			if view.object != nil && o.Hidden() {
 				hidden++
 			}
 			if view.object != nil && !yield(view) {
@@ -95,38 +98,38 @@ func (s *shower) objects() iter.Seq[shown] {
 			}
 		}
 		if hidden > 0 {
-			s.warn("the values of %s are hidden; --reveal shows them", report.Count(hidden, "object"))
+			p.warn("the values of %s are hidden; --reveal shows them", report.Count(hidden, "object"))
 		}
 		if regenerated > 0 {
-			s.warn("left out %s that the cluster makes again by itself, such as events and a Deployment's Pods", report.Count(regenerated, "object"))
+			p.warn("left out %s that the cluster makes again by itself, such as events and a Deployment's Pods", report.Count(regenerated, "object"))
 		}
 	}
 }
 
-func (s *shower) cannotShow(object *listing.Object, err error) {
-	s.partial = true
-	s.warn("%s: %v", cmp.Or(string(object.Key), "the value"), err)
-	if hint := fault.Hint(err); hint != "" && (s.Single() || errors.Is(err, listing.ErrNeedsReveal)) {
-		fmt.Fprintln(s.Stderr, "hint: "+render.Safe(hint))
+func (p *objectPrinter) cannotShow(o *object.Object, err error) {
+	p.partial = true
+	p.warn("%s: %v", cmp.Or(o.Key, "the value"), err)
+	if hint := fault.Hint(err); hint != "" && (p.Single() || errors.Is(err, object.ErrNeedsReveal)) {
+		fmt.Fprintln(p.Stderr, "hint: "+render.Safe(hint))
 	}
 }
 
 // viewOf may return an object with its error, where part of the view can be shown.
-func (s *shower) viewOf(object *listing.Object) (v shown, err error) {
-	v.source = object
+func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
+	v.source = o
 	switch {
-	case s.export:
+	case p.export:
 		var warnings []string
-		v.object, warnings, err = object.Export()
+		v.object, warnings, err = o.Export()
 		for _, warning := range warnings {
-			s.warn("%s: %s", object.Key, warning)
+			p.warn("%s: %s", o.Key, warning)
 		}
-	case s.view == "stored":
-		v.object, err = object.Stored(), object.Err
+	case p.view == "stored":
+		v.object, err = o.Stored(), o.Err
 	default:
-		v.read, err = object.Read(s.asVersion)
-		if v.object = v.read.Served; errors.Is(err, listing.ErrNoSchema) {
-			v.object, v.read.Merged = object.Stored(), object.Stored()
+		v.read, err = o.Read(p.asVersion)
+		if v.object = v.read.Served; errors.Is(err, object.ErrNoSchema) {
+			v.object, v.read.Merged = o.Stored(), o.Stored()
 			err = fmt.Errorf("shown as stored: %w", err)
 		}
 	}
@@ -138,33 +141,33 @@ type list struct {
 	Kind       string `json:"kind"`
 }
 
-func writeJSON[T any](s *shower, document func(shown) T) error {
+func writeJSON[T any](p *objectPrinter, document func(objectView) T) error {
 	documents := func(yield func(T) bool) {
-		for view := range s.objects() {
+		for view := range p.views() {
 			if !yield(document(view)) {
 				return
 			}
 		}
 	}
-	if !s.Single() {
-		return render.JSONWith(s.Stdout, list{"v1", "List"}, "items", documents)
+	if !p.Single() {
+		return render.JSONWith(p.Stdout, list{"v1", "List"}, "items", documents)
 	}
 	var err error
 	for one := range documents {
-		err = render.JSON(s.Stdout, one)
+		err = render.JSON(p.Stdout, one)
 	}
 	return err
 }
 
-func (s *shower) writeYAML(t *render.Text) error {
-	asList, items := !s.Single() && s.view != "diff", 0
-	for view := range s.objects() {
-		if items++; items == 1 && s.view != "stored" && view.read.Served != nil {
+func (p *objectPrinter) writeYAML(t *render.Text) error {
+	asList, items := !p.Single() && p.view != "diff", 0
+	for view := range p.views() {
+		if items++; items == 1 && p.view != "stored" && view.read.Served != nil {
 			t.Comment(computedNote)
 		}
 		var value any = view.object
 		switch {
-		case s.view == "diff":
+		case p.view == "diff":
 			if err := writeMarked(t, view, items); err != nil {
 				return err
 			}
@@ -181,13 +184,13 @@ func (s *shower) writeYAML(t *render.Text) error {
 		}
 		t.YAML(text)
 	}
-	if asList && items == 0 {
+	if asList && items == 0 && p.failed == nil {
 		t.YAML([]byte("apiVersion: v1\nkind: List\nitems: []\n"))
 	}
 	return nil
 }
 
-func writeMarked(t *render.Text, view shown, position int) error {
+func writeMarked(t *render.Text, view objectView, position int) error {
 	lines, err := render.MarkedYAML(view.read.Merged, view.read.Defaulted, view.read.Pruned)
 	if position > 1 {
 		t.YAML([]byte("---\n"))

@@ -29,9 +29,6 @@ The file holds every Secret. With etcd's RBAC on, it needs the root role.`,
 }
 
 func runSnapshot(ctx context.Context, a *app, output, path string) error {
-	if path == "-" {
-		return fault.Errorf("give the name of a new file", "a snapshot is verified before it appears, so it cannot go to standard output")
-	}
 	if a.source.revision != 0 {
 		return fault.Errorf("save it whole, and give --revision when you read it", "a snapshot is of the newest revision, with all its history")
 	}

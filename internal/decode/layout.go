@@ -26,7 +26,9 @@ type field struct {
 	quantity bool
 	// list is set for a repeated field, and divisible for a message that JSON shows field by field.
 	list, divisible bool
-	wireType        protowire.Type
+	// isMap is set where each occurrence is one key and its value.
+	isMap    bool
+	wireType protowire.Type
 	// message is nil for a scalar.
 	message *layout
 	// name is the one in JSON, and empty for a struct whose fields JSON puts in its parent.
@@ -81,14 +83,16 @@ func (c compiler) describe(goType reflect.Type) field {
 	case reflect.Pointer:
 		return c.describe(goType.Elem())
 	case reflect.Map:
-		return messageOf(c.describe(goType.Key()), c.describe(goType.Elem()))
+		entry := messageOf(c.describe(goType.Key()), c.describe(goType.Elem()))
+		entry.isMap = true
+		return entry
 	case reflect.Slice:
-		if reflect.PointerTo(goType).Implements(reflect.TypeFor[unmarshaler]()) {
-			// A named list, such as ExtraValue, is a message around its items.
-			return messageOf(c.describe(goType.Elem()))
-		}
 		item := c.describe(goType.Elem())
 		item.list = true
+		if reflect.PointerTo(goType).Implements(reflect.TypeFor[unmarshaler]()) {
+			// A named list, such as ExtraValue, is a message around its items.
+			return messageOf(item)
+		}
 		return item
 	case reflect.Struct:
 		return c.describeStruct(goType)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/review"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/evidence/bag"
 	"github.com/etcdscope/etcdscope/internal/evidence/signature"
@@ -44,15 +45,16 @@ type Draft struct {
 
 // Collect reads all that an archive holds from one revision of a cluster. Close must follow.
 func Collect(ctx context.Context, c *cluster.Cluster, request Request) (*Draft, error) {
-	review, err := NewReview(ctx, c, Question{audit.Options{Resources: request.Resources, Objects: true}, request.Before, request.Retire})
+	question := review.Question{Audit: audit.Options{Resources: request.Resources, Objects: true}, Before: request.Before, Retire: request.Retire}
+	reviewed, err := review.Run(ctx, c, question)
 	if err != nil {
 		return nil, err
 	}
-	d := &Draft{Record: newRecord(c, request, review.Page), reveal: request.Reveal}
+	d := &Draft{Record: newRecord(c, request, reviewed.Page), reveal: request.Reveal}
 	if d.bag, err = bag.NewBuilder(); err != nil {
 		return nil, err
 	}
-	if err := d.fill(ctx, c, review); err != nil {
+	if err := d.fill(ctx, c, reviewed); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -86,7 +88,7 @@ func newRecord(c *cluster.Cluster, request Request, page report.Page) report.Evi
 	return record
 }
 
-func (d *Draft) fill(ctx context.Context, c *cluster.Cluster, r *Review) error {
+func (d *Draft) fill(ctx context.Context, c *cluster.Cluster, r *review.Review) error {
 	if err := d.addCRDs(ctx, c, r.Audit); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -25,7 +25,7 @@ var errEncrypted = errors.New("it is encrypted at rest, and --reveal was not giv
 
 // addCRDs adds each CRD in scope, as the API server would serve it.
 func (d *Draft) addCRDs(ctx context.Context, c *cluster.Cluster, audited *audit.Result) error {
-	crds := c.Named(cluster.CRDResource)
+	crds, decoder := c.Named(cluster.CRDResource), c.Decoder()
 	for _, census := range audited.Resources {
 		if census.Type != report.Custom {
 			continue
@@ -39,7 +39,7 @@ func (d *Draft) addCRDs(ctx context.Context, c *cluster.Cluster, audited *audit.
 			d.omit(key, errors.New(census.CRDError))
 			continue
 		}
-		err = d.addObject(ctx, "data/crds/", record, func() (map[string]any, error) {
+		err = d.addObject(ctx, "data/crds/", object.Open(decoder, cluster.Entry{Record: record, Resource: crds}, d.reveal), func(*object.Object) (map[string]any, error) {
 			v1, err := census.CRD.V1()
 			if err != nil {
 				return nil, err
@@ -63,10 +63,8 @@ func (d *Draft) addMigrations(ctx context.Context, c *cluster.Cluster, migration
 		if scope := d.Record.Scope.Resources; len(scope) > 0 && !slices.Contains(scope, m.Target()) {
 			continue
 		}
-		err := d.addObject(ctx, "data/migrations/", m.Record, func() (map[string]any, error) {
-			object, _, err := decoder.Read(m.Record.Key, m.Record.Value).Object()
-			return object, err
-		})
+		err := d.addObject(ctx, "data/migrations/", object.Open(decoder, cluster.Entry{Record: m.Record}, d.reveal),
+			func(o *object.Object) (map[string]any, error) { return o.Stored(), o.Err })
 		if err != nil {
 			return err
 		}
@@ -74,20 +72,25 @@ func (d *Draft) addMigrations(ctx context.Context, c *cluster.Cluster, migration
 	return nil
 }
 
-// addObject adds a record's object as YAML, or notes why it cannot.
-func (d *Draft) addObject(ctx context.Context, folder string, record source.Record, open func() (map[string]any, error)) error {
-	key := string(record.Key)
-	if crypt.Encrypted(record.Value) && !d.reveal {
+// addObject adds a view of an object as YAML, or notes why it cannot.
+func (d *Draft) addObject(ctx context.Context, folder string, o *object.Object, view func(*object.Object) (map[string]any, error)) error {
+	key := o.Key
+	switch {
+	case o.Hidden() && o.Encryption.Provider != "":
 		d.omit(key, errEncrypted)
 		return nil
+	case o.Secrecy() != object.Public && o.Encryption.Provider == "":
+		d.omit(key, errors.New("it may hold a secret"))
+		return nil
 	}
-	object, err := open()
+	manifest, err := view(o)
 	if err != nil {
 		d.omit(key, err)
 		return nil
 	}
-	(&unstructured.Unstructured{Object: object}).SetResourceVersion(strconv.FormatInt(record.ModRevision, 10))
-	text, err := render.YAML(object)
+	served := (&unstructured.Unstructured{Object: manifest}).DeepCopy()
+	served.SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
+	text, err := render.YAML(served.Object)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -53,6 +54,7 @@ func writeObjects(ctx context.Context, w io.Writer, c *cluster.Cluster, secret c
 			batch := make([]report.Fingerprint, len(entries))
 			for i, entry := range entries {
 				value := decoder.Peek(entry.Key, entry.Value)
+				object.Screen(entry.Resource, value)
 				if batch[i] = fingerprint(entry, secret.mayHash(entry, value)); entry.Resource != nil {
 					batch[i].APIVersion = value.APIVersion
 				}

@@ -1,16 +1,14 @@
 package evidence
 
 import (
-	"bytes"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
-	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -20,7 +18,7 @@ const bootstrapFolder = "/bootstrap/"
 // publicKey returns a key as an archive may name it. It keeps the order of keys.
 func publicKey(key string) string {
 	if strings.HasPrefix(key, bootstrapFolder) {
-		return bootstrapFolder + listing.Hidden
+		return bootstrapFolder + object.Hidden
 	}
 	return key
 }
@@ -50,7 +48,7 @@ type confidential map[*cluster.Resource]bool
 func findConfidential(c *cluster.Cluster, audited *audit.Result) confidential {
 	found := confidential{}
 	for _, p := range audited.Profiles {
-		if r := p.Resource; r != nil && (r.Name == "secrets" || p.Encryption.Provider != "" || c.Keys.Writer(r.Name).Provider != crypt.Identity) {
+		if r := p.Resource; r != nil && object.ShouldBeEncrypted(r.Name, c.Keys, p.Encryption.Provider != "") {
 			found[r] = true
 		}
 	}
@@ -58,7 +56,7 @@ func findConfidential(c *cluster.Cluster, audited *audit.Result) confidential {
 }
 
 // mayHash reports whether a hash of the stored bytes would tell nothing secret. Ciphertext cannot
-// be guessed. Of plaintext, only a sound object of a resource that nobody protects qualifies.
+// be guessed. Of plaintext, only a sound, public object of a resource that nobody protects qualifies.
 func (c confidential) mayHash(entry cluster.Entry, value *decode.Value) bool {
 	switch {
 	case entry.Resource == nil:
@@ -66,7 +64,6 @@ func (c confidential) mayHash(entry cluster.Entry, value *decode.Value) bool {
 	case value.Encryption != nil:
 		return value.Err == nil
 	}
-	// Helm can keep a release, with the Secrets that it renders, in a ConfigMap.
-	isRelease := bytes.HasPrefix(value.Meta.Name, []byte("sh.helm.release."))
-	return !c[entry.Resource] && value.Kind != "Secret" && !isRelease && entry.Resource.Damage(value) == nil
+	// A custom kind named Secret is shown by get, but an archive leaves the cluster.
+	return !c[entry.Resource] && value.Kind != "Secret" && entry.Resource.Damage(value) == nil && object.SecrecyOf(entry.Resource, value) == object.Public
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
-func object(apiVersion, kind, name, more string) string {
+func manifest(apiVersion, kind, name, more string) string {
 	return fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"namespace":"n"}%s}`, apiVersion, kind, name, more)
 }
 
@@ -42,23 +42,23 @@ func stored(t *testing.T, server *etcdtest.Server, keys *crypt.Keyring, values m
 }
 
 func TestNothingToGuessASecretBy(t *testing.T) {
-	secret := object("v1", "Secret", "s", `,"data":{"password":"aHVudGVyMg=="}`)
+	secret := manifest("v1", "Secret", "s", `,"data":{"password":"aHVudGVyMg=="}`)
 	hashed := map[string]string{
-		"/registry/configmaps/n/c":      object("v1", "ConfigMap", "c", ""),
+		"/registry/configmaps/n/c":      manifest("v1", "ConfigMap", "c", ""),
 		"/registry/secrets/n/sealed":    sealed(secret),
-		"/registry/a.io/vaults/n/other": sealed(object("a.io/v1", "Vault", "other", "")),
+		"/registry/a.io/vaults/n/other": sealed(manifest("a.io/v1", "Vault", "other", "")),
 	}
 	unhashed := map[string]string{
 		"/registry/secrets/n/s":                          secret,
 		"/registry/secrets/n/cut":                        secret[:len(secret)-2],
-		"/registry/secrets/n/misnamed":                   object("v1", "Sekret", "misnamed", ""),
+		"/registry/secrets/n/misnamed":                   manifest("v1", "Sekret", "misnamed", ""),
 		"/registry/secrets/n/header":                     "k8s:enc:\x00hunter2",
 		"/registry/configmaps/n/s":                       secret + " ",
-		"/registry/configmaps/n/garbled":                 object("v1", "Sekret", "garbled", ""),
-		"/registry/configmaps/n/sh.helm.release.v1.a.v1": object("v1", "ConfigMap", "sh.helm.release.v1.a.v1", ""),
-		"/registry/b.io/secrets/n/s":                     object("b.io/v1", "Secret", "s", ""),
-		"/registry/a.io/vaults/n/sibling":                object("a.io/v1", "Vault", "sibling", ""),
-		"/registry/serviceaccounts/n/configured":         object("v1", "ServiceAccount", "configured", ""),
+		"/registry/configmaps/n/garbled":                 manifest("v1", "Sekret", "garbled", ""),
+		"/registry/configmaps/n/sh.helm.release.v1.a.v1": manifest("v1", "ConfigMap", "sh.helm.release.v1.a.v1", ""),
+		"/registry/b.io/secrets/n/s":                     manifest("b.io/v1", "Secret", "s", ""),
+		"/registry/a.io/vaults/n/sibling":                manifest("a.io/v1", "Vault", "sibling", ""),
+		"/registry/serviceaccounts/n/configured":         manifest("v1", "ServiceAccount", "configured", ""),
 		"/app/password":                                  "hunter2",
 	}
 	const tokenHash = "f52fbd32b2b3"
@@ -99,7 +99,7 @@ func TestNothingToGuessASecretBy(t *testing.T) {
 func TestOnlyTheBytesDiffer(t *testing.T) {
 	var stores []*cluster.Cluster
 	for _, data := range []string{"one", "two"} {
-		values := map[string]string{"/registry/configmaps/n/c": object("v1", "ConfigMap", "c", `,"data":{"a":"`+data+`"}`)}
+		values := map[string]string{"/registry/configmaps/n/c": manifest("v1", "ConfigMap", "c", `,"data":{"a":"`+data+`"}`)}
 		stores = append(stores, stored(t, etcdtest.Start(t), nil, values))
 	}
 	if got := checkStore(t, verify(t, create(t, stores[0], Request{}).Path, Trust{}), stores[1]); got.Changed.Count != 1 || got.Same != 1 {
@@ -111,10 +111,10 @@ func TestDefinitionsThatAreEncryptedOrShareAName(t *testing.T) {
 	const crdKey, crdFile = "/registry/apiextensions.k8s.io/customresourcedefinitions/vaults.a.io", "data/crds/vaults.a.io.yaml"
 	const target = `,"spec":{"resource":{"group":"a.io","resource":"vaults"}}`
 	c := stored(t, etcdtest.Start(t), protecting(t, "customresourcedefinitions.apiextensions.k8s.io"), map[string]string{
-		crdKey: sealed(object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "vaults.a.io",
+		crdKey: sealed(manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "vaults.a.io",
 			`,"spec":{"group":"a.io","names":{"plural":"vaults","kind":"Vault"},"versions":[{"name":"v1","served":true,"storage":true}]}`)),
-		"/registry/storageversionmigrations/m":                  object("storagemigration.k8s.io/v1beta1", "StorageVersionMigration", "m", target),
-		"/registry/migration.k8s.io/storageversionmigrations/m": object("migration.k8s.io/v1alpha1", "StorageVersionMigration", "m", target),
+		"/registry/storageversionmigrations/m":                  manifest("storagemigration.k8s.io/v1beta1", "StorageVersionMigration", "m", target),
+		"/registry/migration.k8s.io/storageversionmigrations/m": manifest("migration.k8s.io/v1alpha1", "StorageVersionMigration", "m", target),
 		"/registry/storageversionmigrations/damaged":            "{",
 	})
 	plain, revealed := create(t, c, Request{}), create(t, c, Request{Reveal: true})

@@ -14,6 +14,9 @@ import (
 // Write creates path with what fill writes; fill must not close the file. If path exists, the
 // error matches fs.ErrExist. On any failure nothing is left behind.
 func Write(path string, mode fs.FileMode, fill func(*os.File) error) error {
+	if path == "-" {
+		return fault.Errorf("give the name of a new file", "the file appears whole or not at all, so it cannot go to standard output")
+	}
 	if _, err := os.Lstat(path); err == nil {
 		return refusal(path, fs.ErrExist)
 	}

@@ -24,7 +24,7 @@ type document struct {
 // paragraph is one line of a document, which may wrap beside its label.
 type paragraph struct {
 	label, text line
-	note        line // follows the text, or stands opposite it for want of room
+	note        line // follows the text, or stands opposite it where there is no room
 	prose       bool
 	stop        bool // n and N lead here
 	// only says which side has it, where both do not; opposite is then what the other side shows.

@@ -2,9 +2,10 @@ package tui
 
 import (
 	"context"
-	"runtime/debug"
 
 	tea "charm.land/bubbletea/v2"
+
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // job is a place for one piece of background work. Starting another there cancels it.
@@ -34,9 +35,7 @@ func start[T any](m *model, j *job, work func(context.Context) (T, error), done 
 		if ctx.Err() != nil {
 			return nil
 		}
-		// A mapped file that shrinks then panics, and Bubble Tea gets to restore the terminal.
-		debug.SetPanicOnFault(true)
-		result, err := work(ctx)
+		result, err := source.Checked(func() (T, error) { return work(ctx) })
 		return finished(func() {
 			if ctx.Err() == nil {
 				j.stop()

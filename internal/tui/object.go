@@ -9,37 +9,37 @@ import (
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
-// object is the screen of one object.
-type object struct {
+// objectScreen is the screen of one object.
+type objectScreen struct {
 	pager
 	view    objectView
 	content objectContent
 }
 
 func newObject(ref objectRef, first tab) screen {
-	return &object{pager: pager{pane: pane{title: path.Base(ref.key)}}, view: objectView{objectRef: ref, tab: first}}
+	return &objectScreen{pager: pager{pane: pane{title: path.Base(ref.key)}}, view: objectView{objectRef: ref, tab: first}}
 }
 
-func (s *object) update(m *model) {
+func (s *objectScreen) update(m *model) {
 	load(m, &s.pane, s.view.build, func(content objectContent) {
 		s.content, s.document, s.title, s.view.tab = content, content.document, content.name, content.tab
 	})
 	s.pager.update(m)
 }
 
-func (s *object) leave() {
+func (s *objectScreen) leave() {
 	s.hide()
 	s.pager.leave()
 }
 
-func (s *object) hide() {
+func (s *objectScreen) hide() {
 	if s.view.reveal {
 		s.view.reveal, s.content.document = false, nil
 		s.clear()
 	}
 }
 
-func (s *object) press(m *model, key string) {
+func (s *objectScreen) press(m *model, key string) {
 	switch key {
 	case "tab", "right", "l":
 		s.turn(1)
@@ -63,14 +63,14 @@ func (s *object) press(m *model, key string) {
 	}
 }
 
-func (s *object) turn(by int) {
+func (s *objectScreen) turn(by int) {
 	if tabs := s.content.tabs; tabs != nil {
 		s.view.tab = tabs[(slices.Index(tabs, s.view.tab)+by+len(tabs))%len(tabs)]
 		s.clear()
 	}
 }
 
-func (s *object) keys() []hint {
+func (s *objectScreen) keys() []hint {
 	keys := []hint{{"tab", "view"}}
 	switch {
 	case s.view.reveal:
@@ -84,7 +84,7 @@ func (s *object) keys() []hint {
 	return slices.Concat(keys, s.searchKeys("change"), []hint{{"c", "copy key"}})
 }
 
-func (s *object) draw(width, height int) []line {
+func (s *objectScreen) draw(width, height int) []line {
 	if s.content.tabs == nil {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (s *object) draw(width, height int) []line {
 	return append([]line{spread(append(blank(1), tabs...), state, width)}, s.pager.draw(width, height-1)...)
 }
 
-func (s *object) export() (string, func(io.Writer) error) {
+func (s *objectScreen) export() (string, func(io.Writer) error) {
 	extension, write := s.pager.export()
 	return "-" + strings.ReplaceAll(string(s.view.tab), " ", "-") + extension, write
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -53,8 +53,11 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 		return content, err
 	}
 	c := fetched.Cluster
-	o := listing.Open(c.Decoder(), fetched.Entries[0], v.reveal)
-	content = objectContent{name: nameIn(o.Resource, v.key), tab: v.tab, sensitive: o.Sensitive, tabs: []tab{storedTab, historyTab, hexTab}}
+	o, err := fetched.First()
+	if err != nil {
+		return content, err
+	}
+	content = objectContent{name: nameIn(o.Resource, v.key), tab: v.tab, sensitive: o.Secrecy() != object.Public, tabs: []tab{storedTab, historyTab, hexTab}}
 	if o.Resource != nil && o.Resource.Type == report.Custom {
 		content.tabs = []tab{diffTab, storedTab, servedTab, historyTab, hexTab}
 	} else if !slices.Contains(content.tabs, v.tab) {
@@ -71,7 +74,7 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 		content.document, err = objectYAML(o, content.tab, v.unfolded)
 	}
 	if err == nil {
-		content.above = append(v.facts(fetched), content.above...)
+		content.above = append(v.facts(o, fetched.Warnings), content.above...)
 	}
 	return content, err
 }
@@ -84,31 +87,26 @@ func (v objectView) fetch(ctx context.Context, r *reading) (fetched *listing.Fet
 			return nil, err
 		}
 	}
-	fetched, err = listing.Fetch(ctx, c, listing.FetchRequest{Name: listing.Name{Key: v.key}, Recover: true})
+	fetched, err = listing.Fetch(ctx, c, listing.FetchRequest{Name: listing.Name{Key: v.key}, Recover: true, Reveal: v.reveal})
 	switch {
 	case errors.Is(err, listing.ErrNotFound) || !strings.HasPrefix(v.key, c.Scope()):
 		return nil, refusal{err}
-	case err == nil && len(fetched.Entries) == 0:
+	case err == nil && fetched.Len() == 0:
 		return nil, refusal{errors.New(strings.Join(fetched.Warnings, "; "))}
 	}
 	return fetched, err
 }
 
-func (v objectView) facts(fetched *listing.Fetched) []line {
-	entry := fetched.Entries[0]
-	p := audit.Profile{Resource: entry.Resource}
-	if p.Resource != nil {
-		p.Describe(fetched.Cluster.Decoder().Read(entry.Key, entry.Value))
-	}
+func (v objectView) facts(o *object.Object, warnings []string) []line {
 	var when render.Span
 	if v.before {
 		when = render.Warn.Of("BEFORE")
 	}
 	lines := []line{dotted(when,
-		render.Strong.Of(strings.TrimSpace(p.APIVersion+" "+p.Kind)), render.Plain.Of(string(p.Encoding)),
-		literal.Of(strings.TrimSpace(p.Encryption.Provider+" "+p.Encryption.Key)),
-		render.Plain.Of(render.Bytes(len(entry.Value))), render.Plain.Of(fmt.Sprintf("revision %d", entry.ModRevision)))}
-	for _, warning := range fetched.Warnings {
+		render.Strong.Of(strings.TrimSpace(o.APIVersion+" "+o.Kind)), render.Plain.Of(string(o.Encoding)),
+		literal.Of(strings.TrimSpace(o.Encryption.Provider+" "+o.Encryption.Key)),
+		render.Plain.Of(render.Bytes(o.Size)), render.Plain.Of(fmt.Sprintf("revision %d", o.ModRevision)))}
+	for _, warning := range warnings {
 		lines = append(lines, toned(render.Bad, strings.Replace(warning, v.key, "it", 1)))
 	}
 	return lines
@@ -124,14 +122,15 @@ func trouble(err error) []paragraph {
 }
 
 // hexDump shows the value as etcd holds it, so an encrypted one stays so.
-func hexDump(o *listing.Object) *document {
-	if o.Hidden {
+func hexDump(o *object.Object) *document {
+	raw, err := o.Bytes()
+	if err != nil {
 		return &document{paragraphs: []paragraph{prose(nil, toned(caution, "These bytes may hold secrets, and are hidden. x reveals them."))}}
 	}
-	d := &document{file: func() ([]byte, error) { return o.Value, nil }, extension: ".bin"}
+	d := &document{file: func() ([]byte, error) { return raw, nil }, extension: ".bin"}
 	// Without the offset's two leading zeros, a line fits into a frame of 80 columns.
 	const offsetEnd, bytesEnd = 8, 58
-	for text := range strings.Lines(hex.Dump(o.Value)) {
+	for text := range strings.Lines(hex.Dump(raw)) {
 		offset := strings.TrimPrefix(text[:offsetEnd], "00")
 		d.paragraphs = append(d.paragraphs, paragraph{label: toned(render.Faint, offset),
 			text: line{render.Plain.Of(text[offsetEnd:bytesEnd]), accent.Of(text[bytesEnd : len(text)-1])}})

@@ -5,14 +5,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
-const (
-	computed = "served is computed from the CRD"
-)
+const computed = "served is computed from the CRD"
 
 var (
 	yamlField   = regexp.MustCompile(`^( *(?:- )*)((?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^"' -].*?):(?: |$))?`)
@@ -20,10 +18,10 @@ var (
 )
 
 // objectYAML lays out a decoded object as it is stored, as it is served, or one against the other.
-func objectYAML(o *listing.Object, view tab, unfolded bool) (*document, error) {
+func objectYAML(o *object.Object, view tab, unfolded bool) (*document, error) {
 	d := &document{extension: ".yaml", opensAtStop: true}
 	shown := o.Stored()
-	var read listing.Read
+	var read object.Read
 	if view != storedTab {
 		var err error
 		switch read, err = o.Read(""); {
@@ -32,7 +30,7 @@ func objectYAML(o *listing.Object, view tab, unfolded bool) (*document, error) {
 		case err != nil:
 			d.above, view = []line{toned(render.Warn, oneLine(err))}, storedTab
 		case view == servedTab:
-			shown, read = read.Served, listing.Read{}
+			shown, read = read.Served, object.Read{}
 			d.above = []line{toned(render.Faint, computed+" in this store, not asked of an API server")}
 		default:
 			shown, d.above, d.sides = read.Merged, []line{differences(read)}, []string{"  STORED", "  SERVED"}
@@ -45,12 +43,10 @@ func objectYAML(o *listing.Object, view tab, unfolded bool) (*document, error) {
 	if whole := shown; view != diffTab {
 		d.file = func() ([]byte, error) { return render.YAML(whole) }
 	}
-	if o.Hidden {
+	if o.Hidden() {
 		d.above = append(d.above, toned(caution, "its values are hidden; x reveals them"))
-	} else if o.Sensitive {
-		shown = listing.DecodeSecret(shown)
 	}
-	lines, err := render.MarkedYAML(shown, read.Defaulted, read.Pruned)
+	lines, err := render.MarkedYAML(o.Readable(shown), read.Defaulted, read.Pruned)
 	if err != nil {
 		return nil, refusal{err}
 	}
@@ -58,7 +54,7 @@ func objectYAML(o *listing.Object, view tab, unfolded bool) (*document, error) {
 	return d, nil
 }
 
-func differences(read listing.Read) line {
+func differences(read object.Read) line {
 	var facts []render.Span
 	if len(read.Defaulted) > 0 {
 		facts = append(facts, render.Good.Of(fmt.Sprintf("+%d defaulted", len(read.Defaulted))))
@@ -97,7 +93,7 @@ func colour(text string, continues bool) line {
 	}
 	parts := yamlField.FindStringSubmatch(text)
 	value := render.Plain.Of(text[len(parts[0]):])
-	if value.Text == listing.Hidden {
+	if value.Text == object.Hidden {
 		value.Tone = caution
 	} else if yamlLiteral.MatchString(value.Text) {
 		value.Tone = literal

@@ -8,6 +8,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -51,7 +52,9 @@ type Release struct {
 }
 
 // Describe fills in what the envelope of one of the resource's values tells.
+// It screens the value, so that its Meta can be used afterwards.
 func (p *Profile) Describe(value *decode.Value) {
+	object.Screen(p.Resource, value)
 	p.APIVersion, p.Kind, p.Encoding, p.Sealed = value.APIVersion, value.Kind, value.Encoding, value.Sealed
 	if value.Encryption != nil {
 		p.Encryption = *value.Encryption

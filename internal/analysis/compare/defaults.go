@@ -22,7 +22,7 @@ func (w *worker) withDefaults(deltas []delta, before, after side) []delta {
 		defaulted := slices.IndexFunc(now, func(d schema.Default) bool { return d.Path == was.Path })
 		switch {
 		case stored >= 0:
-			if d := &deltas[stored]; d.effect == report.FieldAdded && len(new(differ).diff(was.Value, d.new)) > 0 {
+			if d := &deltas[stored]; d.effect == report.FieldAdded && after.addsOtherThan(*d, was.Value) {
 				d.effect, d.old = report.FieldChanged, was.Value
 			}
 		case defaulted >= 0 && !bytes.Equal(was.Value, now[defaulted].Value):

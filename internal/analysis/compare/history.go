@@ -3,14 +3,14 @@ package compare
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// History tells what each revision of an object changed. Sensitive values are hidden unless revealed.
+// History tells what each revision of an object changed. Secrets are hidden unless revealed.
 func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal bool) (report.History, error) {
 	entries, err := listing.Revisions(ctx, c, name)
 	if err != nil {
@@ -19,16 +19,19 @@ func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal 
 	doc := report.History{Header: report.NewHeader("History"), Key: string(entries[0].Key)}
 	w := newWorker(c, c)
 	// What is encrypted now stays hidden in the plaintext that it was before.
-	hidden := !reveal && slices.ContainsFunc(entries, func(entry cluster.Entry) bool {
-		return !entry.Deleted && listing.Sensitive(entry.Resource, w.after.Peek(entry.Key, entry.Value))
-	})
+	w.masking.reveal = reveal
+	for _, entry := range entries {
+		if !entry.Deleted {
+			w.masking.atLeast = max(w.masking.atLeast, object.SecrecyOf(entry.Resource, w.after.Peek(entry.Key, entry.Value)))
+		}
+	}
 	for i, entry := range entries {
 		if err := ctx.Err(); err != nil {
 			return report.History{}, err
 		}
 		revision := report.Revision{Revision: entry.ModRevision, Deleted: true, Change: report.Removed}
 		if !entry.Deleted {
-			revision = w.revision(entries[:i], entry, hidden)
+			revision = w.revision(entries[:i], entry)
 		}
 		doc.Revisions = append(doc.Revisions, revision)
 	}
@@ -36,7 +39,7 @@ func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal 
 	return doc, err
 }
 
-func (w *worker) revision(earlier []cluster.Entry, entry cluster.Entry, hidden bool) report.Revision {
+func (w *worker) revision(earlier []cluster.Entry, entry cluster.Entry) report.Revision {
 	now := readSide(w.after, entry)
 	r := report.Revision{Revision: entry.ModRevision, APIVersion: now.APIVersion, Encoding: string(now.Encoding), Size: len(entry.Value), Unread: now.unread}
 	if now.Encryption != nil {
@@ -52,19 +55,18 @@ func (w *worker) revision(earlier []cluster.Entry, entry cluster.Entry, hidden b
 		r.Change, r.Unread = report.Edited, "it is no Kubernetes object"
 	default:
 		earlier[last].Resource = entry.Resource
-		w.describeWrite(&r, readSide(w.before, earlier[last]), now, hidden)
+		w.describeWrite(&r, readSide(w.before, earlier[last]), now)
 	}
 	return r
 }
 
-func (w *worker) describeWrite(r *report.Revision, before, after side, hidden bool) {
+func (w *worker) describeWrite(r *report.Revision, before, after side) {
 	if before.unread != "" || after.unread != "" {
 		r.Change = unreadPair(before, after).Change.Change
 		r.Unread = cmp.Or(after.unread, "the revision before it cannot be read")
 		return
 	}
 	d := w.compareObjects(before, after)
-	d.sensitive = hidden
 	o := d.detach()
 	r.Change, r.Changed, r.Fields, r.Unread = d.Change.Change, o.Changed, o.fields, d.Partial
 	// The CRD of today does not bear on what a past write changed.

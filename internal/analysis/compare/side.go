@@ -2,30 +2,31 @@ package compare
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // side is one state of an object. It holds until its decoder reads another.
 type side struct {
 	*decode.Value
+	key      []byte
 	resource *cluster.Resource
 	// unread says why the object cannot be looked into.
 	unread string
 }
 
 func readSide(decoder *decode.Decoder, entry cluster.Entry) side {
-	s := side{Value: decoder.Read(entry.Key, entry.Value), resource: entry.Resource}
+	s := side{Value: decoder.Read(entry.Key, entry.Value), key: entry.Key, resource: entry.Resource}
+	object.Screen(s.resource, s.Value)
 	damage := s.Err
 	if s.resource != nil {
 		damage = s.resource.Damage(s.Value)
@@ -45,12 +46,32 @@ func (s side) label() crypt.Label {
 	return *s.Encryption
 }
 
-func (s side) sensitive() bool { return listing.Sensitive(s.resource, s.Value) }
+// masking is what a worker is told about secrets. The zero value masks each pair by what it holds.
+type masking struct {
+	reveal bool
+	// atLeast is the secrecy of the object's other revisions.
+	atLeast object.Secrecy
+}
+
+func (m masking) of(sides ...side) object.Secrecy {
+	if m.reveal {
+		return object.Public
+	}
+	secrecy := m.atLeast
+	for _, s := range sides {
+		secrecy = max(secrecy, object.SecrecyOf(s.resource, s.Value))
+	}
+	return secrecy
+}
 
 // deltas compares two states that could both be read. missing is a sentence on what that leaves out.
+// What is secret is masked before it is compared, so neither a path nor a value can give it away.
 func (w *worker) deltas(before, after side) (deltas []delta, missing string, err error) {
 	if bytes.Equal(before.Plain, after.Plain) {
 		return nil, "", nil
+	}
+	if secrecy := w.masking.of(before, after); secrecy != object.Public {
+		return w.objectDeltas(before, after, secrecy)
 	}
 	if before.Encoding == decode.JSON && after.Encoding == decode.JSON {
 		return w.differ.diff(before.Plain, after.Plain), "", nil
@@ -65,32 +86,46 @@ func (w *worker) deltas(before, after side) (deltas []delta, missing string, err
 			return deltas, "", nil
 		}
 	}
+	return w.objectDeltas(before, after, object.Public)
+}
+
+func (w *worker) objectDeltas(before, after side, secrecy object.Secrecy) (deltas []delta, missing string, err error) {
+	objects, missing, err := object.Pair(after.key, before.Value, after.Value, secrecy)
+	if err != nil {
+		return nil, "", err
+	}
 	var documents [2][]byte
-	for i, s := range []side{before, after} {
-		object, leftOut, err := s.Object()
-		if err != nil {
-			return nil, "", err
-		}
-		if documents[i], err = json.Marshal(object); err != nil {
+	for i := range objects {
+		if documents[i], err = json.Marshal(objects[i]); err != nil {
 			return nil, "", errors.New("it cannot be written as JSON")
 		}
-		missing = cmp.Or(missing, leftOut)
 	}
 	return w.differ.diff(documents[0], documents[1]), missing, nil
 }
 
-// report gives a delta memory of its own. A hidden object shows what inspect leaves unmasked.
-func (d delta) report(hidden bool) report.FieldChange {
+// addsOtherThan reports whether a field that a delta adds to this side differs from a value.
+// It looks behind a stand-in, or every hidden field would seem to differ.
+func (s side) addsOtherThan(d delta, value []byte) bool {
+	added := d.new
+	if object.HasStandIn(added) {
+		stored, _, _ := s.Object() // it was built once already, for the delta
+		field, _ := fieldpath.Path(d.path).In(stored)
+		added, _ = json.Marshal(field)
+	}
+	return len(new(differ).diff(value, added)) > 0
+}
+
+// report gives a delta memory of its own.
+func (d delta) report() report.FieldChange {
 	change := report.FieldChange{Path: fieldpath.Path(d.path), Effect: d.effect}
-	identifies := change.Path == fieldpath.APIVersion || change.Path.Parent().Within(fieldpath.Metadata) && !change.Path.Within(fieldpath.Annotations)
 	switch {
 	case change.Path == fieldpath.ManagedFields:
-	case hidden && !identifies:
+	case object.HasStandIn(d.old) || object.HasStandIn(d.new):
 		if d.old != nil {
-			change.Old = listing.Hidden
+			change.Old = object.Hidden
 		}
 		if d.new != nil {
-			change.New = listing.Hidden
+			change.New = object.Hidden
 		}
 	default:
 		same := 0

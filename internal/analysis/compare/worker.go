@@ -46,6 +46,7 @@ type worker struct {
 	narrower      decode.Narrower
 	differ        differ
 	signature     []byte
+	masking       masking
 
 	route      route
 	conversion conversion
@@ -66,8 +67,8 @@ func newWorker(before, after *cluster.Cluster) *worker {
 // draft is an outcome in the worker's memory.
 type draft struct {
 	report.Change
-	deltas                    []delta
-	sensitive, sameUID, older bool
+	deltas         []delta
+	sameUID, older bool
 }
 
 func (w *worker) compareAll(pairs []pair) *batch {
@@ -143,7 +144,7 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 	if next := (route{after.resource, before.APIVersion, after.APIVersion}); next != w.route {
 		w.route, w.conversion = next, newConversion(before, after)
 	}
-	d.sensitive, d.sameUID = before.sensitive() || after.sensitive(), bytes.Equal(before.Meta.UID, after.Meta.UID)
+	d.sameUID = bytes.Equal(before.Meta.UID, after.Meta.UID)
 	var err error
 	if d.deltas, d.Partial, err = w.deltas(before, after); err != nil {
 		d.Unread = "undecodable: " + err.Error()
@@ -199,7 +200,7 @@ func (d *draft) detach() *outcome {
 	o := &outcome{Change: d.Change}
 	lists := map[report.Effect]*[]fieldpath.Path{report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped}
 	for _, delta := range d.deltas {
-		change := delta.report(d.sensitive)
+		change := delta.report()
 		o.fields, o.Changed = append(o.fields, change), append(o.Changed, change.Path)
 		if list := lists[change.Effect]; list != nil {
 			*list = append(*list, change.Path)

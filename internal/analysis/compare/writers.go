@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -14,11 +15,7 @@ type manager struct {
 }
 
 func managers(s side) (all []manager) {
-	object, _, _ := s.Object() // what cannot be read names no one
-	list, _ := fieldpath.ManagedFields.In(object)
-	entries, _ := list.([]any)
-	for _, item := range entries {
-		entry, _ := item.(map[string]any)
+	for _, entry := range object.Managers(s.resource, s.Value) {
 		text := func(name string) string {
 			value, _ := entry[name].(string)
 			return value

@@ -75,7 +75,7 @@ func (d Deletion) Report(decoder *decode.Decoder) report.Object {
 	case d.Resource != nil:
 		p.Describe(decoder.Read(d.Key, d.Value))
 	}
-	object := audit.Item{Key: d.Key, Size: len(d.Value), CreateRevision: d.CreateRevision, ModRevision: d.ModRevision, Profile: p}.Report()
-	object.DeleteRevision = d.Revision
-	return object
+	o := audit.Item{Key: d.Key, Size: len(d.Value), CreateRevision: d.CreateRevision, ModRevision: d.ModRevision, Profile: p}.Report()
+	o.DeleteRevision = d.Revision
+	return o
 }

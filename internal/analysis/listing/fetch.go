@@ -1,3 +1,4 @@
+// Package listing finds and lists objects, live or deleted, for the commands and the TUI.
 package listing
 
 import (
@@ -5,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -26,13 +29,45 @@ type FetchRequest struct {
 // Single reports whether one object is asked for, and not a list.
 func (r FetchRequest) Single() bool { return r.Key != "" || r.Name.Name != "" }
 
-// Fetched holds entries, still encoded, so that a long list stays small.
+// Fetched is what a request found.
 type Fetched struct {
 	Source   report.Source
 	Cluster  *cluster.Cluster
-	Entries  []cluster.Entry
 	Warnings []string
+
+	// entries are still encoded, so that a long list stays small.
+	entries []cluster.Entry
+	reveal  bool
 }
+
+// Len returns the number of objects.
+func (f *Fetched) Len() int { return len(f.entries) }
+
+// Objects opens one object after another, masked unless the request had Reveal. An error is the last
+// thing that it yields: the file has changed since the fetch.
+func (f *Fetched) Objects() iter.Seq2[*object.Object, error] {
+	return func(yield func(*object.Object, error) bool) {
+		decoder := f.Cluster.Decoder()
+		for _, entry := range f.entries {
+			o, err := source.Checked(func() (*object.Object, error) { return object.Open(decoder, entry, f.reveal), nil })
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(o, nil) {
+				return
+			}
+		}
+	}
+}
+
+// First opens the first object. There must be one.
+func (f *Fetched) First() (*object.Object, error) {
+	return source.Checked(func() (*object.Object, error) { return object.Open(f.Cluster.Decoder(), f.entries[0], f.reveal), nil })
+}
+
+// Restore describes the objects as a set that is to be created again.
+func (f *Fetched) Restore() object.Restore { return object.NewRestore(f.entries) }
 
 // Fetch reads what is asked for.
 func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetched, error) {
@@ -41,13 +76,13 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 			return nil, err
 		}
 	}
-	f := &Fetched{Cluster: c}
+	f := &Fetched{Cluster: c, reveal: request.Reveal}
 	fetch := f.resource
 	switch {
 	case request.All:
 		fetch = f.namespace
 	case request.Single():
-		fetch = f.object
+		fetch = f.one
 	}
 	failure := fetch(ctx, request)
 	if failure != nil && !errors.Is(failure, ErrNotFound) {
@@ -66,21 +101,21 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 	if request.readsValues() {
 		decoder := c.Decoder()
 		// What cannot be read stays, to be reported: it might have matched.
-		f.Entries = slices.DeleteFunc(f.Entries, func(entry cluster.Entry) bool {
-			object := Open(decoder, entry, request.Reveal)
-			return object.Err == nil && !request.matches(object)
+		f.entries = slices.DeleteFunc(f.entries, func(entry cluster.Entry) bool {
+			o := object.Open(decoder, entry, request.Reveal)
+			return o.Err == nil && !request.matches(o)
 		})
 	}
 	return f, nil
 }
 
-func (f *Fetched) object(ctx context.Context, request FetchRequest) error {
+func (f *Fetched) one(ctx context.Context, request FetchRequest) error {
 	entry, err := Find(ctx, f.Cluster, request.Name)
 	switch {
 	case err == nil && request.Deleted:
 		return fault.Errorf("leave out --deleted, or pick a revision from `etcdscope history`", "%s is live", entry.Key)
 	case err == nil:
-		f.Entries = []cluster.Entry{entry}
+		f.entries = []cluster.Entry{entry}
 		return nil
 	case !errors.Is(err, ErrNotFound):
 		return err
@@ -106,7 +141,7 @@ func (f *Fetched) addDeleted(d Deletion) {
 		f.Warnings = append(f.Warnings, fmt.Sprintf("%s was deleted, and compaction has taken its last value", d.Key))
 		return
 	}
-	f.Entries = append(f.Entries, d.Entry)
+	f.entries = append(f.entries, d.Entry)
 	f.Warnings = append(f.Warnings, fmt.Sprintf("%s was DELETED at revision %d; this is its last value, of revision %d", d.Key, d.Revision, d.ModRevision))
 }
 
@@ -128,7 +163,7 @@ func (f *Fetched) addAll(ctx context.Context, resource *cluster.Resource, reques
 	}
 	folder := resource.FolderOf(Namespace(resource, request.Namespace))
 	return f.Cluster.View.Scan(ctx, source.Query{Prefix: folder}, source.Each(func(record source.Record) error {
-		f.Entries = append(f.Entries, cluster.Entry{Record: record, Resource: resource})
+		f.entries = append(f.entries, cluster.Entry{Record: record, Resource: resource})
 		return nil
 	}))
 }
@@ -148,7 +183,7 @@ func (f *Fetched) namespace(ctx context.Context, request FetchRequest) error {
 	}
 	switch {
 	case missing == nil:
-		f.Entries = append(f.Entries, own)
+		f.entries = append(f.entries, own)
 	case !errors.Is(missing, ErrNotFound):
 		return missing
 	}
@@ -158,7 +193,7 @@ func (f *Fetched) namespace(ctx context.Context, request FetchRequest) error {
 			err = f.addAll(ctx, resource, request)
 		}
 	}
-	if len(f.Entries) == 0 {
+	if len(f.entries) == 0 {
 		return cmp.Or(err, missing)
 	}
 	return err

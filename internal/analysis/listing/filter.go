@@ -1,7 +1,6 @@
 package listing
 
 import (
-	"encoding/base64"
 	"fmt"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -33,12 +33,12 @@ func (f Filter) admits(o report.Object) bool {
 }
 
 // matches looks at the object as it would be shown, so a hidden value cannot be guessed at.
-func (f Filter) matches(o *Object) bool {
+func (f Filter) matches(o *object.Object) bool {
 	shown := o.Stored()
 	if f.Selector != nil && (shown == nil || !f.Selector.Matches(labels.Set((&unstructured.Unstructured{Object: shown}).GetLabels()))) {
 		return false
 	}
-	return f.Grep == nil || grep(f.Grep, "", shown) || o.Sensitive && !o.Hidden && grep(f.Grep, "", DecodeSecret(shown)["data"])
+	return f.Grep == nil || grep(f.Grep, "", shown) || o.Kind == "Secret" && grep(f.Grep, "", o.Readable(shown)["data"])
 }
 
 // grep tries field names, values, and "name: value" as YAML would show it.
@@ -57,21 +57,5 @@ func grep(pattern *regexp.Regexp, name string, value any) bool {
 		return false
 	}
 	text := fmt.Sprint(value)
-	return text != Hidden && (pattern.MatchString(text) || strings.Contains(pattern.String(), ":") && pattern.MatchString(name+": "+text))
-}
-
-// DecodeSecret returns a revealed Secret with its data as text instead of base64, for people to read.
-func DecodeSecret(object map[string]any) map[string]any {
-	data, found, _ := unstructured.NestedStringMap(object, "data")
-	if object["kind"] != "Secret" || !found {
-		return object
-	}
-	for name, encoded := range data {
-		if text, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			data[name] = string(text)
-		}
-	}
-	decoded := (&unstructured.Unstructured{Object: object}).DeepCopy().Object
-	_ = unstructured.SetNestedStringMap(decoded, data, "data") // cannot fail at the top level
-	return decoded
+	return text != object.Hidden && (pattern.MatchString(text) || strings.Contains(pattern.String(), ":") && pattern.MatchString(name+": "+text))
 }

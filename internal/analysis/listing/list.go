@@ -2,14 +2,12 @@ package listing
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -55,17 +53,17 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 	}
 	var cells map[string][]string
 	if request.Wide {
-		list.Columns = columns(request.Resource)
+		list.Columns = wideColumns(request.Resource)
 	}
 	if request.Wide || request.readsValues() {
-		if cells, err = request.readValues(ctx, c, folder); err != nil {
+		if cells, err = request.readValues(ctx, c, folder, list.Columns); err != nil {
 			return List{}, err
 		}
 	}
 	list.Objects = func(yield func(report.Object) bool) {
-		for object := range audit.Reports(result.Objects.Items()) {
+		for o := range audit.Reports(result.Objects.Items()) {
 			var matched bool
-			if object.Cells, matched = cells[object.Key]; (matched || cells == nil) && request.admits(object) && !yield(object) {
+			if o.Cells, matched = cells[o.Key]; (matched || cells == nil) && request.admits(o) && !yield(o) {
 				return
 			}
 		}
@@ -74,21 +72,21 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 }
 
 // readValues returns the keys whose value matches, each with its cells if the list is wide.
-func (r ListRequest) readValues(ctx context.Context, c *cluster.Cluster, folder string) (map[string][]string, error) {
+func (r ListRequest) readValues(ctx context.Context, c *cluster.Cluster, folder string, columns []string) (map[string][]string, error) {
 	type row struct {
 		key   string
 		cells []string
 	}
 	matched := map[string][]string{}
 	return matched, cluster.Map(ctx, c, folder, func() func([]cluster.Entry) ([]row, error) {
-		decoder := c.Decoder()
+		decoder, table := c.Decoder(), newWideTable(columns)
 		return func(entries []cluster.Entry) (rows []row, err error) {
 			for _, entry := range entries {
 				if !inNamespace(entry, r.Namespace) {
 					continue
 				}
-				if object := Open(decoder, entry, r.Reveal); r.matches(object) {
-					rows = append(rows, row{string(entry.Key), r.cells(object)})
+				if o := object.Open(decoder, entry, r.Reveal); r.matches(o) {
+					rows = append(rows, row{o.Key, table.cells(o)})
 				}
 			}
 			return rows, nil
@@ -109,58 +107,15 @@ func listDeleted(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 	var objects []report.Object
 	decoder := c.Decoder()
 	for _, deletion := range deletions {
-		object := deletion.Report(decoder)
-		if request.Narrows() && (object.Sealed != "" || object.Error != "") {
+		o := deletion.Report(decoder)
+		if request.Narrows() && (o.Sealed != "" || o.Error != "") {
 			list.Unread++
 		}
-		if request.admits(object) && (!request.readsValues() || request.matches(Open(decoder, deletion.Entry, request.Reveal))) {
-			objects = append(objects, object)
+		if request.admits(o) && (!request.readsValues() || request.matches(object.Open(decoder, deletion.Entry, request.Reveal))) {
+			objects = append(objects, o)
 		}
 	}
 	list.Objects = slices.Values(objects)
 	list.Source, err = c.Source(ctx)
 	return list, err
-}
-
-// columns gives the storage version's printer columns, as one table must have one header.
-func columns(resource *cluster.Resource) []string {
-	names := []string{"generation", "observed"}
-	if resource == nil {
-		return names
-	}
-	if crd, err := resource.CRD(); err == nil && crd.Version(crd.StorageVersion) != nil {
-		names = append(names, crd.Version(crd.StorageVersion).Columns()...)
-	}
-	return names
-}
-
-func (r ListRequest) cells(o *Object) []string {
-	if !r.Wide {
-		return nil
-	}
-	field := func(path ...string) string {
-		if value, found, _ := unstructured.NestedFieldNoCopy(o.Stored(), path...); found {
-			return fmt.Sprint(value)
-		}
-		return ""
-	}
-	cells := []string{field("metadata", "generation"), field("status", "observedGeneration")}
-	version, err := o.Version()
-	if err != nil {
-		return cells
-	}
-	read, err := o.Read("")
-	if err != nil {
-		return cells
-	}
-	// Each object is read by its own version's columns, because fields move between versions.
-	own, values := version.Columns(), version.Cells(read.Served)
-	for _, name := range columns(r.Resource)[len(cells):] {
-		if i := slices.Index(own, name); i >= 0 {
-			cells = append(cells, values[i])
-		} else {
-			cells = append(cells, "")
-		}
-	}
-	return cells
 }

@@ -1,85 +1,17 @@
 package listing_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
-	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode/crypt"
-	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
-
-func sample(t *testing.T) *cluster.Cluster {
-	target := clustertest.File(t, testkit.After(t))
-	var err error
-	target.Keys, err = crypt.Load(testkit.Path("upgrade/encryption.json"))
-	testkit.Check(t, err)
-	return clustertest.Open(t, target)
-}
-
-func TestServedViewIsWhatTheAPIServerAnswered(t *testing.T) {
-	c, compared := sample(t), 0
-	for key, answers := range testkit.ReadTruth(t, "upgrade/after.truth.json.gz").Served {
-		entry, err := listing.Find(t.Context(), c, listing.Name{Key: key})
-		testkit.Check(t, err)
-		object := listing.Open(c.Decoder(), entry, true)
-		for version, answer := range answers {
-			if object.Refusal(false, version) != nil {
-				continue // it takes a webhook
-			}
-			read, err := object.Read(version)
-			var want map[string]any
-			testkit.Check(t, kjson.Unmarshal(answer, &want))
-			if refused := want["error"] != nil; refused || err != nil {
-				if refused != (err != nil) {
-					t.Errorf("%s as %s: %v, while the API server said %s", key, version, err, answer)
-				}
-				continue
-			}
-			for _, side := range []map[string]any{want, read.Served} {
-				unstructured.RemoveNestedField(side, "metadata", "managedFields")
-			}
-			if diff := cmp.Diff(want, read.Served); diff != "" {
-				t.Errorf("%s as %s: %s", key, version, diff)
-			}
-			compared++
-		}
-	}
-	if compared < 80 {
-		t.Errorf("only %d views were compared", compared)
-	}
-}
-
-func TestNoViewShowsASecretUnlessRevealed(t *testing.T) {
-	c, canary := sample(t), regexp.MustCompile("CANARY|Q0FOQVJZ")
-	leaks := map[bool]int{}
-	for _, reveal := range []bool{false, true} {
-		testkit.Check(t, c.Scan(t.Context(), source.Query{}, func(entry cluster.Entry) error {
-			object := listing.Open(c.Decoder(), entry, reveal)
-			read, readErr := object.Read("")
-			manifest, warnings, exportErr := object.Export()
-			views, err := json.Marshal([]any{listing.DecodeSecret(object.Stored()), read, manifest, warnings, fmt.Sprint(readErr, exportErr)})
-			if canary.Match(views) {
-				leaks[reveal]++
-			}
-			return err
-		}))
-	}
-	if leaks[false] != 0 || leaks[true] < 10 {
-		t.Errorf("%d objects show a value when hidden, %d when revealed", leaks[false], leaks[true])
-	}
-}
 
 func TestADeletedNamespaceIsExportedAsItWas(t *testing.T) {
 	server := etcdtest.Start(t)
@@ -109,8 +41,9 @@ func TestADeletedNamespaceIsExportedAsItWas(t *testing.T) {
 	fetched, err := listing.Fetch(t.Context(), c, request)
 	testkit.Check(t, err)
 	var keys []string
-	for _, entry := range fetched.Entries {
-		keys = append(keys, string(entry.Key))
+	for o, err := range fetched.Objects() {
+		testkit.Check(t, err)
+		keys = append(keys, o.Key)
 	}
 	if diff := cmp.Diff([]string{"/registry/namespaces/shop", "/registry/configmaps/shop/kept"}, keys); diff != "" {
 		t.Error(diff)

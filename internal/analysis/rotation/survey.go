@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -147,7 +148,7 @@ func (s *survey) state(id rowID) report.KeyState {
 }
 
 func (s *survey) shouldBeEncrypted(resource string) bool {
-	return resource == "secrets" || s.encrypted[resource] || s.cluster.Keys.Writer(resource).Provider != crypt.Identity
+	return object.ShouldBeEncrypted(resource, s.cluster.Keys, s.encrypted[resource])
 }
 
 // names reports whether what the user typed names a label.

@@ -94,7 +94,7 @@ func (s *store) span(list []uint32, q source.Query) (start, end int) {
 func (s *store) read(reader func() error) error {
 	return source.Guard(func() error {
 		err := reader()
-		if changed := s.file.Unchanged(); changed != nil {
+		if changed := cmp.Or(s.file.Unchanged(), source.MappingUnchanged(s.data)); changed != nil {
 			return changed
 		}
 		return err

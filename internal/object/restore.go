@@ -1,4 +1,4 @@
-package listing
+package object
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,7 +11,7 @@ type Restore map[kindAndName]bool
 
 type kindAndName struct{ kind, name string }
 
-// NewRestore notes which objects there are.
+// NewRestore notes which objects there are. It reads their keys only.
 func NewRestore(entries []cluster.Entry) Restore {
 	r := Restore{}
 	for _, entry := range entries {

@@ -1,6 +1,4 @@
-// Package listing fetches objects and shows them in a view, with Secrets hidden unless asked for.
-// The commands and the TUI both go through it.
-package listing
+package object
 
 import (
 	"errors"
@@ -11,55 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
-
-// Object is one decoded value. Whatever it hands out is masked if Hidden is set.
-type Object struct {
-	cluster.Entry
-	Encoding decode.Encoding
-	// Sensitive is set for a Secret and for anything encrypted at rest, Hidden if that was not revealed.
-	Sensitive, Hidden bool
-	// Missing says what is left out where only part of the object can be shown.
-	Missing string
-	// Err says why none of it can be shown.
-	Err error
-
-	stored map[string]any
-}
-
-// Open decodes an entry. The resource may be nil, for a value that comes without a store.
-func Open(decoder *decode.Decoder, entry cluster.Entry, reveal bool) *Object {
-	value := decoder.Read(entry.Key, entry.Value)
-	o := &Object{Entry: entry, Encoding: value.Encoding, Sensitive: Sensitive(entry.Resource, value)}
-	o.Hidden = o.Sensitive && !reveal
-	switch {
-	case value.Sealed != "":
-		o.Err = fault.Errorf("--encryption-provider-config opens aescbc, aesgcm and secretbox values",
-			"it is encrypted with %s key %s: %s", value.Encryption.Provider, value.Encryption.Key, value.Sealed)
-	case value.Err != nil && entry.Resource == nil && value.Encoding == decode.Unknown:
-		o.Err = fmt.Errorf("it is no Kubernetes object: %w", value.Err)
-	case value.Err != nil:
-		o.Err = fmt.Errorf("it cannot be decoded: %w", value.Err)
-	default:
-		o.stored, o.Missing, o.Err = value.Object()
-	}
-	return o
-}
-
-// Sensitive reports whether a value is shown only on request. That includes what is no sound
-// object, because nothing tells what it holds: k3s keeps the cluster's keys in such a value.
-func Sensitive(resource *cluster.Resource, value *decode.Value) bool {
-	return value.Encryption != nil || value.Kind == "Secret" && value.APIVersion == "v1" ||
-		resource != nil && resource.Name == "secrets" || resource == nil && value.Err != nil
-}
-
-// Stored returns the object as etcd holds it, or nil if Err is set.
-func (o *Object) Stored() map[string]any { return o.Mask(o.stored) }
 
 // Read is what the API server makes of a stored object.
 type Read struct {
@@ -82,9 +36,9 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	}
 	served, effect, err := version.Read(o.stored)
 	if err != nil {
-		return Read{}, fmt.Errorf("the API server's read of it fails: %w", err)
+		return Read{}, o.withoutQuotes("the API server's read of it fails", err)
 	}
-	read := Read{Pruned: effect.Pruned, Merged: o.Mask(merge(o.stored, served, effect))}
+	read := Read{Pruned: effect.Pruned, Merged: o.mask(merge(o.stored, served, effect))}
 	for _, defaulted := range effect.Defaulted {
 		read.Defaulted = append(read.Defaulted, report.Default(defaulted))
 	}
@@ -94,7 +48,7 @@ func (o *Object) Read(asVersion string) (Read, error) {
 		}
 	}
 	(&unstructured.Unstructured{Object: served}).SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
-	read.Served = o.Mask(served)
+	read.Served = o.mask(served)
 	return read, nil
 }
 
@@ -130,7 +84,7 @@ func (o *Object) Version() (*schema.Version, error) {
 // Refusal says why the object may not be exported or converted. That is a fault of the request,
 // unlike an object that cannot be read.
 func (o *Object) Refusal(export bool, asVersion string) error {
-	if export && o.Hidden && o.Err == nil {
+	if export && o.Hidden() && o.Err == nil {
 		return ErrNeedsReveal
 	}
 	if asVersion == "" {

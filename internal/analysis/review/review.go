@@ -1,4 +1,5 @@
-package evidence
+// Package review audits a cluster and verifies its custom resources, for a report page or an archive.
+package review
 
 import (
 	"context"
@@ -27,8 +28,8 @@ type Review struct {
 	Changes *compare.Result // nil without an earlier state
 }
 
-// NewReview audits a cluster, and verifies each custom resource in the audit.
-func NewReview(ctx context.Context, c *cluster.Cluster, q Question) (*Review, error) {
+// Run audits a cluster, and verifies each custom resource in the audit.
+func Run(ctx context.Context, c *cluster.Cluster, q Question) (*Review, error) {
 	r := &Review{Page: report.Page{Version: version.String()}}
 	var err error
 	if r.Audit, err = audit.Run(ctx, c, q.Audit); err != nil {

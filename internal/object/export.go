@@ -1,4 +1,4 @@
-package listing
+package object
 
 import (
 	"errors"
@@ -31,7 +31,7 @@ func (o *Object) Export() (manifest map[string]any, warnings []string, err error
 	switch {
 	case o.Err != nil:
 		return nil, nil, o.Err
-	case o.Hidden:
+	case o.Hidden():
 		return nil, nil, ErrNeedsReveal
 	case o.Resource == nil || o.Resource.Internal:
 		return nil, nil, errors.New("it is no API object")

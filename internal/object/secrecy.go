@@ -1,0 +1,150 @@
+package object
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+)
+
+// Secrecy says how much of a value is shown only on request. A greater one hides more.
+type Secrecy int
+
+const (
+	// Public holds nothing that we know to be secret.
+	Public Secrecy = iota
+	// HoldsSecret has a Secret or a Helm release inside it, as an object or as text. The rest is public.
+	HoldsSecret
+	// Secret is a Secret, a Helm release, a value that is encrypted at rest, or one that may be any of them.
+	Secret
+)
+
+// SecrecyOf judges a value, nearly always without building its object. The resource may be nil.
+func SecrecyOf(resource *cluster.Resource, value *decode.Value) Secrecy {
+	if isSecret(resource, value) {
+		return Secret
+	}
+	if follows(value.Plain, "kind", "Secret") || hasHelmMarks(value.Plain) {
+		if stored, _, err := value.Object(); err != nil || embedsSecret(stored) {
+			return HoldsSecret
+		}
+	}
+	return Public
+}
+
+const secretsResource = "secrets"
+
+// ShouldBeEncrypted reports whether a resource's plaintext is meant to be kept from readers of etcd.
+// keys may be nil. someEncrypted says that one of its values, live or not, is encrypted.
+func ShouldBeEncrypted(resource string, keys *crypt.Keyring, someEncrypted bool) bool {
+	return resource == secretsResource || someEncrypted || keys.Writer(resource).Provider != crypt.Identity
+}
+
+// isSecret asks for no two signs at once, because damage may have taken one of them.
+func isSecret(resource *cluster.Resource, value *decode.Value) bool {
+	switch {
+	case value.Encryption != nil, resource != nil && resource.Name == secretsResource:
+		return true
+	case value.Err != nil:
+		// Nothing tells what it holds. k3s keeps the cluster's keys in such a value.
+		return true
+	case strings.Contains(value.APIVersion, "/"):
+		return false
+	case value.Kind == "ConfigMap" && value.Builtin():
+		return bytes.HasPrefix(value.Meta.Name, []byte(helmNamePrefix)) || hasHelmMarks(value.Plain)
+	}
+	// Nobody can add a kind to the core group, so an unknown one is a damaged name, perhaps "Secret".
+	return value.Kind == "Secret" || value.Kind == "SecretList" || !value.Builtin()
+}
+
+// A Helm release holds the chart's values and every Secret that it rendered.
+const (
+	helmNamePrefix = "sh.helm.release."
+	gzipInBase64   = "H4sI"
+)
+
+// hasHelmMarks looks, in any encoding, for a packed release or for the label of Helm 2's Tiller.
+func hasHelmMarks(plain []byte) bool {
+	return follows(plain, "release", gzipInBase64) || follows(plain, "OWNER", "TILLER")
+}
+
+// follows reports whether value comes soon after name, with room for any encoding's bytes between.
+func follows(plain []byte, name, value string) bool {
+	const gap = 16
+	for at := 0; ; at += len(value) {
+		next := bytes.Index(plain[at:], []byte(value))
+		if next < 0 {
+			return false
+		}
+		at += next
+		if bytes.Contains(plain[max(0, at-gap-len(name)):at], []byte(name)) {
+			return true
+		}
+	}
+}
+
+// embedsSecret reports whether an object has a secret part.
+func embedsSecret(object map[string]any) bool {
+	// A CRD's descriptions show Secrets as examples.
+	return object["kind"] != "CustomResourceDefinition" && hasSecretPart(object)
+}
+
+func hasSecretPart(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		if isSecretObject(value) {
+			return true
+		}
+		for _, child := range value {
+			if hasSecretPart(child) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(value, hasSecretPart)
+	case string:
+		return isSecretText(value)
+	}
+	return false
+}
+
+// isSecretObject is isSecret for an object inside another. A mere reference to a Secret is none.
+func isSecretObject(object map[string]any) bool {
+	apiVersion, _ := object["apiVersion"].(string)
+	hasData, hasMetadata := object["data"] != nil || object["stringData"] != nil, object["metadata"] != nil
+	switch kind := object["kind"]; {
+	case strings.Contains(apiVersion, "/"):
+		return false
+	case kind == "Secret":
+		return hasData || hasMetadata
+	case kind == "SecretList":
+		return object["items"] != nil
+	case !hasData:
+		return false
+	case apiVersion == "v1" && hasMetadata && kind != "ConfigMap":
+		return true // the core group has no third kind with data
+	}
+	name, _, _ := unstructured.NestedString(object, "metadata", "name")
+	owner, _, _ := unstructured.NestedString(object, "metadata", "labels", "OWNER")
+	release, _, _ := unstructured.NestedString(object, "data", "release")
+	return strings.HasPrefix(name, helmNamePrefix) || strings.HasPrefix(release, gzipInBase64) || owner == "TILLER"
+}
+
+// These match YAML and JSON, also where that is quoted once more inside JSON.
+var (
+	secretKindText  = regexp.MustCompile(`kind[\\"']*\s*:\s*[\\"']*Secret(List)?\b`)
+	dataFieldText   = regexp.MustCompile(`(\b|\\n)(data|stringData)[\\"']*\s*:`)
+	helmReleaseText = regexp.MustCompile(`release[\\"']*\s*:\s*[\\"']*` + gzipInBase64)
+)
+
+// isSecretText reports whether a string holds a Secret's manifest, as a last-applied annotation may.
+func isSecretText(text string) bool {
+	return strings.Contains(text, "Secret") && secretKindText.MatchString(text) && dataFieldText.MatchString(text) ||
+		strings.Contains(text, gzipInBase64) && helmReleaseText.MatchString(text)
+}
