@@ -39,9 +39,9 @@ linters:
           deny:
             - {pkg: github.com/etcdscope/etcdscope, desc: sources know nothing of Kubernetes objects}
         objects:
-          files: ["**/internal/decode/**", "**/internal/schema/**", "!$test"]
+          files: ["**/internal/decode/**", "**/internal/schema/**", "**/internal/builtin/**", "!$test"]
           list-mode: lax
-          allow: [github.com/etcdscope/etcdscope/internal/decode, github.com/etcdscope/etcdscope/internal/schema, github.com/etcdscope/etcdscope/internal/catalog, github.com/etcdscope/etcdscope/internal/jsonscan, github.com/etcdscope/etcdscope/internal/fault]
+          allow: [github.com/etcdscope/etcdscope/internal/builtin, github.com/etcdscope/etcdscope/internal/decode, github.com/etcdscope/etcdscope/internal/schema, github.com/etcdscope/etcdscope/internal/catalog, github.com/etcdscope/etcdscope/internal/jsonscan, github.com/etcdscope/etcdscope/internal/fault]
           deny:
             - {pkg: github.com/etcdscope/etcdscope, desc: decoding and schemas do not know where bytes come from}
         judgement:

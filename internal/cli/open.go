@@ -60,6 +60,7 @@ func (a *app) settings() (target cluster.Target, err error) {
 	if s.encryptionConfig != "" {
 		target.Keys, err = crypt.Load(s.encryptionConfig)
 	}
+	target.Kubernetes = s.kubernetes.Release
 	return target, err
 }
 

@@ -21,6 +21,7 @@ type sourceFlags struct {
 	demo                                        bool
 	revision                                    int64
 	quota                                       byteSize
+	kubernetes                                  releaseFlag
 	live                                        live.Config
 }
 
@@ -45,6 +46,7 @@ func (s *sourceFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&s.prefix, "etcd-prefix", "", "read only the keys under this prefix")
 	flags.Int64Var(&s.revision, "revision", 0, "read the store as it was at this revision")
 	flags.StringVar(&s.encryptionConfig, "encryption-provider-config", "", "decrypt with the API server's own file")
+	flags.Var(&s.kubernetes, "kubernetes", "the cluster's release, such as 1.34, where the store does not tell; for preflight, the release to go to")
 	flags.Var(&s.quota, "quota", "etcd's --quota-backend-bytes, where the store does not tell (default 2GiB)")
 }
 

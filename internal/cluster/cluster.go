@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/fault"
@@ -28,6 +29,8 @@ type Target struct {
 	Elsewhere []string
 	// Progress, if set, hears how many keys of a walk are done.
 	Progress func(done, total int64)
+	// Kubernetes is the cluster's release; 0 tells it from the store.
+	Kubernetes catalog.Release
 }
 
 // Cluster is a target at one revision. It is safe for concurrent use.
@@ -38,6 +41,7 @@ type Cluster struct {
 	Prefixes []string
 
 	directory *directory
+	release   *toldRelease
 }
 
 // attempts bounds restarts. The API server compacts every five minutes, so a read that is
@@ -66,7 +70,7 @@ func Open(ctx context.Context, target Target) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Target: target, View: view}
+	c := &Cluster{Target: target, View: view, release: &toldRelease{}}
 	if c.Prefixes, err = c.findPrefixes(ctx); err != nil {
 		return nil, err
 	}

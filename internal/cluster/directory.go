@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	netutils "k8s.io/utils/net"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -62,7 +63,7 @@ func (d *directory) add(r *Resource) *Resource {
 	return r
 }
 
-// load reads the CRDs and APIServices. The caller holds the lock.
+// load reads the CRDs, the APIServices and the family of service addresses. The caller holds the lock.
 func (d *directory) load(ctx context.Context) error {
 	if d.loaded {
 		return nil
@@ -88,8 +89,21 @@ func (d *directory) load(ctx context.Context) error {
 		}
 		return nil
 	}))
+	if err != nil {
+		return err
+	}
+	err = d.loadAddressFamily(ctx)
 	d.loaded = err == nil
 	return err
+}
+
+// loadAddressFamily goes by the API server's own Service, which has an address of the first range.
+func (d *directory) loadAddressFamily(ctx context.Context) error {
+	services := d.byName["services"]
+	return d.cluster.eachObject(ctx, source.Query{Key: services.Key("default", "kubernetes")}, func(service map[string]any) {
+		address, _, _ := unstructured.NestedString(service, "spec", "clusterIP")
+		services.Server.IPv6 = netutils.IsIPv6String(address)
+	})
 }
 
 func parseCRD(value *decode.Value) (*schema.CRD, error) {

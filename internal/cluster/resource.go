@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -21,6 +22,8 @@ type Resource struct {
 	Namespaced                    bool
 	Internal                      bool // the API server's own bookkeeping, which kubectl cannot reach
 	Elsewhere                     bool // kept in another etcd
+	// Server reads its objects, if it is built in.
+	Server builtin.Server
 
 	crd    *schema.CRD
 	crdErr error

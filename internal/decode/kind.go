@@ -52,10 +52,10 @@ type kind struct {
 // metadataOnly reads any object as far as all objects are alike.
 var metadataOnly = newKind(reflect.TypeFor[metav1.PartialObjectMetadata](), false)
 
-func newKind(goType reflect.Type, builtin bool) *kind {
+func newKind(goType reflect.Type, isBuiltin bool) *kind {
 	return &kind{
 		goType:  goType,
-		builtin: builtin,
+		builtin: isBuiltin,
 		hasMeta: reflect.PointerTo(goType).Implements(reflect.TypeFor[metav1.ObjectMetaAccessor]()),
 		layout:  sync.OnceValue(func() *layout { return compile(goType) }),
 	}
@@ -77,8 +77,8 @@ func (v *Value) identify() error {
 }
 
 func lookUp(name TypeName) *kind {
-	if builtin, ok := builtinKinds()[name]; ok {
-		return builtin
+	if known, ok := builtinKinds()[name]; ok {
+		return known
 	}
 	other := *metadataOnly
 	other.err = name.validate()
