@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"sync"
 
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	apidiscoveryv2beta1 "k8s.io/api/apidiscovery/v2beta1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 
 	"github.com/etcdscope/etcdscope/internal/builtin"
@@ -14,6 +16,9 @@ import (
 var builtinKinds = sync.OnceValue(func() map[TypeName]*kind {
 	kinds := map[TypeName]*kind{
 		{"storagemigration.k8s.io/v1alpha1", migrationKind}: newKind(reflect.TypeFor[alphaMigration](), true),
+		// kube-apiserver answers with these, but never decodes them.
+		{"apidiscovery.k8s.io/v2", "APIGroupDiscovery"}:      newKind(reflect.TypeFor[apidiscoveryv2.APIGroupDiscovery](), true),
+		{"apidiscovery.k8s.io/v2beta1", "APIGroupDiscovery"}: newKind(reflect.TypeFor[apidiscoveryv2beta1.APIGroupDiscovery](), true),
 	}
 	for name, goType := range builtin.Scheme().AllKnownTypes() {
 		if name.Group != apiextensions.GroupName && reflect.PointerTo(goType).Implements(reflect.TypeFor[unmarshaler]()) {

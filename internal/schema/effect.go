@@ -36,8 +36,8 @@ func canonical(value any) (jsontext.Value, error) {
 	return json.Marshal(value, lenient, json.Deterministic(true))
 }
 
-// effectOf compares the objects, since upstream reports neither its defaults nor the nulls that it drops.
-func effectOf(stored, served map[string]any) (Effect, error) {
+// EffectOf compares a stored object with the served one, since upstream reports neither its defaults nor the nulls that it drops.
+func EffectOf(stored, served map[string]any) (Effect, error) {
 	stored, served = maps.Clone(stored), maps.Clone(served)
 	delete(stored, "metadata")
 	delete(served, "metadata")

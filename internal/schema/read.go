@@ -32,7 +32,7 @@ func (v *Version) Read(stored map[string]any) (served map[string]any, effect Eff
 	if err := v.coerce(s, served, false); err != nil {
 		return nil, Effect{}, err
 	}
-	effect, err = effectOf(stored, served)
+	effect, err = EffectOf(stored, served)
 	return served, effect, err
 }
 
@@ -51,7 +51,7 @@ func (v *Version) Convert(served map[string]any, to *Version) (converted map[str
 	if err := to.coerce(s, converted, false); err != nil {
 		return nil, nil, err
 	}
-	effect, err := effectOf(served, converted)
+	effect, err := EffectOf(served, converted)
 	converted["apiVersion"] = to.crd.Group + "/" + to.Name
 	return converted, effect.Pruned, err
 }
