@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -56,12 +55,9 @@ func readWithBefore[T any](ctx context.Context, a *app, b beforeFlags, ask func(
 				return none, err
 			}
 		}
-		if before == nil {
-			return ask(c, nil)
-		}
-		earlier, err := cluster.Open(ctx, *before)
+		earlier, err := cluster.OpenBefore(ctx, before)
 		if err != nil {
-			return none, fmt.Errorf("BEFORE: %w", err)
+			return none, err
 		}
 		return ask(c, earlier)
 	})

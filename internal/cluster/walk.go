@@ -3,10 +3,8 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"runtime"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/etcdscope/etcdscope/internal/parallel"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -70,64 +68,32 @@ func (c *Cluster) batches(ctx context.Context, read reader, locate locator, q so
 // Map hands the live entries under a prefix ("" is all) to a worker per core, and gives the
 // workers' results to merge in key order, on one goroutine.
 func Map[R any](ctx context.Context, c *Cluster, prefix string, newWorker func() func([]Entry) (R, error), merge func(R) error) error {
-	type job struct {
-		entries []Entry
-		result  chan R
+	type outcome struct {
+		result R
+		keys   int
 	}
-	advance, err := c.meter(ctx, prefix)
+	advance, err := c.Meter(ctx, prefix)
 	if err != nil {
 		return err
 	}
-	workers := runtime.GOMAXPROCS(0)
-	todo, inOrder := make(chan job, workers), make(chan job, 2*workers)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(guarded(func() error {
-		defer close(todo)
-		defer close(inOrder)
-		return c.batches(ctx, c.View.Scan, c.locateSorted, source.Query{Prefix: prefix}, func(entries []Entry) error {
-			next := job{entries, make(chan R, 1)}
-			for _, queue := range []chan job{inOrder, todo} {
-				select {
-				case queue <- next:
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}
-			return nil
-		})
-	}))
-	for range workers {
-		work := newWorker()
-		group.Go(guarded(func() error {
-			for next := range todo {
-				result, err := work(next.entries)
-				if err != nil {
-					return err
-				}
-				next.result <- result
-			}
-			return nil
-		}))
+	scan := func(ctx context.Context, submit func([]Entry) error) error {
+		return c.batches(ctx, c.View.Scan, c.locateSorted, source.Query{Prefix: prefix}, submit)
 	}
-	group.Go(guarded(func() error {
-		for next := range inOrder {
-			select {
-			case result := <-next.result:
-				if err := merge(result); err != nil {
-					return err
-				}
-				advance(len(next.entries))
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+	newCountingWorker := func() func([]Entry) (outcome, error) {
+		work := newWorker()
+		return func(entries []Entry) (outcome, error) {
+			result, err := work(entries)
+			return outcome{result, len(entries)}, err
 		}
-		return nil
-	}))
-	return group.Wait()
+	}
+	return parallel.Ordered(ctx, scan, newCountingWorker, func(o outcome) error {
+		advance(o.keys)
+		return merge(o.result)
+	})
 }
 
-// meter returns a function that reports progress through the keys under a prefix.
-func (c *Cluster) meter(ctx context.Context, prefix string) (advance func(keys int), err error) {
+// Meter returns a function that reports progress through the keys under a prefix.
+func (c *Cluster) Meter(ctx context.Context, prefix string) (advance func(keys int), err error) {
 	if c.Progress == nil {
 		return func(int) {}, nil
 	}
@@ -140,8 +106,4 @@ func (c *Cluster) meter(ctx context.Context, prefix string) (advance func(keys i
 		done += int64(keys)
 		c.Progress(done, total)
 	}, err
-}
-
-func guarded(run func() error) func() error {
-	return func() error { return source.Guard(run) }
 }

@@ -3,13 +3,14 @@ package render
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"io"
 	"iter"
-	"runtime"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdscope/etcdscope/internal/parallel"
 )
 
 var (
@@ -67,47 +68,29 @@ func JSONLines[T any](w io.Writer, items iter.Seq[T]) error {
 }
 
 // eachEncoded hands over each item as one line of JSON, newline included. Encoding costs more than
-// all else in a long list, so each core takes a share of every round.
+// all else in a long list, so it runs on every core.
 func eachEncoded[T any](items iter.Seq[T], write func(line []byte) error) error {
-	const share = 256
-	buffers := make([]bytes.Buffer, min(runtime.GOMAXPROCS(0), 8))
-	round := make([]T, 0, share*len(buffers))
-	flush := func() error {
-		var encoding errgroup.Group
-		for i := range buffers {
-			own := round[min(i*share, len(round)):min((i+1)*share, len(round))]
-			encoding.Go(func() error { return encodeLines(&buffers[i], own) })
-		}
-		if err := encoding.Wait(); err != nil {
-			return err
-		}
-		round = round[:0]
-		for i := range buffers {
-			for line := range bytes.Lines(escapeRest(buffers[i].Bytes())) {
-				if err := write(line); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	}
-	for item := range items {
-		if round = append(round, item); len(round) == cap(round) {
-			if err := flush(); err != nil {
+	const batchSize = 256
+	return parallel.Ordered(context.Background(), parallel.Batches(items, batchSize), newLineEncoder[T], func(lines []byte) error {
+		for line := range bytes.Lines(lines) {
+			if err := write(line); err != nil {
 				return err
 			}
 		}
-	}
-	return flush()
+		return nil
+	})
 }
 
-func encodeLines[T any](buffer *bytes.Buffer, items []T) error {
-	buffer.Reset()
-	encoder := jsontext.NewEncoder(buffer, compact)
-	for i := range items {
-		if err := json.MarshalEncode(encoder, &items[i]); err != nil {
-			return err
+func newLineEncoder[T any]() func([]T) ([]byte, error) {
+	var buffer bytes.Buffer
+	return func(items []T) ([]byte, error) {
+		buffer.Reset()
+		encoder := jsontext.NewEncoder(&buffer, compact)
+		for i := range items {
+			if err := json.MarshalEncode(encoder, &items[i]); err != nil {
+				return nil, err
+			}
 		}
+		return escapeRest(bytes.Clone(buffer.Bytes())), nil
 	}
-	return nil
 }

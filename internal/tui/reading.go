@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -42,9 +41,9 @@ func (r *reading) compare(ctx context.Context, resources []*cluster.Resource) (*
 }
 
 func (r *reading) before(ctx context.Context) (*cluster.Cluster, error) {
-	before, err := cluster.Open(ctx, *r.stores.Before)
+	before, err := cluster.OpenBefore(ctx, r.stores.Before)
 	if err != nil {
-		return nil, refusal{fmt.Errorf("BEFORE: %w", err)}
+		return nil, refusal{err}
 	}
 	return before, nil
 }

@@ -38,11 +38,11 @@ type Result struct {
 	// Profiles covers every key that was read, listed or not, in order of first key.
 	Profiles []*Profile
 
-	cluster       *cluster.Cluster
-	options       Options
-	info          source.Info
-	known         []*cluster.Resource
-	newestCreated int64
+	cluster *cluster.Cluster
+	options Options
+	info    source.Info
+	known   []*cluster.Resource
+	clock   cluster.Clock
 }
 
 // Run audits a cluster.

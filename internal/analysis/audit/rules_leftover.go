@@ -45,7 +45,6 @@ var leftoverRules = []Rule{{
 	},
 }}
 
-// stuck takes the store's own clock, so that an old snapshot gives the same answer every day.
 func (r *Result) stuck(p *Profile) bool {
-	return p.Deleted > 0 && r.newestCreated-p.Deleted > int64(time.Hour.Seconds())
+	return p.Deleted > 0 && r.clock.Since(p.Deleted) > time.Hour
 }

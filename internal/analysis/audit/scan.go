@@ -1,17 +1,14 @@
 package audit
 
 import (
-	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/parallel"
 )
 
 // scan fills in the profiles and the index.
@@ -42,48 +39,35 @@ func (r *Result) scan(ctx context.Context) error {
 		}
 	}
 	if folders[0] != "" && slices.ContainsFunc(r.Profiles, func(p *Profile) bool { return p.Deleted > 0 && !r.stuck(p) }) {
-		return r.findNewestCreation(ctx)
+		// A scan of a few folders does not tell the store's time.
+		r.clock, err = r.cluster.Clock(ctx)
 	}
-	return nil
+	return err
 }
 
 // decodeCRDs uses every core. A large CRD takes tens of milliseconds, and the walk would hand
 // hundreds of them to one worker.
 func (r *Result) decodeCRDs(ctx context.Context) error {
 	resources, err := r.cluster.Known(ctx)
-	var decoding errgroup.Group
-	decoding.SetLimit(runtime.GOMAXPROCS(0))
-	for _, resource := range resources {
-		if r.options.covers(resource) {
-			decoding.Go(func() error {
-				_, _ = resource.CRD() // the resource keeps the outcome, for the census
-				return ctx.Err()
-			})
-		}
+	if err != nil {
+		return err
 	}
-	return cmp.Or(decoding.Wait(), err)
-}
-
-// findNewestCreation reads the store's clock, where a narrow scan leaves a deletion in doubt.
-func (r *Result) findNewestCreation(ctx context.Context) error {
-	decoder := r.cluster.Decoder()
-	return r.cluster.Scan(ctx, source.Query{}, func(entry cluster.Entry) error {
-		if entry.Resource != nil {
-			r.newestCreated = max(r.newestCreated, decoder.Peek(entry.Key, entry.Value).Meta.Created)
+	return parallel.Each(ctx, slices.Values(resources), func(resource *cluster.Resource) {
+		if r.options.covers(resource) {
+			_, _ = resource.CRD() // the resource keeps the outcome, for the census
 		}
-		return nil
 	})
 }
 
 type batch struct {
-	entries       []cluster.Entry
-	profiles      []*Profile
-	newestCreated int64
+	entries  []cluster.Entry
+	profiles []*Profile
+	clock    cluster.Clock
 }
 
 // merge runs in key order on one goroutine, so equal stores give equal results.
 func (r *Result) merge(b batch) error {
-	r.newestCreated = max(r.newestCreated, b.newestCreated)
+	r.clock.Merge(b.clock)
 	for i, p := range b.profiles {
 		entry := &b.entries[i]
 		if p.Objects == 0 {

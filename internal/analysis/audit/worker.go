@@ -59,7 +59,7 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 		if entry.Resource != w.resource {
 			w.turnTo(entry.Resource)
 		}
-		b.newestCreated = max(b.newestCreated, w.examine(ctx, entry))
+		w.examine(ctx, entry, &b.clock)
 		w.signature = w.draft.signature(w.signature[:0])
 		if b.profiles[i] = w.seen[string(w.signature)]; b.profiles[i] == nil {
 			signature := string(w.signature)
@@ -88,13 +88,13 @@ func warm(entries []cluster.Entry) (sum byte) {
 	return sum
 }
 
-// examine drafts an entry's profile, and returns its creation time.
-func (w *worker) examine(ctx context.Context, entry *cluster.Entry) (created int64) {
+// examine drafts an entry's profile, and moves the clock.
+func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *cluster.Clock) {
 	p := &w.draft
 	*p = Profile{Resource: w.resource, Encoding: decode.Unknown}
 	if w.resource == nil {
 		p.Listed = w.covered && w.options.Namespace == ""
-		return 0
+		return
 	}
 	namespace, name := w.resource.Split(entry.Key)
 	p.Listed = w.covered && (w.options.Namespace == "" || w.options.Namespace == string(namespace))
@@ -114,14 +114,14 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry) (created int
 		w.examineKey(entry, namespace)
 	}
 	if p.Unread() {
-		return 0
+		return
 	}
 	p.Owners = value.Meta.Owners
 	if w.covered {
 		w.examineMetadata(&value.Meta, namespace, name)
 		w.examineBody(ctx, value)
 	}
-	return value.Meta.Created
+	clock.Observe(value)
 }
 
 // crdDamage asks the schema package, which alone decodes a CRD in full.

@@ -5,12 +5,9 @@ package compare
 import (
 	"bytes"
 	"context"
-	"runtime"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/parallel"
 )
 
 // Options narrow a comparison.
@@ -26,25 +23,19 @@ const (
 
 // Stores compares two states of a cluster in one pass. It keeps only the keys that differ.
 func Stores(ctx context.Context, before, after *cluster.Cluster, options Options) (*Result, error) {
-	r := newResult()
-	p := pipeline{result: r, idle: make(chan *worker, runtime.GOMAXPROCS(0))}
-	for range cap(p.idle) {
-		p.idle <- newWorker(before, after)
+	r, differing := newResult(), &differingPairs{before: before, after: after, resources: options.Resources}
+	newComparer := func() func([]pair) (*batch, error) {
+		w := newWorker(before, after)
+		return func(pairs []pair) (*batch, error) { return w.compareAll(pairs), nil }
 	}
-	var err error
-	for _, s := range spans(before, after, options.Resources) {
-		if err == nil {
-			err = source.Guard(func() error { return p.run(ctx, s, before, after) })
-		}
-	}
-	// The workers read the stores' memory, so none may outlive this call.
-	if failure := p.group.Wait(); failure != nil {
-		return nil, failure
-	}
+	err := parallel.Ordered(ctx, differing.produce, newComparer, func(b *batch) error {
+		r.add(b)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	p.merge(0)
+	r.doc.Unchanged, r.shared = differing.equal, r.shared+differing.equalObjects
 	if r.doc.Before, err = before.Source(ctx); err != nil {
 		return nil, err
 	}
@@ -55,73 +46,54 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	return r, nil
 }
 
-// pipeline hands the pairs that differ to a worker per core, and their results on in key order.
-type pipeline struct {
-	result  *Result
-	group   errgroup.Group
-	idle    chan *worker
-	running []chan *batch
+// differingPairs finds the keys whose bytes differ, and counts the others.
+type differingPairs struct {
+	before, after       *cluster.Cluster
+	resources           []*cluster.Resource
+	equal, equalObjects int
 
 	pairs []pair
 	bytes int
 }
 
-func (p *pipeline) run(ctx context.Context, s span, before, after *cluster.Cluster) (err error) {
-	var done, total int64
-	if after.Progress != nil {
-		if total, err = after.View.Count(ctx, max(s.after, after.Scope())); err != nil {
+func (d *differingPairs) produce(ctx context.Context, submit func([]pair) error) error {
+	for _, s := range spans(d.before, d.after, d.resources) {
+		advance, err := d.after.Meter(ctx, s.after)
+		if err != nil {
+			return err
+		}
+		read := 0
+		err = s.join(ctx, d.before, d.after, func(next pair) error {
+			if next.after.Key != nil {
+				if read++; read%batchPairs == 0 {
+					advance(batchPairs)
+				}
+			}
+			return d.add(next, submit)
+		})
+		if err != nil {
 			return err
 		}
 	}
-	defer p.submit()
-	return s.join(ctx, before, after, func(next pair) error {
-		if next.after.Key != nil && after.Progress != nil {
-			if done++; done%batchPairs == 0 {
-				after.Progress(done, total)
-			}
-		}
-		p.add(next)
-		return nil
-	})
+	return submit(d.pairs)
 }
 
-func (p *pipeline) add(next pair) {
+func (d *differingPairs) add(next pair, submit func([]pair) error) error {
 	if next.before.Key != nil && next.after.Key != nil && bytes.Equal(next.before.Value, next.after.Value) {
-		p.result.doc.Unchanged++
+		d.equal++
 		if next.after.Resource != nil && !next.after.Resource.Internal {
-			p.result.shared++
+			d.equalObjects++
 		}
-		return
+		return nil
 	}
-	if p.pairs == nil {
-		p.pairs = make([]pair, 0, batchPairs)
+	if d.pairs == nil {
+		d.pairs = make([]pair, 0, batchPairs)
 	}
-	p.pairs, p.bytes = append(p.pairs, next), p.bytes+len(next.before.Value)+len(next.after.Value)
-	if len(p.pairs) == batchPairs || p.bytes >= batchBytes {
-		p.submit()
+	d.pairs, d.bytes = append(d.pairs, next), d.bytes+len(next.before.Value)+len(next.after.Value)
+	if len(d.pairs) < batchPairs && d.bytes < batchBytes {
+		return nil
 	}
-}
-
-func (p *pipeline) submit() {
-	pairs, done := p.pairs, make(chan *batch, 1)
-	p.pairs, p.bytes, p.running = nil, 0, append(p.running, done)
-	p.group.Go(func() error {
-		w := <-p.idle
-		defer func() { p.idle <- w }()
-		defer close(done)
-		return source.Guard(func() error {
-			done <- w.compareAll(pairs)
-			return nil
-		})
-	})
-	p.merge(2 * cap(p.idle))
-}
-
-// merge waits for the oldest batches, until only some are left running.
-func (p *pipeline) merge(leave int) {
-	for ; len(p.running) > leave; p.running = p.running[1:] {
-		if b, ok := <-p.running[0]; ok {
-			p.result.add(b)
-		}
-	}
+	full := d.pairs
+	d.pairs, d.bytes = nil, 0
+	return submit(full)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/source/live"
 	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
@@ -38,12 +38,9 @@ func (s store) state(t *testing.T, prefix string, values map[string]string) *clu
 		_, err := s.Client.Txn(t.Context()).Then(some...).Commit()
 		testkit.Check(t, err)
 	}
-	etcd, err := live.Dial(t.Context(), live.Config{Endpoints: []string{s.Endpoint}})
-	testkit.Check(t, err)
-	t.Cleanup(func() { _ = etcd.Close() })
-	c, err := cluster.Open(t.Context(), cluster.Target{Store: etcd, Prefix: prefix})
-	testkit.Check(t, err)
-	return c
+	target := clustertest.Live(t, s.Server, nil)
+	target.Prefix = prefix
+	return clustertest.Open(t, target)
 }
 
 func diff(t *testing.T, before, after *cluster.Cluster, resources ...*cluster.Resource) *compare.Result {
@@ -162,6 +159,21 @@ func TestADefaultThatNowDiffersIsShown(t *testing.T) {
 		if fields := diff(t, before, after).Of("lamps.example.com").Fields; len(fields) != 2 || fields[1].FieldChange != want {
 			t.Errorf("%s: got %+v", spec, fields)
 		}
+	}
+}
+
+func TestListItemsAreCountedTogetherAndNumberedKeysApart(t *testing.T) {
+	s := store{etcdtest.Start(t)}
+	state := func(word string) *cluster.Cluster {
+		body := fmt.Sprintf(`"spec":{"opaque":{"8080":%q,"9000":%[1]q,"list":[%[1]q,%[1]q]}}`, word)
+		return s.state(t, "/registry", map[string]string{crdKey: crd("None", "v1", "v2"), lampKey: lamp("v2", 1, body)})
+	}
+	var got []string
+	for _, field := range diff(t, state("old"), state("new")).Of("lamps.example.com").Fields {
+		got = append(got, field.Path.String())
+	}
+	if want := []string{`.spec.opaque["8080"]`, `.spec.opaque["9000"]`, `.spec.opaque.list[*]`}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

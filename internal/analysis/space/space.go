@@ -49,7 +49,7 @@ func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, 
 	if err != nil {
 		return report.Usage{}, err
 	}
-	if err := c.History(ctx, query, t.historian(c.Decoder(), info.CompactRevision)); err != nil {
+	if err := c.History(ctx, query, t.historyCounter(c.Decoder(), info.CompactRevision)); err != nil {
 		return report.Usage{}, err
 	}
 	doc.Namespace, doc.FileBytes, doc.FreeBytes, doc.NoSpace = o.Namespace, info.FileBytes, info.FreeBytes, info.NoSpace

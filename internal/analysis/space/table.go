@@ -99,10 +99,10 @@ func among(fingerprints []uint64) func(uint64) bool {
 	}
 }
 
-// historian returns the visitor of History, which follows the live pass. History has the live
-// records too, so a row starts that far below zero, and no record needs to be told apart.
-// Fields do need that, or every live value would be decoded again.
-func (t *table) historian(decoder *decode.Decoder, compactRevision int64) func(cluster.Entry) error {
+// historyCounter returns the visitor of History, which runs after the live pass. History includes
+// the live records, so each row's live bytes are subtracted first. By field it skips live records
+// instead, or every live value would be decoded again.
+func (t *table) historyCounter(decoder *decode.Decoder, compactRevision int64) func(cluster.Entry) error {
 	t.total.HistoryBytes = -t.total.LiveBytes
 	if t.By != ByField {
 		for row := range t.rows {
