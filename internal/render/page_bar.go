@@ -50,7 +50,7 @@ func newVersionBar(label string, r report.Resource, current string, shadeOf func
 		if count == 0 {
 			return
 		}
-		// One straggler among a million must still be seen.
+		// One stale object among a million must still be visible.
 		width := max(float64(count)/float64(r.Objects), 0.02)
 		bar.Segments = append(bar.Segments, segment{fmt.Sprintf("%d %s", count, text), shade, total, width})
 		total += width

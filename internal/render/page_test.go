@@ -72,7 +72,7 @@ func TestStoredTextAddsNoStructureToAPage(t *testing.T) {
 	}
 }
 
-func TestOneStragglerShowsInABar(t *testing.T) {
+func TestOneStaleObjectShowsInABar(t *testing.T) {
 	now := report.Resource{Objects: 1_000_001, Unknown: 1, StorageVersion: "v2", Versions: []report.Version{
 		{Name: "v1", Defined: true, Objects: 1}, {Name: "v2", Defined: true, Objects: 999_999},
 	}}

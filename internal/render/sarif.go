@@ -79,7 +79,7 @@ func SARIF(w io.Writer, doc report.Preflight, rules map[string]string) error {
 			add(crd, sarifRule{finding.Rule, sarifText{rules[finding.Rule]}}, level, candidateMessage(crd, finding))
 		}
 		if crd.Unread != "" {
-			add(crd, sarifRule{sarifUnknown, sarifText{"Something that the CRD bears on could not be read."}}, "error", crd.Unread)
+			add(crd, sarifRule{sarifUnknown, sarifText{"Something that the CRD affects could not be read."}}, "error", crd.Unread)
 		}
 	}
 	return JSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})

@@ -19,7 +19,7 @@ type Candidate struct {
 	// New is set where the cluster has no CRD of this name.
 	New     bool `json:"new,omitzero"`
 	Objects int  `json:"objects"`
-	// Changes tells what becomes of the CRD's versions.
+	// Changes says what happens to the CRD's versions.
 	Changes []string `json:"changes,omitempty"`
 	// Findings are those that the apply would add.
 	Findings []Finding `json:"findings"`

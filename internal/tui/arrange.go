@@ -96,7 +96,7 @@ func sortBy[K cmp.Ordered](ctx context.Context, rows []int32, key func(row int) 
 	}
 	slices.SortFunc(all, func(a, b keyed) int {
 		if ctx.Err() != nil {
-			return 0 // what is all equal is sorted at once
+			return 0 // rows that are all equal sort quickly
 		}
 		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.row, b.row))
 	})

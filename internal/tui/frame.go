@@ -65,7 +65,7 @@ func (m *model) header() line {
 	} else if from.Integrity != string(source.Verified) && !m.stores.Live {
 		integrity = caution
 	}
-	// A long name gives way to the facts after it.
+	// A long name is cut, so that the facts after it fit.
 	rest := append(toned(render.Faint, " · "), dotted(render.Plain.Of(facts[1]), integrity.Of(facts[2]))...)
 	name := toned(render.Strong, facts[0])
 	name = name.fit(min(name.width(), max(m.width-left.width()-rest.width()-right.width(), 8)))

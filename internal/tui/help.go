@@ -49,7 +49,7 @@ func newHelp() screen {
 		{current, "the storage version; for a built-in, one that is served"},
 		{older, "another version"},
 		{gone, "a version that the CRD no longer defines"},
-		{unread, "a version that could not be read, or with no CRD to go by"},
+		{unread, "a version that could not be read, or whose CRD is missing"},
 	} {
 		d.paragraphs = append(d.paragraphs, prose(append(blank(2), entry.glyph).fit(keyColumn), plain(entry.means)))
 	}

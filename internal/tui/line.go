@@ -73,7 +73,7 @@ func (l line) safe() line {
 	return l
 }
 
-// cut parts a safe line after so many bytes. The tail takes its place, so that no cut copies the rest.
+// cut splits a safe line after so many bytes. The tail reuses its memory, so that no cut copies the rest.
 func (l line) cut(bytes int) (head, tail line) {
 	for i, span := range l {
 		if bytes < len(span.Text) {
@@ -147,7 +147,7 @@ func hang(label, text line, width int) (lines []line) {
 	return lines
 }
 
-// spread sets two lines against the edges. The left one gives way.
+// spread sets two lines against the edges. The left one is cut if they do not fit.
 func spread(left, right line, width int) line {
 	return slices.Concat(left.fit(width-right.width()), right)
 }

@@ -23,7 +23,7 @@ type list struct {
 	asked arrangement
 	shown arranged
 
-	first, page int    // the rows in sight
+	first, page int    // the visible rows
 	early       string // a key that came before the rows that it is meant for
 }
 
@@ -137,7 +137,7 @@ func (s *list) draw(width, height int) (lines []line) {
 	return slices.Concat(lines, exactly(s.rows(width), s.page+1), detail)
 }
 
-// detail tells more of the selected row, below the rows, and takes what room they leave free.
+// detail describes the selected row, in the room that is free below the rows.
 func (s *list) detail(width, height, free int) []line {
 	row, _ := s.row()
 	room := max(height/5, min(free-1, height/2))
@@ -151,7 +151,7 @@ func (s *list) detail(width, height, free int) []line {
 	return lines
 }
 
-// rows draws the heading and the rows in sight.
+// rows draws the heading and the visible rows.
 func (s *list) rows(width int) []line {
 	t, rows, cursor := s.shown.table, s.shown.rows, s.shown.cursor
 	s.first = max(min(s.first, cursor, len(rows)-s.page), cursor-s.page+1, 0)
@@ -180,7 +180,7 @@ func cursorTone(row line) render.Tone {
 	return selected
 }
 
-// export gives every row that the filter admits, with every column whole.
+// export gives every row that passes the filter, with every column whole.
 func (s *list) export() (string, func(io.Writer) error) {
 	t, rows := s.shown.table, s.shown.rows
 	if t == nil || s.err != nil {

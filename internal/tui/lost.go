@@ -126,7 +126,7 @@ func newLoss(l loss) screen {
 		}
 		keys, resource := l.keys(result), r.cluster.Named(l.resource)
 		return &table{
-			above: []line{{l.tone.Of(l.name), render.Plain.Of(": " + l.meaning)}}, size: len(keys), empty: "this is no longer so of any object",
+			above: []line{{l.tone.Of(l.name), render.Plain.Of(": " + l.meaning)}}, size: len(keys), empty: "no object has this loss any more",
 			columns: []column{nameColumn("name", func(i int) string { return nameIn(resource, keys[i]) })},
 			id:      func(i int) []byte { return []byte(keys[i]) },
 			actions: []action{

@@ -96,7 +96,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) command(cmd tea.Cmd) { m.commands = append(m.commands, cmd) }
 
-// flush hands over the commands that a message gave rise to.
+// flush returns the commands that handling a message has queued.
 func (m *model) flush() tea.Cmd {
 	switch {
 	case !m.busy():

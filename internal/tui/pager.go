@@ -16,12 +16,12 @@ type pager struct {
 	asked    layout
 	shown    laidOut
 
-	first, page int // the lines in sight
-	at          int // the stop or match that was last gone to
+	first, page int // the visible lines
+	at          int // the stop or match that the user last jumped to
 	jump        bool
 }
 
-// linesAbove is how many lines stay in sight above a stop.
+// linesAbove is how many lines stay visible above a stop.
 const linesAbove = 3
 
 func (s *pager) update(m *model) {
@@ -70,7 +70,7 @@ func (s *pager) targets() []int {
 
 func (s *pager) press(_ *model, key string) {
 	switch count := len(s.targets()); {
-	case key == "n" && count > 0 && !s.inSight(s.targets()[s.at]):
+	case key == "n" && count > 0 && !s.visible(s.targets()[s.at]):
 		below, _ := slices.BinarySearch(s.targets(), s.first)
 		s.at, s.jump = below%count, true
 	case key == "n" && count > 0:
@@ -82,7 +82,7 @@ func (s *pager) press(_ *model, key string) {
 	}
 }
 
-func (s *pager) inSight(n int) bool { return s.first <= n && n < s.first+s.page }
+func (s *pager) visible(n int) bool { return s.first <= n && n < s.first+s.page }
 
 // searchKeys names what n leads to: the matches of a search, or else these stops.
 func (s *pager) searchKeys(stop string) []hint {

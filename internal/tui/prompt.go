@@ -60,7 +60,7 @@ func (m *model) edit(msg tea.Msg) {
 	}
 }
 
-// completed is what was typed, with the completion that is in sight.
+// completed is what was typed, with the completion that is shown.
 func (p *prompt) completed() string { return cmp.Or(p.CurrentSuggestion(), p.Value()) }
 
 // goTo takes a section, a key, or a resource; any further words filter it.

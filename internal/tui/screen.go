@@ -29,7 +29,7 @@ type hint struct{ key, does string }
 type pane struct {
 	title string
 	query string   // typed after "/"
-	from  *reading // what its content was last asked of
+	from  *reading // the reading that its content was last loaded from
 	err   error    // why there is none
 
 	loading, arranging job
@@ -47,12 +47,12 @@ func (p *pane) leave() {
 	p.arranging.stop()
 }
 
-// refusal is an error that lies in what was asked for, so reading again will not mend it.
+// refusal is an error in the request itself, so reading again does not help.
 type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-// load builds a pane's content, if it has not yet been asked of the current reading.
+// load builds a pane's content, unless it already comes from the current reading.
 func load[T any](m *model, p *pane, build func(context.Context, *reading) (T, error), show func(T)) {
 	r := m.reading
 	if r == p.from {
@@ -74,7 +74,7 @@ func load[T any](m *model, p *pane, build func(context.Context, *reading) (T, er
 	})
 }
 
-// moved returns where a key that scrolls leads, among size places of which a page is in sight.
+// moved returns the position after a scroll key. There are size positions, and a page of them is visible.
 func moved(key string, at, size, page int) int {
 	switch key {
 	case "up", "k":

@@ -10,7 +10,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
-// table describes rows by their number, so that only those in sight are ever built.
+// table describes rows by their number, so that only the visible ones are ever built.
 type table struct {
 	title   string // replaces the screen's, if set
 	above   []line
@@ -35,7 +35,7 @@ type column struct {
 	number func(row int) int64
 	// rank sorts the column, smallest first. With neither, the text of its cells does.
 	rank func(row int) int64
-	// least is the width that it shrinks below only with the others; 0 keeps it whole.
+	// least is its smallest width while other columns can still shrink; 0 keeps it whole.
 	least int
 	// spare columns are left out where the terminal is narrow.
 	spare bool

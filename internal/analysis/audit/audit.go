@@ -70,7 +70,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	return r, nil
 }
 
-// Report returns the audit's document, less the objects, which are too many to hold as such.
+// Report returns the audit's document, without the objects, which are too many to hold in that form.
 func (r *Result) Report() report.Audit {
 	doc := report.Audit{Header: report.NewHeader("Audit"), Source: r.Source, Namespace: r.options.Namespace, Findings: r.Findings}
 	doc.Keys = r.Select(func(p *Profile) bool { return p.Listed }).Count

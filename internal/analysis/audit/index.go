@@ -15,7 +15,7 @@ type Index struct {
 	len   int
 }
 
-// Pages of a fixed size spare the copying, and the doubled memory, of one growing slice.
+// Pages have a fixed size, because one growing slice would be copied and need twice the memory.
 const pageSize = 4096
 
 type page struct {

@@ -10,7 +10,7 @@ import (
 )
 
 // Introduced returns what a change of one resource's CRD adds to an audit: the findings of after,
-// less each rule, key and path that before has. It includes what the change does to objects
+// without each rule, key and path that before has. It includes what the change does to objects
 // elsewhere that refer to the resource. Both audits must be of one revision, with the same
 // resources and with Options.Objects.
 func Introduced(before, after *Result, resource string) (findings []report.Finding) {
@@ -52,7 +52,7 @@ func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
 		}
 		pair := [2]*Profile{old, item.Profile}
 		if pairs[pair] == nil {
-			pairs[pair] = item.Profile.less(old)
+			pairs[pair] = item.Profile.minus(old)
 			changes = append(changes, pairs[pair])
 		}
 		pairs[pair].add(item.Key, item.Size)
@@ -60,7 +60,7 @@ func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
 	return changes
 }
 
-func (p *Profile) less(old *Profile) *Profile {
+func (p *Profile) minus(old *Profile) *Profile {
 	rest := *p
 	rest.Objects, rest.Bytes, rest.Keys = 0, 0, nil
 	rest.Rules = without(p.Rules, old.Rules, itself)

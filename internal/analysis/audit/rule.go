@@ -48,7 +48,7 @@ type Gates struct {
 	Audit report.Result
 	// Preflight is set if a CRD that brings the finding must not be applied. An error always counts so.
 	Preflight bool
-	// Verify is the result of Check in verify and in evidence. Unset, the finding does not bear on them.
+	// Verify is the result of Check in verify and in evidence. Unset, the finding does not affect them.
 	// A rule on references counts against the resource that they name.
 	Verify report.Result
 	Check  report.CheckID

@@ -14,12 +14,12 @@ var leftoverRules = []Rule{{
 	object: func(s subject, _ *Profile) bool { return s.Type == report.Orphaned },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s no CRD; they come back if the CRD does", s.have(matched)),
-			report.Textf("to be rid of them, create the CRD again, delete them, and then delete the CRD")
+			report.Textf("to remove them, create the CRD again, delete them, and then delete the CRD")
 	},
 }, {
 	ID: "no-namespace", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object whose namespace is gone.",
-	// In a damaged store the namespace may only be lost from view.
+	// In a damaged store the namespace may be on a page that cannot be read.
 	object: func(s subject, p *Profile) bool { return p.GoneNamespace != "" && !s.audit.Source.Damaged() },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s in a namespace that is gone (%s), where updates and migrations fail",
@@ -28,7 +28,7 @@ var leftoverRules = []Rule{{
 	},
 }, {
 	ID: "stuck-deletion", Severity: report.Warning, Section: report.WorthALook,
-	Raised: "An object held by finalizers for over an hour, going by the newest creation time in the store.",
+	Raised: "An object held by finalizers for over an hour, by the store's clock.",
 	object: func(s subject, p *Profile) bool { return s.audit.stuck(p) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s been deleting for over an hour, held by %s",
@@ -41,7 +41,7 @@ var leftoverRules = []Rule{{
 	object: func(_ subject, p *Profile) bool { return p.KeyMismatch },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s a name or namespace that differs from the key's", s.have(matched)),
-			report.Textf("something wrote to etcd past the API server; lists show the stored name, while kubectl reaches them by the key's")
+			report.Textf("something wrote to etcd without the API server; lists show the stored name, while kubectl reaches them by the key's")
 	},
 }}
 

@@ -38,7 +38,7 @@ var referenceRules = []Rule{{
 		kinds := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Release.Objects) })
 		return fmt.Sprintf("the manifest of Helm release %s names a version that is not served (%s); the next upgrade fails",
 				distinct(matched, func(p *Profile) string { return p.Release.Name }), some(kinds)),
-			report.Textf("upgrade the release to a served version while the old one is served, or mend its manifest with the helm-mapkubeapis plugin")
+			report.Textf("upgrade the release to a served version while the old one is served, or repair its manifest with the helm-mapkubeapis plugin")
 	},
 }}
 

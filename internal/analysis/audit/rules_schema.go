@@ -29,12 +29,12 @@ var schemaRules = []Rule{{
 }, {
 	ID: "invalid-object", Severity: report.Warning, Section: report.WorthALook, NeedsValidate: true,
 	Raised:      "With `--validate`: an object that fails its stored version's schema or CEL rules.",
-	BeforeApply: "Mend the objects that would be invalid, or loosen the schema.",
+	BeforeApply: "Repair the objects that would be invalid, or loosen the schema.",
 	fields:      invalidFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		first := matched.Profiles[0].Violations[0]
 		return fmt.Sprintf("%s invalid, such as %s: %s", s.are(matched), first.Path, first.Message),
-			report.Textf("an update may be refused until they are mended; `violations` in the JSON output has each fault")
+			report.Textf("an update may be refused until they are repaired; `violations` in the JSON output has each fault")
 	},
 }, {
 	ID: "read-time-default", Severity: report.Info, Section: report.SeenNotStored, Brief: report.BriefFields,

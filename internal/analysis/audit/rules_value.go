@@ -21,7 +21,7 @@ var valueRules = []Rule{{
 	},
 }, {
 	ID: Undecodable, Severity: report.Error, Section: report.BrokenNow,
-	Raised: "A value that the API server could not decode, however deep the damage.",
+	Raised: "A value that the API server could not decode, wherever in it the damage is.",
 	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
 	cause:  func(p *Profile) string { return p.Error },
 	object: func(_ subject, p *Profile) bool { return p.Error != "" },

@@ -37,11 +37,11 @@ type worker struct {
 
 func (s *pass) newWorker() *worker {
 	w := &worker{pass: s, decoder: s.cluster.Decoder()}
-	w.turnTo(nil)
+	w.startResource(nil)
 	return w
 }
 
-func (w *worker) turnTo(resource *cluster.Resource) {
+func (w *worker) startResource(resource *cluster.Resource) {
 	w.resource, w.covered, w.crd, w.seen = resource, w.options.covers(resource), nil, map[string]*Profile{}
 	if resource != nil && w.covered {
 		// Without a readable CRD there is nothing to apply; the census calls the resource unknown.
@@ -57,7 +57,7 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 		}
 		entry := &entries[i]
 		if entry.Resource != w.resource {
-			w.turnTo(entry.Resource)
+			w.startResource(entry.Resource)
 		}
 		w.examine(ctx, entry, &b.clock)
 		w.signature = w.draft.signature(w.signature[:0])
