@@ -50,10 +50,15 @@ var documents = map[string]document{
 
 // special has the types whose JSON says more, or something else, than their Go kind.
 var special = map[reflect.Type]*jsonschema.Schema{
-	reflect.TypeFor[jsontext.Value]():   {},
-	reflect.TypeFor[[]byte]():           {Type: "string", ContentEncoding: "base64"},
-	reflect.TypeFor[report.Text]():      {Type: "string"},
-	reflect.TypeFor[time.Time]():        {Type: "string", Format: "date-time"},
+	reflect.TypeFor[jsontext.Value](): {},
+	reflect.TypeFor[[]byte]():         {Type: "string", ContentEncoding: "base64"},
+	reflect.TypeFor[time.Time]():      {Type: "string", Format: "date-time"},
+	reflect.TypeFor[report.Text]():    {Type: "string"},
+	reflect.TypeFor[report.Command](): {Type: "string"},
+	reflect.TypeFor[report.ShortSteps](): {Type: "array", Items: &jsonschema.Schema{
+		Type: "object", Required: []string{"why"}, PropertyOrder: []string{"why", "command"}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+		Properties: map[string]*jsonschema.Schema{"why": {Type: "string"}, "command": {Type: "string"}},
+	}},
 	reflect.TypeFor[report.Result]():    enum(report.Pass, report.Fail, report.Unknown, report.Skipped),
 	reflect.TypeFor[report.Severity]():  enum(report.Info, report.Warning, report.Error),
 	reflect.TypeFor[report.Migration](): enum(report.MigrationStates...),

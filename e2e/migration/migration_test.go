@@ -16,10 +16,7 @@ import (
 
 func TestRetireByStorageVersionMigration(t *testing.T) {
 	t.Parallel()
-	scenarios(t, "StorageVersionMigration", kubetest.Start(t, kubetest.Options{
-		Controllers: true, FeatureGates: "StorageVersionMigrator=true,InformerResourceVersion=true",
-		APIServerFlags: []string{"--runtime-config=storagemigration.k8s.io/v1alpha1=true"},
-	}))
+	scenarios(t, "StorageVersionMigration", kubetest.Start(t, kubetest.Options{Controllers: true, Migrator: true}))
 }
 
 func TestRetireByKubectl(t *testing.T) {
@@ -88,9 +85,9 @@ func (f timers) follow(verify string) (ran []string) {
 		}
 		for _, step := range doc.Resources[0].Next {
 			f.t.Log(step.Why)
-			if step.Command != "" {
-				f.run(step.Command)
-				ran = append(ran, step.Command)
+			if command := step.Command.String(); command != "" {
+				f.run(command)
+				ran = append(ran, command)
 			}
 		}
 		if doc.Result == report.Pass {

@@ -60,7 +60,6 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
 func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error {
 	o.Objects = o.output == "json" && !o.summary
 	result, err := read(ctx, a, func(c *cluster.Cluster) (_ *audit.Result, err error) {
-		o.SourceFlags = a.source.repeat()
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}
@@ -87,7 +86,6 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 
 func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
 	reviewed, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *review.Review, err error) {
-		o.SourceFlags = a.source.repeat()
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
 		}

@@ -30,7 +30,10 @@ func (b *beforeFlags) registerRevision(cmd *cobra.Command) {
 // before opens the earlier state, to be read as after is. It returns nil if none is named.
 func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (_ *cluster.Target, err error) {
 	before := after
-	before.Revision = b.revision
+	if b.path != "" {
+		before.Flags = after.Flags.File(b.path)
+	}
+	before.Revision, before.Flags = b.revision, before.Flags.At(b.revision)
 	switch {
 	case b.path != "":
 		before.Store, err = a.openFile(ctx, b.path)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,11 @@ func (o *diffOptions) settle(source *sourceFlags, args []string) error {
 	}
 	switch {
 	case len(args) == 0 && o.before.revision == 0 && !source.demo:
-		return fault.Errorf("`etcdscope snapshot before.db` saves one, and --before-revision takes it from history", "diff needs BEFORE")
+		hint := "name a snapshot, or take it from history with --before-revision"
+		if source.file == "" {
+			hint = fmt.Sprintf("`%s` saves one, and --before-revision takes it from history", source.repeat().Newest().Etcdscope("snapshot", "before.db"))
+		}
+		return fault.Errorf(hint, "diff needs BEFORE")
 	case len(args) == 2 && source.named():
 		return fault.Errorf("leave out AFTER, or the flag", "AFTER and a source flag each name the later store")
 	case len(args) == 2:

@@ -48,7 +48,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 	return cmd
 }
 
-func (o *getOptions) settle(args []string) (err error) {
+func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 	o.Recover = o.export
 	if o.asVersion != "" && o.view == "stored" {
 		o.view = "served"
@@ -59,7 +59,7 @@ func (o *getOptions) settle(args []string) (err error) {
 	case o.All && (o.Namespace == "" || len(args) > 0):
 		return fault.Errorf("for example: etcdscope get --all -n shop --export", "--all needs -n, and takes no RESOURCE")
 	case !o.All && len(args) == 0:
-		return fault.Errorf("`etcdscope ls` lists the resources", "get needs a RESOURCE or a /KEY")
+		return fault.Errorf(source.suggest("lists the resources", "ls"), "get needs a RESOURCE or a /KEY")
 	case !o.All:
 		o.Name, err = listing.ParseName(args, o.Namespace)
 	}
@@ -70,7 +70,7 @@ func (o *getOptions) settle(args []string) (err error) {
 }
 
 func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
-	if err := o.settle(args); err != nil {
+	if err := o.settle(&a.source, args); err != nil {
 		return err
 	}
 	fetched, err := read(ctx, a, func(c *cluster.Cluster) (*listing.Fetched, error) { return listing.Fetch(ctx, c, o.FetchRequest) })

@@ -25,7 +25,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 		Short: "Show each revision of an object, with what changed and who changed it",
 		Long: `History shows what compaction has left of one object, live or deleted, oldest
 first. The API server compacts every five minutes, so save a snapshot soon.
-Writers are told by managedFields, in which clients choose their own names.`,
+Writers are read from managedFields, in which clients choose their own names.`,
 		Example: `  etcdscope history configmap feature-flags --demo
   etcdscope history /registry/configmaps/shop/payment-gateway -f snapshot.db`,
 		Args: cobra.RangeArgs(1, 2),
@@ -43,7 +43,7 @@ func runHistory(ctx context.Context, a *app, o historyOptions, args []string) er
 		return err
 	}
 	if name.Key == "" && name.Name == "" {
-		return fault.Errorf("`etcdscope du --by object --sort writes` finds the objects that have a history", "history needs a NAME after the resource")
+		return fault.Errorf(a.source.suggest("finds the objects that have a history", "du", "--by", "object", "--sort", "writes"), "history needs a NAME after the resource")
 	}
 	doc, err := read(ctx, a, func(c *cluster.Cluster) (report.History, error) { return compare.History(ctx, c, name, o.reveal) })
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/demo"
+	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/source/live"
@@ -56,7 +57,7 @@ func (a *app) choose(ctx context.Context) (cluster.Target, error) {
 // settings returns the way to read any store, without one.
 func (a *app) settings() (target cluster.Target, err error) {
 	s := &a.source
-	target = cluster.Target{Revision: s.revision, Prefix: s.prefix, Quota: int64(s.quota)}
+	target = cluster.Target{Revision: s.revision, Prefix: s.prefix, Quota: int64(s.quota), Flags: s.repeat()}
 	if s.encryptionConfig != "" {
 		target.Keys, err = crypt.Load(s.encryptionConfig)
 	}
@@ -105,8 +106,14 @@ func (a *app) open(ctx context.Context, target cluster.Target) (_ cluster.Target
 	return target, err
 }
 
+var errStdinIsTerminal = fault.Errorf("pipe a snapshot in, or give its path", "- names standard input, which is the terminal")
+
 func (a *app) openFile(ctx context.Context, path string) (source.Store, error) {
 	if path == "-" {
+		// A printed command repeats -f -, and would wait here if it is pasted with no pipe.
+		if _, typed := terminal(a.Stdin); typed {
+			return nil, errStdinIsTerminal
+		}
 		return a.keep(file.Read(ctx, "standard input", a.Stdin))
 	}
 	return a.keep(file.Open(ctx, path))

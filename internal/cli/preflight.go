@@ -25,12 +25,12 @@ func newPreflightCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preflight PATH...",
 		Short: "Say what applying these CRDs would do to what is stored",
-		Long: `Preflight holds the next release's CRDs against today's data. It says whether the
+		Long: `Preflight compares the next release's CRDs with today's data. It says whether the
 API server would accept them, and which objects would become unreadable, invalid,
 pruned or newly defaulted. It applies nothing.
 
 PATH is a file of YAML or JSON, a folder of them, or - for standard input.
-Documents of other kinds are passed over.
+Documents of other kinds are ignored.
 
 It exits 0 if all can be applied, 3 if one cannot, and 4 if it cannot tell.`,
 		Example: `  etcdscope preflight config/crd/bases -f snapshot.db
@@ -55,7 +55,6 @@ func runPreflight(ctx context.Context, a *app, o preflightOptions, paths []strin
 		return err
 	}
 	doc, err := read(ctx, a, func(c *cluster.Cluster) (report.Preflight, error) {
-		o.SourceFlags = a.source.repeat()
 		return migration.Preflight(ctx, c, o.Proposal)
 	})
 	if err != nil {

@@ -28,7 +28,10 @@ type sourceFlags struct {
 // etcdctlFlags may also come from etcdctl's variables.
 var etcdctlFlags = []string{"endpoints", "cacert", "cert", "key", "user", "password", "insecure-skip-tls-verify", "dial-timeout", "command-timeout"}
 
-func (s *sourceFlags) register(flags *pflag.FlagSet) {
+// register keeps the flags in a set of their own, so that repeat finds each one that is added here.
+func (s *sourceFlags) register(to *pflag.FlagSet) {
+	flags := pflag.NewFlagSet("source", pflag.ContinueOnError)
+	defer to.AddFlagSet(flags)
 	s.flags, s.consistency = flags, "l"
 	flags.StringVarP(&s.file, "file", "f", "", "read a snapshot, data directory or kine database, packed or not; - is standard input")
 	flags.BoolVar(&s.demo, "demo", false, "read the embedded sample cluster")
@@ -80,26 +83,6 @@ func (s *sourceFlags) settle() error {
 		s.live.User, s.live.Password, _ = strings.Cut(s.live.User, ":")
 	}
 	return nil
-}
-
-// repeat returns the flags that make a printed command read the same store. It leaves out passwords.
-func (s *sourceFlags) repeat() (args []string) {
-	if s.demo {
-		args = append(args, "--demo")
-	}
-	for _, name := range []string{"file", "endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify", "etcd-prefix", "encryption-provider-config"} {
-		value := s.flags.Lookup(name).Value.String()
-		switch name {
-		case "endpoints":
-			value = strings.Join(s.live.Endpoints, ",")
-		case "user":
-			value, _, _ = strings.Cut(value, ":")
-		}
-		if s.flags.Changed(name) {
-			args = append(args, "--"+name+"="+value)
-		}
-	}
-	return args
 }
 
 // byteSize is a flag such as 20MB or 8GiB.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -20,11 +19,11 @@ func addTUI(a *app, root *cobra.Command) {
 
 func runTUI(ctx context.Context, a *app, before beforeFlags) error {
 	if _, ok := terminal(a.Stdout); !ok || os.Getenv("TERM") == "dumb" {
-		return fault.Errorf("`etcdscope audit` prints a report instead; over ssh, `ssh -t` gives a terminal",
+		return fault.Errorf(a.source.suggest("prints a report instead; over ssh, `ssh -t` gives a terminal", "audit"),
 			"with no command etcdscope opens its terminal interface, and this is no terminal")
 	}
 	if _, typed := terminal(a.Stdin); typed && (a.source.file == "-" || before.path == "-") {
-		return fault.Errorf("pipe a snapshot in, or give its path", "- names standard input, which is the terminal")
+		return errStdinIsTerminal
 	}
 	target, err := a.choose(ctx)
 	if err != nil {
@@ -35,9 +34,6 @@ func runTUI(ctx context.Context, a *app, before beforeFlags) error {
 		NoColor: a.noColor || os.Getenv("NO_COLOR") != "",
 		Open: func(ctx context.Context) (stores tui.Stores, err error) {
 			stores.Live = !a.source.demo && a.source.file == ""
-			if stores.Flags = a.source.repeat(); target.Revision != 0 {
-				stores.Flags = append(stores.Flags, fmt.Sprint("--revision=", target.Revision))
-			}
 			if stores.Now, err = a.open(ctx, target); err == nil {
 				stores.Before, err = a.before(ctx, before, stores.Now)
 			}

@@ -64,7 +64,7 @@ func runVerify(ctx context.Context, a *app, o verifyOptions) error {
 		}
 	}
 	doc, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ report.Verification, err error) {
-		o.Before, o.SourceFlags = before, a.source.repeat()
+		o.Before = before
 		if o.Resources, err = c.ResolveAll(ctx, o.names); err != nil {
 			return report.Verification{}, err
 		}

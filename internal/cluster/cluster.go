@@ -13,6 +13,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -25,6 +26,8 @@ type Target struct {
 	Prefix   string         // only keys under it; "" is every key
 	Keys     *crypt.Keyring // may be nil
 	Quota    int64          // etcd's quota in bytes; 0 asks the store
+	// Flags make a printed etcdscope command read this same store.
+	Flags command.Store
 	// Elsewhere names the resources that the API server keeps in another etcd.
 	Elsewhere []string
 	// Progress, if set, hears how many keys of a walk are done.
@@ -60,8 +63,8 @@ func Read[T any](ctx context.Context, target Target, read func(*Cluster) (T, err
 			return result, err
 		}
 	}
-	return result, fault.Errorf("save a snapshot with `etcdscope snapshot OUT.db` and read that, or raise --rate",
-		"%w, %d times in a row", err, attempts)
+	hint := fmt.Sprintf("save a snapshot with `%s` and read that, or raise --rate", target.Flags.Newest().Etcdscope("snapshot", "OUT.db"))
+	return result, fault.Errorf(hint, "%w, %d times in a row", err, attempts)
 }
 
 // Open pins the target's revision and finds its prefixes.

@@ -31,6 +31,11 @@ type Migration struct {
 // Target returns the full name of the resource that the migration rewrites.
 func (m Migration) Target() string { return strings.TrimSuffix(m.Resource+"."+m.Group, ".") }
 
+// Underway reports whether the migration has not ended.
+func (m Migration) Underway() bool {
+	return m.State == decode.MigrationPending || m.State == decode.MigrationRunning
+}
+
 // Migrations are a cluster's StorageVersionMigrations, of either API.
 type Migrations struct {
 	All    []Migration // oldest first

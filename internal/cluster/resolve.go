@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (*Resource, error) {
 			return nil, fault.Errorf("give the full name of one", "%q could be %s", name, strings.Join(names, " or "))
 		}
 	}
-	hint := "`etcdscope ls` lists the resources in this store"
+	hint := fmt.Sprintf("`%s` lists the resources in this store", c.Flags.Etcdscope("ls"))
 	if near := nearest(asked, resources); near != nil {
 		hint = "did you mean " + near.Name + "? " + hint
 	}

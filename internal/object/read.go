@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -108,7 +109,11 @@ func (o *Object) convert(served map[string]any, from *schema.Version, name strin
 	}
 	to := crd.Version(name)
 	if to == nil {
-		return nil, fault.Errorf("`kubectl get crd` or `etcdscope ls -o json` lists its versions", "%s has no version %s", crd.Name, name)
+		var names []string
+		for _, version := range crd.Versions {
+			names = append(names, version.Name)
+		}
+		return nil, fault.Errorf("its versions are "+strings.Join(names, ", "), "%s has no version %s", crd.Name, name)
 	}
 	converted, _, err := from.Convert(served, to)
 	return converted, err

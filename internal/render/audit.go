@@ -57,8 +57,8 @@ func (t *Text) Audit(doc report.Audit, detail bool) {
 		}
 	}
 	v.summary(findings)
-	if doc.Next != "" && !detail {
-		t.Line(Strong.Of("next: "), Plain.Of(doc.Next))
+	if !doc.Next.IsZero() && !detail {
+		t.Line(Strong.Of("next: "), Plain.Of(doc.Next.String()))
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -36,10 +34,10 @@ func (t *Text) History(doc report.History) {
 		}
 		previous = r
 	}
-	if last.Deleted && len(doc.Revisions) > 1 {
+	if !doc.Recover.IsZero() {
 		t.Line()
-		t.Line(Plain.Of("To recover its last value, from the same store:"))
-		t.Line(Plain.Of("  etcdscope get " + shellescape.Quote(doc.Key) + " --export"))
+		t.Line(Plain.Of("To recover its last value:"))
+		t.Line(Plain.Of("  " + doc.Recover.String()))
 	}
 }
 

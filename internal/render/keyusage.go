@@ -89,13 +89,5 @@ func (t *Text) retirement(doc report.KeyUsage, r report.Retirement) {
 		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("history holds %s under %s until it is compacted, and the file their bytes until it is defragmented",
 			report.Count(r.InHistory, "value"), r.Key)))
 	}
-	if r.Next != nil {
-		t.Heading(Strong, "NEXT")
-	}
-	for i, step := range r.Next {
-		t.Hang(Plain.Of(fmt.Sprintf("%2d.", i+1)), 4, Plain.Of(step.Why))
-		if step.Command != "" {
-			t.Line(Strong.Of("    " + step.Command))
-		}
-	}
+	t.steps(r.Next)
 }

@@ -102,8 +102,8 @@ func (t *Text) steps(steps []report.Step) {
 	}
 	for i, step := range steps {
 		t.Hang(Plain.Of(fmt.Sprintf("%3d. ", i+1)), 5, Plain.Of(step.Why))
-		if step.Command != "" {
-			t.Line(Plain.Of("       "), Note.Of(step.Command))
+		if !step.Command.IsZero() {
+			t.Line(Plain.Of("       "), Note.Of(step.Command.String()))
 		}
 	}
 }

@@ -64,9 +64,9 @@ func markdownChecklist(out io.Writer, list report.Checklist) {
 	for i, step := range list.Next {
 		number := fmt.Sprintf("%d. ", i+1)
 		fmt.Fprintf(out, "\n%s%s\n", number, Markdown(step.Why))
-		if step.Command != "" {
+		if !step.Command.IsZero() {
 			// A command is one line that starts with a program's name, so it cannot close the fence.
-			fmt.Fprintf(out, "\n%[1]s```sh\n%[1]s%s\n%[1]s```\n", strings.Repeat(" ", len(number)), Safe(step.Command))
+			fmt.Fprintf(out, "\n%[1]s```sh\n%[1]s%s\n%[1]s```\n", strings.Repeat(" ", len(number)), step.Command)
 		}
 	}
 }

@@ -24,7 +24,7 @@ type Audit struct {
 	// Sealed counts the objects that are encrypted and were not opened.
 	Sealed int `json:"-"`
 	// Next is the command to run first, if anything was found.
-	Next string `json:"-"`
+	Next Command `json:"-"`
 }
 
 // Listing holds either resources or objects.

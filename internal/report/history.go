@@ -8,6 +8,8 @@ type History struct {
 	Source    Source     `json:"source"`
 	Key       string     `json:"key"`
 	Revisions []Revision `json:"revisions"`
+	// Recover prints the last value of an object that is deleted.
+	Recover Command `json:"-"`
 }
 
 // Revision is one write or deletion.

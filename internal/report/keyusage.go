@@ -44,12 +44,6 @@ type Retirement struct {
 	// StillWrites names the resources that the configuration writes with it.
 	StillWrites []string `json:"stillWrites,omitempty"`
 	// Doubts give each reason why the count may be too low.
-	Doubts []string     `json:"doubts,omitempty"`
-	Next   []RetireStep `json:"next,omitempty"`
-}
-
-// RetireStep is a thing to do, with a command if there is one.
-type RetireStep struct {
-	Why     string `json:"why"`
-	Command string `json:"command,omitempty"`
+	Doubts []string   `json:"doubts,omitempty"`
+	Next   ShortSteps `json:"next,omitempty"`
 }

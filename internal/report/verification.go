@@ -64,9 +64,3 @@ type Outlook struct {
 	// HeldBy names what still needs the version, or might.
 	HeldBy []string `json:"heldBy,omitempty"`
 }
-
-// Step is one thing to do next. Command is one line for a POSIX shell, or empty where no command can do it.
-type Step struct {
-	Why     string `json:"why"`
-	Command string `json:"command"`
-}

@@ -29,6 +29,7 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 			rows[i].resource = d.Resource.Name
 		}
 	}
+	export := func(i int) string { return r.cluster.Flags.Etcdscope("get", rows[i].key).With("--export").String() }
 	t := &table{
 		size: len(rows), empty: "no deletion is left in the store's history",
 		columns: []column{
@@ -47,13 +48,13 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 			if !rows[i].recoverable {
 				return plain("compaction has taken its last value").wrap(width, true)
 			}
-			return append([]line{plain("This prints it as YAML that kubectl create accepts:")}, toned(accent, r.command("get", rows[i].key, "--export")).wrap(width, false)...)
+			return append([]line{plain("This prints it as YAML that kubectl create accepts:")}, toned(accent, export(i)).wrap(width, false)...)
 		},
 	}
 	if compacted := r.audit.Source.CompactRevision; compacted > 0 {
 		t.above = []line{plain(fmt.Sprintf("Deleted since revision %d. Compaction has taken what is older.", compacted))}
 	}
 	t.actions = objectActions(func(i int) objectRef { return objectRef{key: rows[i].key} })[:2]
-	t.actions = append(t.actions, action{hint: hint{"c", "copy command"}, copy: func(i int) string { return r.command("get", rows[i].key, "--export") }})
+	t.actions = append(t.actions, action{hint: hint{"c", "copy command"}, copy: func(i int) string { return export(i) }})
 	return t, nil
 }

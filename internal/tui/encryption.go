@@ -48,7 +48,7 @@ func encryption(ctx context.Context, r *reading) (*table, error) {
 		actions: []action{
 			{hint: hint{"enter", "objects"}, open: func(i int) screen { return newUnderKey(rows[i]) }},
 			{hint: hint{"c", "copy command"}, copy: func(i int) string {
-				return r.command("encryption", "--retire", cmp.Or(rows[i].KeyID, rows[i].Key, rows[i].Provider))
+				return r.cluster.Flags.Etcdscope("encryption").With("--retire", cmp.Or(rows[i].KeyID, rows[i].Key, rows[i].Provider)).String()
 			}},
 		},
 	}

@@ -44,9 +44,9 @@ func findings(_ context.Context, r *reading) (*table, error) {
 			}},
 			{hint: hint{"c", "copy command"}, copy: func(i int) string {
 				if rows[i].Resource == "" {
-					return r.command("audit", "-o", "wide")
+					return r.cluster.Flags.Etcdscope("audit").With("-o", "wide").String()
 				}
-				return r.command("audit", rows[i].Resource)
+				return r.cluster.Flags.Etcdscope("audit", rows[i].Resource).String()
 			}},
 		},
 	}, nil

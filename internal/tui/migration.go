@@ -63,11 +63,13 @@ func verify(ctx context.Context, r *reading, name string) (report.Verification, 
 	}
 	var changes *compare.Result
 	if r.stores.Before != nil {
+		if request.Before, err = r.before(ctx); err != nil {
+			return report.Verification{}, err
+		}
 		if changes, err = r.compare(ctx, request.Resources); err != nil {
 			return report.Verification{}, err
 		}
 	}
-	request.SourceFlags = r.stores.Flags
 	return migration.Judge(ctx, r.cluster, r.audit, changes, request)
 }
 
@@ -173,9 +175,9 @@ func checklistText(doc report.Verification) (d *document, commands []string) {
 	for i, step := range list.Next {
 		add(nil, nil)
 		add(toned(render.Note, fmt.Sprintf("%d. ", i+1)), plain(step.Why))
-		if step.Command != "" {
-			d.paragraphs = append(d.paragraphs, paragraph{label: blank(3), text: toned(accent, step.Command), stop: true})
-			commands = append(commands, step.Command)
+		if !step.Command.IsZero() {
+			d.paragraphs = append(d.paragraphs, paragraph{label: blank(3), text: toned(accent, step.Command.String()), stop: true})
+			commands = append(commands, step.Command.String())
 		}
 	}
 	return d, commands

@@ -3,10 +3,8 @@ package tui
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 
-	"al.essio.dev/pkg/shellescape"
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
@@ -46,11 +44,6 @@ func (r *reading) before(ctx context.Context) (*cluster.Cluster, error) {
 		return nil, refusal{err}
 	}
 	return before, nil
-}
-
-// command writes an etcdscope command on the same store, for a shell.
-func (r *reading) command(args ...string) string {
-	return shellescape.QuoteCommand(slices.Concat([]string{"etcdscope"}, args, r.stores.Flags))
 }
 
 // progress is how far the running scan is.

@@ -19,7 +19,6 @@ type Stores struct {
 	Now    cluster.Target
 	Before *cluster.Target // nil if there is nothing to compare with
 	Live   bool            // it can change, and a read that failed may work later
-	Flags  []string        // name the store in the commands that are shown
 }
 
 // follows reports whether a later read can show something newer.

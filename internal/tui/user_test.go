@@ -16,6 +16,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -182,10 +183,10 @@ func openFile(t testing.TB, name, path string) source.Store {
 
 // sample is what --demo opens.
 func sample(t testing.TB) Stores {
+	demo := command.Store{{Name: "demo", Role: command.Where}}
 	return Stores{
-		Now:    cluster.Target{Store: openFile(t, "demo-after.db", testkit.After(t))},
-		Before: &cluster.Target{Store: openFile(t, "demo-before.db", testkit.Before(t))},
-		Flags:  []string{"--demo"},
+		Now:    cluster.Target{Store: openFile(t, "demo-after.db", testkit.After(t)), Flags: demo},
+		Before: &cluster.Target{Store: openFile(t, "demo-before.db", testkit.Before(t)), Flags: demo},
 	}
 }
 

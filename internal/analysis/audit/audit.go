@@ -21,8 +21,9 @@ type Options struct {
 	Objects   bool                // keep an index of the objects
 	// SkipReferences reads Resources alone, so ownerReferences and Helm releases elsewhere go uncounted.
 	SkipReferences bool
-	// SourceFlags make a command in a hint read the same store.
-	SourceFlags []string
+	// SkipClock goes with SkipReferences, for a caller that wants no findings. Only the whole store
+	// tells its time, so a deletion that is stuck may then go unreported.
+	SkipClock bool
 }
 
 // Result is a finished audit.

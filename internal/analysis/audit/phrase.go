@@ -2,9 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"slices"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -21,14 +18,14 @@ func (s subject) share(matched Selection, one, many string) string {
 func (s subject) are(matched Selection) string  { return s.share(matched, "is", "are") }
 func (s subject) have(matched Selection) string { return s.share(matched, "has", "have") }
 
-// command writes an etcdscope command on the store that was read.
-func (r *Result) command(args ...string) string {
-	return shellescape.QuoteCommand(slices.Concat([]string{"etcdscope"}, args, r.options.SourceFlags))
+// command is an etcdscope command on the store that was read.
+func (r *Result) command(subcommand string, operands ...string) report.Command {
+	return r.cluster.Flags.Etcdscope(subcommand, operands...)
 }
 
-// command writes an etcdscope command on this resource.
-func (s subject) command(name string, flags ...string) string {
-	return s.audit.command(append([]string{name, s.Name}, flags...)...)
+// command is an etcdscope command on this resource.
+func (s subject) command(subcommand string, flags ...string) report.Command {
+	return s.audit.command(subcommand, s.Name).With(flags...)
 }
 
 func some(items []string) string { return report.Some(items, 3) }

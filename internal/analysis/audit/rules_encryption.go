@@ -16,7 +16,7 @@ var encryptionRules = []Rule{{
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s not encrypted, though this resource should be", s.are(matched)),
-			report.Textf("a rewrite encrypts them: `%s` prints the command", s.audit.command("encryption", "--retire", "identity"))
+			report.Textf("a rewrite encrypts them: `%s` prints the command", s.audit.command("encryption").With("--retire", "identity"))
 	},
 }, {
 	ID: "old-key", Severity: report.Warning, Section: report.WorthALook,
@@ -28,7 +28,7 @@ var encryptionRules = []Rule{{
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		writer, _ := s.writer()
 		return fmt.Sprintf("%s under %s; new writes use %s", s.are(matched), keyNames(matched), keyName(writer)),
-			report.Textf("keep the old key until they are rewritten: `%s` prints the command", s.audit.command("encryption", "--retire", matched.Profiles[0].Encryption.Key))
+			report.Textf("keep the old key until they are rewritten: `%s` prints the command", s.audit.command("encryption").With("--retire", matched.Profiles[0].Encryption.Key))
 	},
 }, {
 	ID: "sealed", Severity: report.Info, Section: report.WorthALook,

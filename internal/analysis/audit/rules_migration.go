@@ -8,6 +8,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 var migrationRules = []Rule{{
@@ -42,7 +43,10 @@ var migrationRules = []Rule{{
 		if m.Message != "" {
 			message += ": " + m.Message
 		}
-		return message, report.Textf("follow it with `%s`", s.command("verify", "--wait", "10m"))
+		if s.audit.Source.Type != string(source.Etcd) {
+			return message, report.Textf("`%s` says how far it had come; on a live etcd, --wait follows it", s.command("verify"))
+		}
+		return message, report.Textf("follow it with `%s`", s.audit.cluster.Flags.Newest().Etcdscope("verify", s.Name).With("--wait", "10m"))
 	},
 }}
 

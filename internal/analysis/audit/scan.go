@@ -38,7 +38,7 @@ func (r *Result) scan(ctx context.Context) error {
 			return err
 		}
 	}
-	if folders[0] != "" && slices.ContainsFunc(r.Profiles, func(p *Profile) bool { return p.Deleted > 0 && !r.stuck(p) }) {
+	if folders[0] != "" && !r.options.SkipClock && slices.ContainsFunc(r.Profiles, func(p *Profile) bool { return p.Deleted > 0 && !r.stuck(p) }) {
 		// A scan of a few folders does not tell the store's time.
 		r.clock, err = r.cluster.Clock(ctx)
 	}

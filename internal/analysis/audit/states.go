@@ -46,17 +46,17 @@ func (r *Result) whyUnknown(c *Census) string {
 
 // next is the command for the most urgent finding: verify where a migration is at stake, and
 // otherwise the finding in detail.
-func (r *Result) next() string {
+func (r *Result) next() report.Command {
 	findings := slices.Concat(r.Findings, r.States)
 	if len(findings) == 0 {
-		return ""
+		return report.Command{}
 	}
 	first := slices.MinFunc(findings, func(a, b report.Finding) int {
 		return cmp.Compare(slices.Index(report.Sections, a.Section), slices.Index(report.Sections, b.Section))
 	})
 	switch c, rule := r.Census(first.Resource), RuleNamed(first.Rule); {
 	case c == nil:
-		return r.command("audit", "-o", "wide")
+		return r.command("audit").With("-o", "wide")
 	case c.Migration != "" && (c.Migration != report.Complete || rule.Gates.Verify != "" && rule.references == nil):
 		return r.command("verify", c.Name)
 	}

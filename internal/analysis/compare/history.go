@@ -35,6 +35,9 @@ func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal 
 		}
 		doc.Revisions = append(doc.Revisions, revision)
 	}
+	if last := len(entries) - 1; last > 0 && entries[last].Deleted {
+		doc.Recover = c.Flags.Etcdscope("get", doc.Key).With("--export")
+	}
 	doc.Source, err = c.Source(ctx)
 	return doc, err
 }

@@ -113,7 +113,8 @@ func (f *Fetched) one(ctx context.Context, request FetchRequest) error {
 	entry, err := Find(ctx, f.Cluster, request.Name)
 	switch {
 	case err == nil && request.Deleted:
-		return fault.Errorf("leave out --deleted, or pick a revision from `etcdscope history`", "%s is live", entry.Key)
+		return fault.Errorf(fmt.Sprintf("leave out --deleted, or pick a revision from `%s`", f.Cluster.Flags.Etcdscope("history", string(entry.Key))),
+			"%s is live", entry.Key)
 	case err == nil:
 		f.entries = []cluster.Entry{entry}
 		return nil

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -52,7 +50,7 @@ func Find(ctx context.Context, c *cluster.Cluster, n Name) (cluster.Entry, error
 	case err != nil:
 		return cluster.Entry{}, err
 	case !found:
-		return cluster.Entry{}, n.notFound(resource)
+		return cluster.Entry{}, n.notFound(c, resource)
 	case resource != nil:
 		return cluster.Entry{Record: record, Resource: resource}, nil
 	}
@@ -80,7 +78,7 @@ func Revisions(ctx context.Context, c *cluster.Cluster, n Name) (entries []clust
 		return nil
 	})
 	if err == nil && len(entries) == 0 {
-		err = n.notFound(resource)
+		err = n.notFound(c, resource)
 	}
 	return entries, err
 }
@@ -119,7 +117,7 @@ func (n Name) key(ctx context.Context, c *cluster.Cluster, read func(context.Con
 	case err != nil:
 		return "", nil, err
 	case len(namespaces) == 0:
-		return "", nil, n.notFound(resource)
+		return "", nil, n.notFound(c, resource)
 	case len(namespaces) == 1:
 		return resource.Key(namespaces[0], n.Name), resource, nil
 	default:
@@ -135,14 +133,14 @@ func Namespace(resource *cluster.Resource, asked string) string {
 	return ""
 }
 
-func (n Name) notFound(resource *cluster.Resource) error {
+func (n Name) notFound(c *cluster.Cluster, resource *cluster.Resource) error {
 	if resource == nil {
-		return fault.Errorf("`etcdscope audit -o json` lists every key", "key %s %w", n.Key, ErrNotFound)
+		return fault.Errorf(fmt.Sprintf("`%s` lists every key", c.Flags.Etcdscope("audit").With("-o", "json")), "key %s %w", n.Key, ErrNotFound)
 	}
 	where := ""
 	if Namespace(resource, n.Namespace) != "" {
 		where = " in namespace " + n.Namespace
 	}
-	hint := fmt.Sprintf("`etcdscope ls %s` lists the live ones, and with --deleted those that can be recovered", shellescape.Quote(resource.Name))
+	hint := fmt.Sprintf("`%s` lists the live ones, and with --deleted those that can be recovered", c.Flags.Etcdscope("ls", resource.Name))
 	return fault.Errorf(hint, "%s %q %w%s", resource.Name, n.Name, ErrNotFound, where)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -48,8 +50,8 @@ func (d *candidate) changes() (changes []string) {
 	return changes
 }
 
-func (d *candidate) steps(sourceFlags []string) (steps []report.Step) {
-	add := func(command, why string) { steps = append(steps, report.Step{Why: why, Command: command}) }
+func (d *candidate) steps(c *cluster.Cluster, source report.Source) ([]report.Step, error) {
+	plan := remedy.Plan{Cluster: c}
 	needsOldVersion := slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return ruleOf(f).NeedsOldVersion })
 	refusedFor := func(field string) bool {
 		return slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return f.Rule == crdRefused.ID && strings.Contains(f.Message, field) })
@@ -60,25 +62,26 @@ func (d *candidate) steps(sourceFlags []string) (steps []report.Step) {
 			if version == d.current.StorageVersion {
 				why = fmt.Sprintf("%s is today's storage version. Apply a release that keeps it and stores another, then follow this until it passes.", version)
 			}
-			add(etcdscope(sourceFlags, "verify", d.Name, "--retire", version), why)
+			plan.Run(c.Flags.Etcdscope("verify", d.Name).With("--retire", version), "%s", why)
 		}
 	}
 	switch {
 	case refusedFor("preserveUnknownFields: true"):
-		add("", "Set spec.preserveUnknownFields: false in the manifest, and run preflight again to see what that prunes.")
-	case refusedFor("") && len(steps) == 0:
-		add("", "Correct the manifest.")
+		plan.Say("Set spec.preserveUnknownFields: false in the manifest, and run preflight again to see what that prunes.")
+	case refusedFor("") && plan.Len() == 0:
+		plan.Say("Correct the manifest.")
 	}
 	for _, finding := range d.Findings {
 		if step := ruleOf(finding).BeforeApply; step != "" {
-			add("", step)
+			plan.Say("%s", step)
 		}
 	}
 	switch {
 	case d.Result == report.Unknown:
-		add("", "Do not apply on this answer. Use a sound store, with --encryption-provider-config for what is encrypted.")
+		plan.Say("Do not apply on this answer. Use an undamaged store, with --encryption-provider-config for what is encrypted.")
 	case d.Result == report.Pass && d.current != nil && d.current.StorageVersion != d.next.StorageVersion:
-		add(etcdscope(sourceFlags, "verify", d.Name), "After the apply, existing objects stay at their old version until they are migrated. This gives the steps.")
+		plan.Run(c.Flags.Newest().Etcdscope("verify", d.Name),
+			"After the apply, existing objects stay at their old version until they are migrated. This gives the steps%s.", newestState(c, source))
 	}
-	return steps
+	return plan.Steps()
 }

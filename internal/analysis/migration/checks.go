@@ -27,8 +27,8 @@ func (s *subject) pass(unread audit.Selection, format string, args ...any) repor
 	switch {
 	case unread.Count > 0:
 		return verdictOn(unread, report.Unknown, "%s", describeUnread(unread))
-	case s.blind() != "":
-		return verdict(report.Unknown, "nothing is wrong in what was read, but %s", s.blind())
+	case s.whyUnseen() != "":
+		return verdict(report.Unknown, "nothing is wrong in what was read, but %s", s.whyUnseen())
 	}
 	return verdict(report.Pass, format, args...)
 }
@@ -80,7 +80,7 @@ func (s *subject) objects(version string) report.Check {
 	case version != "" && version == s.target:
 		return verdictOn(held, report.Fail, "%s stored as %s, which new writes use too", share, version)
 	case held.Count > 0:
-		return verdictOn(held, report.Fail, "%s stored as %s%s", share, some(held.Distinct(s.storedAs)), s.objectsAfterword(held, unread))
+		return verdictOn(held, report.Fail, "%s stored as %s%s", share, some(held.Distinct(s.storedAs)), s.staleDetail(held, unread))
 	case s.target == "":
 		return s.withoutCRD()
 	case version != "":
@@ -95,7 +95,7 @@ func (s *subject) storedAs(p *audit.Profile) []string {
 	return []string{strings.TrimPrefix(p.APIVersion, s.Of.Group+"/")}
 }
 
-func (s *subject) objectsAfterword(held, unread audit.Selection) (text string) {
+func (s *subject) staleDetail(held, unread audit.Selection) (text string) {
 	unlisted := func(version string) bool { return !slices.Contains(s.StoredVersions, version) }
 	switch versions := held.Versions(); {
 	case s.target == "":
@@ -112,12 +112,12 @@ func (s *subject) objectsAfterword(held, unread audit.Selection) (text string) {
 	return text
 }
 
-// naming returns the versions among a profile's references that keep a check from passing:
-// the one asked about, or else those that are not sound.
-func naming(version string, references func(*audit.Profile) []string, sound func(string) bool) func(*audit.Profile) []string {
+// blockingVersions returns the versions among a profile's references that keep a check from passing:
+// the one asked about, or else those that are not allowed.
+func blockingVersions(version string, references func(*audit.Profile) []string, allowed func(string) bool) func(*audit.Profile) []string {
 	return func(p *audit.Profile) []string {
 		return slices.DeleteFunc(references(p), func(named string) bool {
-			return version != "" && named != version || version == "" && sound(named)
+			return version != "" && named != version || version == "" && allowed(named)
 		})
 	}
 }
@@ -127,11 +127,11 @@ func hasAny(of func(*audit.Profile) []string) func(*audit.Profile) bool {
 }
 
 func (s *subject) managersAt(version string) func(*audit.Profile) []string {
-	return naming(version, (*audit.Profile).ManagerVersions, s.Defines)
+	return blockingVersions(version, (*audit.Profile).ManagerVersions, s.Defines)
 }
 
 func (s *subject) ownersAt(version string) func(*audit.Profile) []string {
-	return naming(version, func(p *audit.Profile) []string { return audit.VersionsOf(s.Of, p.Owners) }, s.Serves)
+	return blockingVersions(version, func(p *audit.Profile) []string { return audit.VersionsOf(s.Of, p.Owners) }, s.Serves)
 }
 
 func (s *subject) fieldManagers(version string) report.Check {

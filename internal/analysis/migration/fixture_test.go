@@ -138,12 +138,12 @@ func actions(steps []report.Step) string {
 	var names []string
 	for _, step := range steps {
 		for _, action := range [][2]string{
-			{"etcdscope ls", "list"}, {"etcdscope snapshot", "snapshot"}, {"etcdscope verify", "verify"}, {`"Namespace"`, "namespace"},
+			{"etcdscope ls", "list"}, {"etcdscope snapshot", "snapshot"}, {"etcdscope verify", "verify"}, {"etcdscope diff", "diff"}, {`"Namespace"`, "namespace"},
 			{"StorageVersionMigration", "migration"}, {"kubectl wait", "wait"}, {"kubectl delete", "delete"}, {"patch -f -", "rewrite"},
 			{"storedVersions", "trim"}, {"managedFields", "managers"}, {"ownerReferences", "owners"},
 			{"/spec/versions/-", "put-back"}, {"/served", "serve"}, {`"remove"`, "remove"}, {" ", "other"},
 		} {
-			if strings.Contains(step.Command, action[0]) {
+			if strings.Contains(step.Command.String(), action[0]) {
 				names = append(names, action[1])
 				break
 			}

@@ -23,16 +23,16 @@ func (s *subject) outlooks() (outlooks []report.Outlook) {
 
 func (s *subject) outlook(version string) report.Outlook {
 	o := report.Outlook{Name: version, Defined: s.Defines(version), Result: report.Pass}
-	weigh := func(check report.Check, holder string) {
+	add := func(check report.Check, holder string) {
 		if o.Result = o.Result.And(check.Result); check.Result == report.Fail {
 			o.HeldBy = append(o.HeldBy, holder)
 		}
 	}
 	objects, managers, owners := s.objects(version), s.fieldManagers(version), s.ownerReferences(version)
-	weigh(objects, report.Count(objects.Count, "stored object"))
-	weigh(s.storedVersions(version), "storedVersions")
-	weigh(managers, "managedFields of "+report.Count(managers.Count, "object"))
-	weigh(owners, "ownerReferences of "+report.Count(owners.Count, "object"))
+	add(objects, report.Count(objects.Count, "stored object"))
+	add(s.storedVersions(version), "storedVersions")
+	add(managers, "managedFields of "+report.Count(managers.Count, "object"))
+	add(owners, "ownerReferences of "+report.Count(owners.Count, "object"))
 	if s.request.skips(report.CheckOwnerReferences) {
 		o.Result = o.Result.And(report.Unknown)
 	}
@@ -47,7 +47,7 @@ func (s *subject) releasesAt(version string) []string {
 	return naming.Distinct(func(p *audit.Profile) []string { return []string{p.Release.Name} })
 }
 
-// warnings tells what bears on a retirement and is no check's business.
+// warnings returns what matters for a retirement, and is judged by no check.
 func (s *subject) warnings() (warnings []string) {
 	if s.retire == "" || s.CRD == nil {
 		return nil

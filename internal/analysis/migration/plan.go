@@ -2,10 +2,11 @@ package migration
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -14,18 +15,12 @@ import (
 // an earlier one turns out, the plan ends and asks for another verification.
 type plan struct {
 	*subject
+	remedy.Plan
 	// checks holds every verdict, of skipped checks too: skipping one makes no step safe.
 	checks  map[report.CheckID]report.Check
 	webhook []string
 	// dropped is set where objects that were migrated lack a field that they had.
 	dropped bool
-
-	steps []report.Step
-	err   error
-}
-
-func (p *plan) add(command, format string, args ...any) {
-	p.steps = append(p.steps, report.Step{Why: fmt.Sprintf(format, args...), Command: command})
 }
 
 func (p *plan) is(id report.CheckID, result report.Result) bool {
@@ -36,47 +31,48 @@ func (p *plan) fails(ids ...report.CheckID) bool {
 	return slices.ContainsFunc(ids, func(id report.CheckID) bool { return p.is(id, report.Fail) })
 }
 
-func (p *plan) patchCRD(operations []operation, flags ...string) string {
-	text, err := patchCRDCommand(p.CRD, operations, flags...)
-	if err != nil {
-		p.err = err
-	}
-	return text
-}
+func isLive(store report.Source) bool { return store.Type == "etcd" }
 
 func (p *plan) verifyAgain(then string) {
-	if p.audit.Source.Type == "etcd" {
-		p.add("", "Verify again. %s", then)
-	} else {
-		p.add("", "Verify again, on a new snapshot or the live etcd. %s", then)
+	p.Say("Verify again%s. %s", newestState(p.cluster, p.audit.Source), then)
+}
+
+// newestState says what a later verification must read, where the same flags would show the old state again.
+func newestState(c *cluster.Cluster, store report.Source) string {
+	switch {
+	case !isLive(store):
+		return ", on a new snapshot or the live etcd"
+	case c.Revision != 0:
+		return ", at the newest revision"
 	}
+	return ""
 }
 
 func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, error) {
 	switch {
 	case p.audit.Source.Damaged():
-		p.add("", "Change nothing on the word of a damaged store. Verify another snapshot, or another member.")
+		p.Say("The store is damaged, so change nothing yet. Verify another snapshot, or another member.")
 	case p.Of.Elsewhere:
-		p.add("", "Verify the etcd that the API server's --etcd-servers-overrides names for this resource.")
+		p.Say("Verify the etcd that the API server's --etcd-servers-overrides names for this resource.")
 	case p.Type == report.Orphaned:
-		p.add("", "Create the CRD again with the versions that its objects are stored at (%s), and they come back.", some(p.Select(anyObject).Versions()))
+		p.Say("Create the CRD again with the versions that its objects are stored at (%s), and they come back.", some(p.Select(anyObject).Versions()))
 	case p.CRDError != "":
-		p.add("", "Keep every version until the CRD can be read. If it is encrypted, give --encryption-provider-config; if it is damaged, restore a backup.")
-	case !reachable(p.Of):
-		p.add("", "kubectl cannot name this resource, so there is no command to offer.")
+		p.Say("Keep every version until the CRD can be read. If it is encrypted, give --encryption-provider-config; if it is damaged, restore a backup.")
+	case !remedy.Reachable(p.Of):
+		p.Say("kubectl cannot name this resource, so there is no command to offer.")
 	case p.retiresTarget():
-		p.add("", "Make another version the storage version and migrate to it. Only then can %s go.", p.retire)
+		p.Say("Make another version the storage version and migrate to it. Only then can %s go.", p.retire)
 	case result == report.Pass:
 		p.removeVersion()
 	default:
-		p.mend(ctx)
+		p.fix(ctx)
 	}
-	return p.steps, p.err
+	return p.Steps()
 }
 
-func (p *plan) mend(ctx context.Context) {
+func (p *plan) fix(ctx context.Context) {
 	if p.dropped {
-		p.add("", "%s. Keep BEFORE, which may hold the only copy: `etcdscope diff BEFORE` shows the values, to be written back with kubectl.", p.checks[report.CheckFields].Message)
+		p.showLoss()
 	}
 	stale := p.Select(p.stale).Count > 0
 	repairs := p.fails(report.CheckFieldManagers, report.CheckOwnerReferences)
@@ -87,60 +83,60 @@ func (p *plan) mend(ctx context.Context) {
 	}
 	p.readTheRest()
 	switch m, exists := p.audit.Migrations.Newest(p.Name); {
-	case exists && underway(m) && !p.request.skips(report.CheckMigrator):
+	case exists && m.Underway() && !p.request.skips(report.CheckMigrator):
 		p.follow(m)
 	case migrate:
-		p.migrate(ctx)
+		p.migrate()
 	case p.CRD != nil:
-		before := len(p.steps)
+		before := p.Len()
 		p.trim()
 		if repairs {
 			p.repair(ctx)
 		}
-		if len(p.steps) > before {
+		if p.Len() > before {
 			p.verifyAgain("If something names the old version again, a client still writes it.")
 		}
 	}
 }
 
+func (p *plan) showLoss() {
+	var diff report.Command
+	if p.request.Before != nil {
+		diff = p.cluster.Flags.Diff(p.request.Before.Flags)
+	}
+	p.Run(diff, "%s. Keep BEFORE, which may hold the only copy. diff shows the values, to be written back with kubectl.", p.checks[report.CheckFields].Message)
+}
+
 // putBack ends the plan, because what a rewrite would lose can only be told once the version is back.
 func (p *plan) putBack() {
 	versions := p.Select(p.atRemovedVersion).Versions()
-	var operations []operation
-	for _, name := range versions {
-		operations = append(operations, operation{"add", "/spec/versions/-", object{
-			"name": name, "served": false, "storage": false,
-			"schema": object{"openAPIV3Schema": object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-		}})
-	}
-	why := "Put %s back in the CRD, so that LIST works again. This entry is not served and its schema prunes nothing; the one from the old release is better if you have it, for it has the defaults."
+	why := "Put %s back in the CRD, so that LIST works again. This entry is not served, and its schema prunes nothing. If you have the old release's entry, use that: it has the defaults."
 	if p.CRD.Webhook {
 		why += " The conversion webhook must still know the version."
 	}
-	p.add(p.patchCRD(operations), why, some(versions))
+	p.Run(p.AddVersions(p.CRD, versions), why, some(versions))
 	p.verifyAgain("The migration is offered once it is known to lose no field.")
 }
 
 func (p *plan) readTheRest() {
 	if p.Select(undecodable).Count > 0 {
-		p.add(etcdscope(p.request.SourceFlags, "ls", p.Name, "--finding", audit.Undecodable),
-			"Some objects cannot be decoded, so LIST and any migration fail. Their history or a backup may hold sound copies.")
+		p.ListUndecodable(p.Of)
 	}
 	unknown := func(id report.CheckID) bool { return p.is(id, report.Unknown) }
 	sealed := func(o *audit.Profile) bool { return o.Sealed != "" }
 	switch {
 	case p.Select(sealed).Count > 0:
-		p.add("", "Verify again with an --encryption-provider-config that opens the encrypted objects; none opens what a KMS encrypts. Until they are read, keep every version and leave storedVersions alone.")
+		p.Say("Verify again with an --encryption-provider-config that opens the encrypted objects; none opens what a KMS encrypts. Until they are read, keep every version and leave storedVersions alone.")
 	case unknown(report.CheckOwnerReferences) || unknown(report.CheckMigrator):
-		p.add("", "Verify again with --encryption-provider-config if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
+		p.Say("Verify again with --encryption-provider-config if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
 	case unknown(report.CheckFields) && !p.dropped:
-		p.add("", "Verify again with a sound snapshot of this cluster, from shortly before the migration, as --before.")
+		p.Say("Verify again with an undamaged snapshot of this cluster, from shortly before the migration, as --before.")
 	}
 }
 
 func (p *plan) trim() {
 	if p.fails(report.CheckStoredVersions) && p.Select(p.migrated).Count == p.total() {
-		p.add(p.patchCRD([]operation{{"replace", "/status/storedVersions", []string{p.target}}}, "--subresource=status"),
+		p.Run(p.SetStoredVersions(p.CRD, p.target),
 			"Every object is stored as %s, so trim storedVersions. The patch is refused if the CRD has changed since.", p.target)
 	}
 }
@@ -151,24 +147,23 @@ func (p *plan) removeVersion() {
 	case p.retire == "" || !p.Defines(p.retire):
 		return
 	case held(report.CheckObjects) || held(report.CheckStoredVersions) || held(report.CheckFieldManagers) || p.checks[report.CheckOwnerReferences].Result == report.Fail:
-		p.add("", "Keep %s in the CRD: a skipped check would not have passed.", p.retire)
+		p.Say("Keep %s in the CRD: a skipped check would not have passed.", p.retire)
 		return
 	}
 	if p.request.skips(report.CheckOwnerReferences) {
-		p.add("", "Be sure that no ownerReference names %s, which was not checked: once it is gone, garbage collection may delete such dependents.", p.retire)
+		p.Say("Be sure that no ownerReference names %s, which was not checked: once it is gone, garbage collection may delete such dependents.", p.retire)
 	}
 	if p.Serves(p.retire) && !slices.ContainsFunc(p.CRD.Versions, func(v *schema.Version) bool { return v.Served && v.Name != p.retire }) {
-		p.serveTarget()
+		p.ServeStorageVersion(p.CRD)
 		p.verifyAgain("Only " + p.retire + " is served now, so its removal would cut off every client.")
 		return
 	}
 	if releases := p.releasesAt(p.retire); len(releases) > 0 {
-		p.add("", "While %s is still there, upgrade Helm release %s to a chart that uses %s.", p.retire, some(releases), p.target)
+		p.Say("While %s is still there, upgrade Helm release %s to a chart that uses %s.", p.retire, some(releases), p.target)
 	}
-	path := versionPath(p.CRD, p.retire)
 	why := "Remove %s from the CRD, here and in the manifest or chart that it comes from."
 	if p.Serves(p.retire) {
 		why += " It is still served, and etcd does not show who reads it: ask the API server's audit log first."
 	}
-	p.add(p.patchCRD([]operation{{"test", path + "/name", p.retire}, {"remove", path, nil}}), why, p.retire)
+	p.Run(p.RemoveVersion(p.CRD, p.retire), why, p.retire)
 }

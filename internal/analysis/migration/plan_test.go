@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
@@ -107,10 +109,24 @@ func TestNoMoreIsMigratedOnceAFieldWasLost(t *testing.T) {
 	before := park(t, blue.and(store{kites + "red": kite("v1beta1", "")}))
 	halfway := blue.and(store{kites + "red": strings.Replace(kite("v1", ""), `,"tail":"long"`, "", 1)})
 	running := halfway.and(store{migrations + "m": storageMigration("m", "kites", "Running")})
-	for want, after := range map[string]store{"": halfway, "delete": running} {
+	for want, after := range map[string]store{"diff": halfway, "diff delete": running} {
 		list := checklist(t, park(t, after), "kites", request{Before: clustertest.Open(t, before)})
 		if mentions(t, list.Next[0].Why, "1 object lost .tail"); actions(list.Next) != want {
 			t.Errorf("want %q: %+v", want, list.Next)
 		}
 	}
+}
+
+func TestOnlyAStepAfterAChangeLeavesTheRevision(t *testing.T) {
+	at := func(values store) cluster.Target {
+		target := park(t, values)
+		target.Revision = clustertest.Open(t, target).View.Revision()
+		target.Flags = command.Store{{Name: "endpoints", Value: "e", Role: command.Where}}.At(target.Revision)
+		return target
+	}
+	stale := store{kites + "red": kite("v1beta1", "")}
+	lossy := at(stale.and(store{kitesCRD: crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+"))}))
+	mentions(t, checklist(t, lossy, "kites", request{}).Next, "--finding lost-on-rewrite --endpoints=e --revision=4}")
+	hooked := at(stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}))
+	mentions(t, checklist(t, hooked, "kites", request{}).Next, ".db --endpoints=e}", "Verify again, at the newest revision")
 }

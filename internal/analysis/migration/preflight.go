@@ -37,8 +37,6 @@ func ruleOf(finding report.Finding) audit.Rule {
 type Proposal struct {
 	Documents  []manifest.Document
 	ServerSide bool
-	// SourceFlags are added to the etcdscope commands among the next steps.
-	SourceFlags []string
 }
 
 // candidate is one proposed CRD. current is nil if it is new or unreadable, next if it cannot be used.
@@ -61,7 +59,7 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 		candidates = append(candidates, applied)
 	}
 	slices.SortFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
-	if err := weighObjects(ctx, c, candidates); err != nil {
+	if err := auditObjects(ctx, c, candidates); err != nil {
 		return doc, err
 	}
 	doc = report.Preflight{Header: report.NewHeader("Preflight"), ServerSide: proposal.ServerSide, Result: report.Pass}
@@ -78,7 +76,10 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 		case d.Unread != "":
 			d.Result = report.Unknown
 		}
-		d.Changes, d.Next = d.changes(), d.steps(proposal.SourceFlags)
+		d.Changes = d.changes()
+		if d.Next, err = d.steps(c, doc.Source); err != nil {
+			return doc, err
+		}
 		doc.Result, doc.CRDs = doc.Result.And(d.Result), append(doc.CRDs, d.Candidate)
 	}
 	return doc, nil
@@ -104,7 +105,7 @@ func apply(ctx context.Context, c *cluster.Cluster, document manifest.Document, 
 	}
 	outcome, err := schema.Apply(ctx, d.current, document.Object, serverSide)
 	if err != nil {
-		d.Unread = "the apply cannot be foretold: " + err.Error()
+		d.Unread = "what the apply does is unknown: " + err.Error()
 		return d, ctx.Err()
 	}
 	size := fmt.Sprintf("its annotations would hold %d bytes, and the limit is %d", outcome.AnnotationBytes, schema.AnnotationLimit)
@@ -136,8 +137,8 @@ func usable(crd *schema.CRD) bool {
 		!slices.ContainsFunc(crd.Versions, func(v *schema.Version) bool { return v.Check() != nil })
 }
 
-// weighObjects adds what the usable candidates would do to stored objects.
-func weighObjects(ctx context.Context, c *cluster.Cluster, candidates []*candidate) (err error) {
+// auditObjects adds what the usable candidates would do to stored objects.
+func auditObjects(ctx context.Context, c *cluster.Cluster, candidates []*candidate) (err error) {
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(d *candidate) bool { return d.next == nil })
 	var crds []*schema.CRD
 	for _, d := range candidates {
@@ -170,12 +171,12 @@ func weighObjects(ctx context.Context, c *cluster.Cluster, candidates []*candida
 		return err
 	}
 	for _, d := range candidates {
-		d.weigh(before, after)
+		d.addFindings(before, after)
 	}
 	return nil
 }
 
-func (d *candidate) weigh(before, after *audit.Result) {
+func (d *candidate) addFindings(before, after *audit.Result) {
 	census := after.Census(d.Name)
 	if census == nil || census.CRD == nil {
 		d.Unread = "its name is that of a resource which no CRD defines"

@@ -24,7 +24,7 @@ func Progress(ctx context.Context, c *cluster.Cluster, request Request) (standin
 	if err != nil || len(resources) == 0 {
 		return Standing{}, err
 	}
-	result, err := audit.Run(ctx, c, audit.Options{Resources: resources, SkipReferences: true})
+	result, err := audit.Run(ctx, c, audit.Options{Resources: resources, SkipReferences: true, SkipClock: true})
 	if err != nil {
 		return Standing{}, err
 	}
@@ -36,7 +36,7 @@ func Progress(ctx context.Context, c *cluster.Cluster, request Request) (standin
 		standing.Migrated += s.Select(s.migrated).Count
 		standing.Objects += s.total()
 		waitedFor := func(p *audit.Profile) bool { return s.stale(p) && (request.Retire == "" || p.Version() == s.retire) }
-		if m, exists := result.Migrations.Newest(s.Name); exists && underway(m) || !exists && s.Select(waitedFor).Count > 0 {
+		if m, exists := result.Migrations.Newest(s.Name); exists && m.Underway() || !exists && s.Select(waitedFor).Count > 0 {
 			standing.Unsettled = append(standing.Unsettled, s.Name)
 		}
 	}

@@ -12,18 +12,17 @@ import (
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/source"
 )
-
-const apiServiceResource = "apiservices.apiregistration.k8s.io"
 
 // subject is one resource under verification.
 type subject struct {
 	*audit.Census
-	cluster *cluster.Cluster
-	audit   *audit.Result
-	request Request
+	cluster  *cluster.Cluster
+	audit    *audit.Result
+	request  Request
+	migrator remedy.Migrator
 	// target is where objects should be stored; it is empty if the CRD is gone or unreadable.
 	target, retire string
 }
@@ -83,16 +82,13 @@ func (r Request) subjects(ctx context.Context, c *cluster.Cluster, result *audit
 		}
 	}
 	if r.Retire != "" && len(subjects) == 0 && !result.Source.Damaged() {
-		return nil, fault.Errorf("`etcdscope ls` shows each resource's versions", "%s appears in no custom resource", r.Retire)
+		return nil, fault.Errorf(fmt.Sprintf("`%s` shows each resource's versions", c.Flags.Etcdscope("ls")), "%s appears in no custom resource", r.Retire)
 	}
 	return subjects, nil
 }
 
 func (r Request) subject(ctx context.Context, c *cluster.Cluster, result *audit.Result, resource *cluster.Resource) (*subject, error) {
-	s := &subject{Census: result.Census(resource.Name), cluster: c, audit: result, request: r, retire: versionIn(resource, r.Retire)}
-	if s.Census == nil {
-		s.Census = &audit.Census{Resource: report.Resource{Name: resource.Name, Type: resource.Type}, Of: resource}
-	}
+	s := &subject{Census: censusIn(result, resource), cluster: c, audit: result, request: r, retire: versionIn(resource, r.Retire)}
 	to := versionIn(resource, r.To)
 	if s.custom() {
 		if s.target = s.StorageVersion; r.To != "" && s.CRD != nil && to != s.target {
@@ -101,11 +97,20 @@ func (r Request) subject(ctx context.Context, c *cluster.Cluster, result *audit.
 		return s, nil
 	}
 	s.target = to
-	served, err := serves(ctx, c, resource.Group, to)
+	served, err := c.Serves(ctx, resource.Group, to)
 	if err == nil && !served && !s.mayHave(to) && s.Select(s.replacedByTarget).Count == 0 {
-		err = fault.Errorf("`etcdscope ls` shows the versions that it is stored at", "%s is no version of %s that this cluster serves or stores", r.To, s.Name)
+		err = fault.Errorf(fmt.Sprintf("`%s` shows the versions that it is stored at", c.Flags.Etcdscope("ls")),
+			"%s is no version of %s that this cluster serves or stores", r.To, s.Name)
 	}
 	return s, err
+}
+
+// censusIn returns an empty census for a resource that the audit does not list.
+func censusIn(result *audit.Result, resource *cluster.Resource) *audit.Census {
+	if census := result.Census(resource.Name); census != nil {
+		return census
+	}
+	return &audit.Census{Resource: report.Resource{Name: resource.Name, Type: resource.Type}, Of: resource}
 }
 
 // versionIn takes "v1" or "group/v1". With another group than the resource's, it returns "".
@@ -114,12 +119,6 @@ func versionIn(resource *cluster.Resource, spelled string) string {
 		return version
 	}
 	return ""
-}
-
-// serves goes by the APIService that kube-apiserver keeps for each version that it has switched on.
-func serves(ctx context.Context, c *cluster.Cluster, group, version string) (bool, error) {
-	_, found, err := source.Get(ctx, c.View, c.Named(apiServiceResource).Key("", version+"."+group))
-	return found, err
 }
 
 func (s *subject) replacedByTarget(p *audit.Profile) bool {
@@ -147,11 +146,11 @@ func (s *subject) versions() []string {
 
 // mayHave reports whether a version appears, or could in what was not read.
 func (s *subject) mayHave(version string) bool {
-	return version != "" && (slices.Contains(s.versions(), version) || s.unread().Count > 0 || s.blind() != "" || s.CRDError != "")
+	return version != "" && (slices.Contains(s.versions(), version) || s.unread().Count > 0 || s.whyUnseen() != "" || s.CRDError != "")
 }
 
-// blind says why objects may exist that the audit did not meet.
-func (s *subject) blind() string {
+// whyUnseen says why objects may exist that the audit did not meet.
+func (s *subject) whyUnseen() string {
 	switch {
 	case s.audit.Source.Damaged():
 		return "the store is damaged"

@@ -10,6 +10,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -24,8 +25,6 @@ type Request struct {
 	Before     *cluster.Cluster // may be nil
 	// AcceptLoss offers writes that destroy fields. It changes no verdict.
 	AcceptLoss bool
-	// SourceFlags are added to the etcdscope commands among the next steps.
-	SourceFlags []string
 }
 
 func (r Request) skips(id report.CheckID) bool { return slices.Contains(r.Skip, string(id)) }
@@ -41,7 +40,9 @@ func Verify(ctx context.Context, c *cluster.Cluster, request Request) (report.Ve
 	}
 	// Only the ownerReferences to a custom resource are a reason to read any other.
 	custom := slices.ContainsFunc(resources, func(r *cluster.Resource) bool { return r.Type == report.Custom })
-	result, err := audit.Run(ctx, c, audit.Options{Resources: resources, SkipReferences: !custom || request.skips(report.CheckOwnerReferences)})
+	result, err := audit.Run(ctx, c, audit.Options{
+		Resources: resources, SkipReferences: !custom || request.skips(report.CheckOwnerReferences), SkipClock: true,
+	})
 	if err != nil {
 		return report.Verification{}, err
 	}
@@ -55,7 +56,7 @@ func Verify(ctx context.Context, c *cluster.Cluster, request Request) (report.Ve
 }
 
 // Judge verifies from an audit that covers the request's resources and did not skip references,
-// unless the request skips that check. changes may be nil; request.Before is not used.
+// unless the request skips that check. changes may be nil; request.Before is only named in a step.
 func Judge(ctx context.Context, c *cluster.Cluster, result *audit.Result, changes *compare.Result, request Request) (report.Verification, error) {
 	subjects, err := request.subjects(ctx, c, result)
 	if err != nil {
@@ -81,15 +82,15 @@ func Judge(ctx context.Context, c *cluster.Cluster, result *audit.Result, change
 	return doc, err
 }
 
-// judgeRest tells what "all" leaves out, and doubts a store that cannot be the cluster's main one.
+// judgeRest says what --all leaves out. The result is unknown for a store that cannot be the cluster's main one.
 func judgeRest(ctx context.Context, c *cluster.Cluster, result *audit.Result, doc *report.Verification) error {
 	orphans := result.Select(func(p *audit.Profile) bool { return p.Resource != nil && p.Resource.Type == report.Orphaned })
 	if orphans.Count > 0 {
-		doc.Warnings = append(doc.Warnings, fmt.Sprintf("not verified, for want of a CRD: %s of %s", report.Count(orphans.Count, "object"), some(resourceNames(orphans))))
+		doc.Warnings = append(doc.Warnings, fmt.Sprintf("not verified: %s of %s, whose CRD is gone", report.Count(orphans.Count, "object"), some(resourceNames(orphans))))
 	}
 	for _, m := range result.Migrations.All {
 		if c.Named(m.Target()) == nil {
-			doc.Warnings = append(doc.Warnings, strayMessage(m))
+			doc.Warnings = append(doc.Warnings, matchesNothing(m))
 		}
 	}
 	if len(doc.Resources) > 0 {
@@ -110,9 +111,12 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	if err != nil {
 		return report.Checklist{}, err
 	}
+	if s.migrator, err = remedy.FindMigrator(ctx, s.cluster, s.audit.Migrations); err != nil {
+		return report.Checklist{}, err
+	}
 	objects := s.objects(s.retire)
 	checks := map[report.CheckID]report.Check{
-		report.CheckMigrator:        s.migrator(objects.Result, webhook),
+		report.CheckMigrator:        s.migration(objects.Result, webhook),
 		report.CheckStoredVersions:  s.storedVersions(s.retire),
 		report.CheckObjects:         objects,
 		report.CheckFieldManagers:   s.fieldManagers(s.retire),
@@ -120,7 +124,7 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 		report.CheckFields:          s.fields(changes),
 	}
 	list := report.Checklist{
-		Name: s.Name, Result: s.ceiling(), Target: s.target, Objects: s.total(), Migrated: s.Select(s.migrated).Count, Unknown: s.unread().Count,
+		Name: s.Name, Result: s.bestResult(), Target: s.target, Objects: s.total(), Migrated: s.Select(s.migrated).Count, Unknown: s.unread().Count,
 		Warnings: s.warnings(), Versions: s.outlooks(),
 	}
 	for _, id := range report.CheckIDs {
@@ -134,7 +138,10 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	if !slices.ContainsFunc(list.Checks, func(c report.Check) bool { return c.Result != report.Skipped }) {
 		return report.Checklist{}, fault.Errorf("leave out a --skip", "no check is left that applies to %s", s.Name)
 	}
-	next := &plan{subject: s, checks: checks, webhook: webhook}
+	next := &plan{subject: s, Plan: remedy.Plan{Cluster: s.cluster, Loss: remedy.LossNotAsked}, checks: checks, webhook: webhook}
+	if s.request.AcceptLoss {
+		next.Loss = remedy.LossAccepted
+	}
 	if changes != nil && !s.request.skips(report.CheckFields) {
 		next.dropped = changes.Of(s.Name).Lost.Count+changes.Of(s.Name).Suspect.Count > 0
 	}
@@ -142,12 +149,12 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	return list, err
 }
 
-// ceiling is the best result that the resource can have, whichever checks are skipped.
-func (s *subject) ceiling() report.Result {
+// bestResult is the best result that the resource can have, whichever checks are skipped.
+func (s *subject) bestResult() report.Result {
 	switch {
 	case s.retiresTarget():
 		return report.Fail
-	case s.blind() != "" || s.Type == report.Orphaned || s.CRDError != "":
+	case s.whyUnseen() != "" || s.Type == report.Orphaned || s.CRDError != "":
 		return report.Unknown
 	}
 	return report.Pass

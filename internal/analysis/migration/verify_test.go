@@ -25,7 +25,7 @@ func TestRecordedMigrations(t *testing.T) {
 	}{
 		{"zones", request{Before: before}, "pass", ""},
 		{"databases", request{}, "pass", ""},
-		{"databases", request{Before: before}, "fail fields!", ""},
+		{"databases", request{Before: before}, "fail fields!", "diff"},
 		{"crontabs", request{}, "fail stored-versions! objects!", "migration wait"},
 		{"crontabs", request{Skip: []string{"objects"}}, "fail stored-versions!", "migration wait"},
 		{"backups", request{}, "fail stored-versions!", "trim"},
@@ -208,5 +208,18 @@ func TestProgress(t *testing.T) {
 		if got.Migrated != c.migrated || got.Objects != 2 || (len(got.Unsettled) == 0) != c.settled {
 			t.Errorf("%s: %+v", name, got)
 		}
+	}
+}
+
+func TestAPendingDeletionDoesNotMakeAPollReadTheWholeStore(t *testing.T) {
+	target := park(t, store{kites + "red": kite("v1beta1", `,"deletionTimestamp":"2099-01-01T00:00:00Z","finalizers":["example.com/hold"]`)})
+	var keys int64
+	target.Progress = func(_, total int64) { keys = max(keys, total) }
+	c := clustertest.Open(t, target)
+	resources, err := c.ResolveAll(t.Context(), []string{"kites"})
+	testkit.Check(t, err)
+	_, err = migration.Progress(t.Context(), c, request{Resources: resources})
+	if testkit.Check(t, err); keys != 1 {
+		t.Errorf("walked %d keys for one Kite", keys)
 	}
 }

@@ -46,7 +46,7 @@ func Run(ctx context.Context, c *cluster.Cluster, q Question) (*Review, error) {
 }
 
 func (r *Review) judge(ctx context.Context, c *cluster.Cluster, q Question) (doc report.Verification, err error) {
-	request := migration.Request{All: len(q.Audit.Resources) == 0, Retire: q.Retire}
+	request := migration.Request{All: len(q.Audit.Resources) == 0, Retire: q.Retire, Before: q.Before}
 	for _, resource := range q.Audit.Resources {
 		if resource.Type == report.Custom || resource.Type == report.Orphaned {
 			request.Resources = append(request.Resources, resource)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -32,15 +33,17 @@ func (s *survey) retire(ctx context.Context, doc *report.KeyUsage) (err error) {
 	if r.Objects+r.InHistory == 0 && !configured && s.Retire != crypt.Identity && !doc.Source.Damaged() {
 		return s.noSuchKey(doc.Rows)
 	}
+	plan := &remedy.Plan{Cluster: s.cluster, Loss: remedy.LossRefused}
 	switch {
 	case r.Objects > 0 || len(r.StillWrites) > 0:
 		doc.Result = report.Fail
-		r.Next = append(r.Next, s.stopWriting(r)...)
+		s.stopWriting(plan, r)
 	case len(r.Doubts) > 0:
 		doc.Result = report.Unknown
 	}
-	rewrites, err := s.rewrites(ctx, slices.Compact(holders))
-	r.Next, doc.Retire = append(r.Next, rewrites...), r
+	plan.Fail(s.planRewrites(ctx, plan, slices.Compact(holders)))
+	doc.Retire = r
+	r.Next, err = plan.Steps()
 	return err
 }
 
@@ -89,12 +92,11 @@ func (s *survey) noSuchKey(rows []report.KeyRow) error {
 }
 
 // stopWriting comes first, because a rewrite uses whatever the API server writes with.
-func (s *survey) stopWriting(r *report.Retirement) []report.RetireStep {
+func (s *survey) stopWriting(plan *remedy.Plan, r *report.Retirement) {
 	switch {
 	case len(r.StillWrites) > 0:
-		return []report.RetireStep{{Why: "put the new key first in the configuration, and have every API server load it"}}
+		plan.Say("Put the new key first in the configuration, and have every API server load it.")
 	case s.cluster.Keys == nil:
-		return []report.RetireStep{{Why: "be sure that every API server writes with the new key; --encryption-provider-config checks the file"}}
+		plan.Say("Be sure that every API server writes with the new key. --encryption-provider-config checks the file.")
 	}
-	return nil
 }

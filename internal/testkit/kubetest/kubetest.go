@@ -1,8 +1,10 @@
 // Package kubetest runs a real Kubernetes control plane over a fresh embedded etcd, on loopback.
-// It takes kube-apiserver, kube-controller-manager and kubectl from the PATH.
+// It takes kube-apiserver, kube-controller-manager and kubectl from .tools, where `make e2e` puts them.
 package kubetest
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,23 +26,50 @@ import (
 // patience is how long anything may take on a loaded machine.
 const patience = 4 * time.Minute
 
+// Release is a release of Kubernetes that the tests can run.
+type Release string
+
+// The releases.
+const (
+	V134 Release = "1.34"
+	V137 Release = "1.37"
+)
+
+func (r Release) folder() string {
+	if r == V137 {
+		return testkit.Path("../.tools/kubernetes-1.37/bin")
+	}
+	return testkit.Path("../.tools/kubernetes/bin")
+}
+
 // Options shape a control plane.
 type Options struct {
+	Release        Release // V134 if it is empty
 	APIServerFlags []string
 	// Controllers also runs the controllers for garbage collection, namespaces and storage migration.
 	Controllers bool
-	// FeatureGates goes to both programs, such as "StorageVersionMigrator=true".
+	// ControllerFlags come after the usual ones. A --controllers among them adds to those.
+	ControllerFlags []string
+	// FeatureGates goes to both programs, such as "MutatingAdmissionPolicy=true".
 	FeatureGates string
+	// Migrator switches on StorageVersionMigration where it is off by default.
+	Migrator bool
 }
 
 // Cluster is a running control plane. It stops when the test ends.
 type Cluster struct {
 	Etcd       *etcdtest.Server
 	Kubeconfig string // its path
+	Release    Release
 
-	home   string
-	logs   []string
-	exited atomic.Bool
+	home           string
+	apiServerFlags []string // the same for every start
+	owner          testing.TB
+
+	logs    []string
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	exited  atomic.Bool
 }
 
 const kubeconfig = `apiVersion: v1
@@ -58,10 +88,10 @@ func Start(t testing.TB, options Options) *Cluster {
 	host, port, err := net.SplitHostPort(address)
 	testkit.Check(t, err)
 	c := &Cluster{
-		Etcd: etcdtest.Start(t), home: t.TempDir(),
+		Etcd: etcdtest.Start(t), home: t.TempDir(), owner: t, stop: func() {},
 		Kubeconfig: testkit.Write(t, "kubeconfig", fmt.Appendf(nil, kubeconfig, address, ca.Cert, token)),
 	}
-	c.serve(t, "kube-apiserver", append([]string{
+	c.apiServerFlags = []string{
 		"--etcd-servers=" + c.Etcd.Endpoint, "--bind-address=" + host, "--secure-port=" + port,
 		// The default reconciler refuses a loopback address, and the default address is the host's own.
 		"--advertise-address=" + host, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.96.0.0/24",
@@ -69,49 +99,75 @@ func Start(t testing.TB, options Options) *Cluster {
 		"--token-auth-file=" + testkit.Write(t, "tokens", []byte(token+",admin,1,system:masters\n")), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://" + address,
 		"--service-account-key-file=" + serving.Cert, "--service-account-signing-key-file=" + serving.Key,
-		"--feature-gates=" + options.FeatureGates,
-	}, options.APIServerFlags...))
-	c.Await(t, "kubectl get --raw /readyz && kubectl get namespace default")
-	if options.Controllers {
-		c.serve(t, "kube-controller-manager", []string{
-			"--kubeconfig=" + c.Kubeconfig, "--bind-address=" + host, "--secure-port=0", "--leader-elect=false",
-			"--controllers=garbage-collector-controller,namespace-controller,storage-version-migrator-controller",
-			"--feature-gates=" + options.FeatureGates,
-		})
 	}
+	t.Cleanup(c.Stop)
+	c.Restart(t, options)
 	return c
 }
 
+// Restart runs the control plane again on the same etcd, address and credentials, with another
+// release or other flags, and waits until it is ready. No other test may use the cluster meanwhile.
+func (c *Cluster) Restart(t testing.TB, options Options) {
+	t.Helper()
+	c.Stop()
+	c.Release = cmp.Or(options.Release, V134)
+	shared := []string{"--feature-gates=" + options.FeatureGates}
+	if options.Migrator && c.Release == V134 {
+		shared = append(shared, "--feature-gates=StorageVersionMigrator=true,InformerResourceVersion=true")
+		options.APIServerFlags = append([]string{"--runtime-config=storagemigration.k8s.io/v1alpha1=true"}, options.APIServerFlags...)
+	}
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(c.owner.Context())
+	c.serve(ctx, t, "kube-apiserver", slices.Concat(c.apiServerFlags, shared, options.APIServerFlags))
+	c.Await(t, "kubectl get --raw /readyz && kubectl get namespace default")
+	if options.Controllers {
+		c.serve(ctx, t, "kube-controller-manager", slices.Concat([]string{
+			"--kubeconfig=" + c.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port=0", "--leader-elect=false",
+			"--controllers=garbage-collector-controller,namespace-controller,storage-version-migrator-controller",
+		}, shared, options.ControllerFlags))
+	}
+}
+
+// Stop ends the API server and the controllers. etcd keeps running.
+func (c *Cluster) Stop() {
+	c.stop()
+	c.running.Wait()
+	c.logs = nil
+	c.exited.Store(false)
+	_ = os.RemoveAll(filepath.Join(c.home, ".kube")) // kubectl's cache of what this release served
+}
+
 // command gives a program an environment that names this cluster and no other.
-func (c *Cluster) command(t testing.TB, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.WaitDelay = c.home, time.Second
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + c.home, "KUBECONFIG=" + c.Kubeconfig, "ETCDCTL_ENDPOINTS=" + c.Etcd.Endpoint}
+func (c *Cluster) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.WaitDelay = c.home, 5*time.Second
+	cmd.Env = []string{
+		"PATH=" + c.Release.folder() + string(filepath.ListSeparator) + os.Getenv("PATH"),
+		"HOME=" + c.home, "KUBECONFIG=" + c.Kubeconfig, "ETCDCTL_ENDPOINTS=" + c.Etcd.Endpoint,
+	}
 	return cmd
 }
 
-func (c *Cluster) serve(t testing.TB, program string, flags []string) {
+func (c *Cluster) serve(ctx context.Context, t testing.TB, program string, flags []string) {
 	t.Helper()
-	log, err := os.Create(filepath.Join(t.TempDir(), program+".log"))
+	log, err := os.Create(filepath.Join(c.owner.TempDir(), program+".log"))
 	testkit.Check(t, err)
 	defer log.Close()
-	cmd := c.command(t, program, flags...)
+	cmd := c.command(ctx, filepath.Join(c.Release.folder(), program), flags...)
 	cmd.Stdout, cmd.Stderr = log, log
 	testkit.Check(t, cmd.Start())
 	c.logs = append(c.logs, log.Name())
-	var running sync.WaitGroup
-	running.Go(func() {
-		_ = cmd.Wait() // the end of the test's context kills it; an earlier end is for Await to tell
+	c.running.Go(func() {
+		_ = cmd.Wait() // Stop kills it; Await reports an earlier end
 		c.exited.Store(true)
 	})
-	t.Cleanup(running.Wait)
 }
 
 // Kubectl runs kubectl, which must succeed, and returns its standard output.
 func (c *Cluster) Kubectl(t testing.TB, stdin string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := c.command(t, "kubectl", args...)
+	cmd := c.command(t.Context(), filepath.Join(c.Release.folder(), "kubectl"), args...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	output, err := cmd.Output()
 	if err != nil {
@@ -124,7 +180,7 @@ func (c *Cluster) Kubectl(t testing.TB, stdin string, args ...string) string {
 // It returns both output streams as one.
 func (c *Cluster) Shell(t testing.TB, command string) (output string, status int) {
 	t.Helper()
-	combined, err := c.command(t, "sh", "-c", command).CombinedOutput()
+	combined, err := c.command(t.Context(), "sh", "-c", command).CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return string(combined), exit.ExitCode()
 	}

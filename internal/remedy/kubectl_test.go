@@ -1,4 +1,4 @@
-package migration
+package remedy
 
 import (
 	"os/exec"
@@ -11,14 +11,16 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
-var hostile = []string{"", "-rf", "a b", "it's", `"$(id)" ` + "`id`", "one\ntwo", "-\x1b[2J%s\\n'", "\xff\u202e*", "}}{{.}}", "LIST"}
+var hostile = []string{"", "-rf", "a b", "it's", `"$(id)" ` + "`id`", "one\ntwo", "end\n\n", "-\x1b[2J%s\\n'", "\xff\u202e*", "}}{{.}}", "LIST"}
 
 // argumentsOf has a real shell split a line. The programs in it only print their arguments.
-func argumentsOf(t *testing.T, line string) []string {
+func argumentsOf(t *testing.T, command report.Command) []string {
 	t.Helper()
+	line := command.String()
 	if strings.ContainsFunc(line, func(r rune) bool { return r < ' ' || r > '~' }) {
 		t.Errorf("%q is not printable", line)
 	}
@@ -28,14 +30,14 @@ func argumentsOf(t *testing.T, line string) []string {
 }
 
 func TestEveryWordSurvivesTheShell(t *testing.T) {
-	if diff := cmp.Diff(hostile, argumentsOf(t, command(append([]string{"kubectl"}, hostile...)...))); diff != "" {
+	if diff := cmp.Diff(hostile, argumentsOf(t, kubectl(hostile...))); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestRepointingKeepsStoredTextInItsPlace(t *testing.T) {
 	for _, text := range hostile {
-		arguments := argumentsOf(t, repointCommand(&cluster.Resource{Name: "roles"}, "ownerReferences", "Kite", []string{"g/" + text}, "g/v1"))
+		arguments := argumentsOf(t, repoint(&cluster.Resource{Name: "roles"}, "ownerReferences", "Kite", []string{"g/" + text}, "g/v1"))
 		parsed, err := template.New("").Parse(arguments[slices.Index(arguments, "--template")+1])
 		testkit.Check(t, err)
 		owner := func(kind, apiVersion string) object { return object{"kind": kind, "apiVersion": apiVersion} }

@@ -1,0 +1,34 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/remedy"
+)
+
+// Write gives remedy what it needs to judge a write of the objects that match. It ignores the audit's namespace.
+func (c *Census) Write(written func(*Profile) bool) remedy.Write {
+	count := func(match func(*Profile) bool) int { return c.Select(match).Count }
+	fields := func(rule string, of func(*Profile) []fieldpath.Path) remedy.Fields {
+		objects := c.Select(func(p *Profile) bool { return written(p) && len(of(p)) > 0 })
+		return remedy.Fields{Rule: rule, Objects: objects.Count, Paths: objects.Distinct(func(p *Profile) (paths []string) {
+			for _, path := range of(p) {
+				paths = append(paths, path.AnyItem().String())
+			}
+			return paths
+		})}
+	}
+	undefined := func(version string) bool { return c.CRD != nil && !c.Defines(version) }
+	return remedy.Write{
+		Resource:        c.Of,
+		Lost:            fields("lost-on-rewrite", func(p *Profile) []fieldpath.Path { return p.Lost }),
+		Pruned:          fields("pruned-on-read", func(p *Profile) []fieldpath.Path { return p.Effect.Pruned }),
+		Converted:       count(func(p *Profile) bool { return written(p) && c.Stale(p) && c.CRD.Webhook }),
+		GoneNamespaces:  c.Select(written).Distinct(func(p *Profile) []string { return []string{p.GoneNamespace} }),
+		Sealed:          count(func(p *Profile) bool { return p.Sealed != "" }),
+		Undecodable:     count(func(p *Profile) bool { return p.Error != "" }),
+		RemovedVersions: c.Select(c.atRemovedVersion).Versions(),
+		OldManagers:     count(func(p *Profile) bool { return slices.ContainsFunc(p.ManagerVersions(), undefined) }),
+	}
+}

@@ -1,0 +1,136 @@
+package remedy
+
+import (
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// Loss is what the user has said about writes that may destroy fields.
+type Loss int
+
+// The answers.
+const (
+	LossRefused  Loss = iota // and the command has no flag to accept it
+	LossNotAsked             // --accept-loss was not given
+	LossAccepted
+)
+
+// Write is what an audit knows of some objects that the API server would write again.
+type Write struct {
+	Resource *cluster.Resource
+
+	// These are about the objects that would be written.
+	Lost           Fields // the storage version's schema lacks them
+	Pruned         Fields // their own version's schema lacks them
+	Converted      int    // the objects that a webhook would convert
+	GoneNamespaces []string
+
+	// These are about all objects of the resource, because each command lists them all.
+	Sealed, Undecodable int
+	RemovedVersions     []string // objects are stored at them, and the CRD no longer defines them
+	OldManagers         int      // the objects whose managedFields name a version that the CRD no longer defines
+}
+
+// Fields are stored fields that a write would destroy.
+type Fields struct {
+	Objects int
+	Paths   []string
+	Rule    string // the rule that finds the objects
+}
+
+// Writer prints the commands that write the objects of one resource.
+type Writer struct {
+	plan  *Plan
+	write Write
+}
+
+// Check is the one check that a write loses nothing. It returns a Writer if that is so, or if the
+// user accepts the loss. Otherwise it adds the steps that come first, and returns nil.
+func (p *Plan) Check(w Write) *Writer {
+	name := w.Resource.Name
+	verify := p.Cluster.Flags.Etcdscope("verify", name)
+	crd, err := w.Resource.CRD()
+	switch custom := w.Resource.Type == report.Custom; {
+	case !Reachable(w.Resource):
+		p.Say("There is no command for the objects of %s: kubectl cannot reach them. If their CRD is gone, create it again.", name)
+	case custom && err != nil || len(w.RemovedVersions) > 0:
+		p.Run(verify, "The objects of %s cannot be listed, or their CRD cannot be read. Repair that first.", name)
+	case w.Undecodable > 0:
+		p.WarnOfLoss(w)
+		p.ListUndecodable(w.Resource)
+	case !p.keepsFields(w):
+	case custom && !crd.Version(crd.StorageVersion).Served && !crd.Webhook:
+		p.ServeStorageVersion(crd)
+	case w.Converted > 0:
+		p.Run(verify, "A write would send %s of %s through the conversion webhook, which may drop fields. Migrate them first, by these steps.",
+			report.Count(w.Converted, "object"), name)
+	default:
+		return &Writer{p, w}
+	}
+	return nil
+}
+
+// ListUndecodable adds the step that names the objects which make LIST fail.
+func (p *Plan) ListUndecodable(resource *cluster.Resource) {
+	p.Run(p.Cluster.Flags.Etcdscope("ls", resource.Name).With("--finding", "undecodable"),
+		"Some objects of %s cannot be decoded, so LIST and any rewrite fail. Their history or a backup may hold good copies.", resource.Name)
+}
+
+func (p *Plan) keepsFields(w Write) bool {
+	risky := p.WarnOfLoss(w)
+	if w.Sealed > 0 && w.Resource.Type == report.Custom {
+		risky = true
+		p.Say("A write to %s may destroy fields: %s could not be read (encrypted). Give an --encryption-provider-config that opens them.%s",
+			w.Resource.Name, report.Count(w.Sealed, "object"), p.howToAccept())
+	}
+	return !risky || p.Loss == LossAccepted
+}
+
+// WarnOfLoss names the fields that a write is known to destroy, and reports whether there are any.
+func (p *Plan) WarnOfLoss(w Write) bool {
+	warn := func(fields Fields, advice string) {
+		if fields.Objects == 0 {
+			return
+		}
+		if p.Loss == LossAccepted {
+			advice = "--accept-loss was given, so keep a snapshot."
+		}
+		p.Run(p.Cluster.Flags.Etcdscope("ls", w.Resource.Name).With("--finding", fields.Rule),
+			"A write would destroy fields in %s of %s: %s. %s%s This lists the objects.",
+			report.Count(fields.Objects, "object"), w.Resource.Name, some(fields.Paths), advice, p.howToAccept())
+	}
+	warn(w.Lost, "Add them to the storage version's schema, or convert them with a webhook.")
+	warn(w.Pruned, "No reader sees them today; put them back in the schema.")
+	return w.Destroys()
+}
+
+// Destroys reports whether the write is known to destroy a field.
+func (w Write) Destroys() bool { return w.Lost.Objects+w.Pruned.Objects > 0 }
+
+func (p *Plan) howToAccept() string {
+	if p.Loss == LossNotAsked {
+		return " If the fields may go, --accept-loss prints the write."
+	}
+	return ""
+}
+
+// RestoreNamespaces adds the step that lets the API server write objects whose namespace is gone.
+func (p *Plan) RestoreNamespaces(w Write) {
+	var namespaces []object
+	for _, name := range w.GoneNamespaces {
+		namespaces = append(namespaces, object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}})
+	}
+	if len(namespaces) > 0 {
+		p.Run(apply(list(namespaces...)),
+			"Create namespace %s again: objects are left in it, and cannot be written without it. Deleting it later deletes them.", some(w.GoneNamespaces))
+	}
+}
+
+// PatchAll has the API server encode and encrypt each object again. goal ends the sentence "Rewrite every object ...".
+// It is no `kubectl replace`: that puts the whole object into the last-applied annotation, and the
+// next apply then deletes the fields of other writers.
+func (w *Writer) PatchAll(goal string) {
+	w.plan.RestoreNamespaces(w.write)
+	w.plan.Run(kubectl("get", endpoint(w.write.Resource), "-A", "-o", "json").Pipe(kubectl("patch", "-f", "-", "--type=merge", "-p", "{}")),
+		"Rewrite every object of %s %s, by an empty patch. kubectl may say \"no change\".", w.write.Resource.Name, goal)
+}
