@@ -26,7 +26,9 @@ type Decoder struct {
 	kinds map[TypeName]*kind
 
 	decrypted, bodyBuffer, pathBuffer []byte
-	managers                          []TypeName
+	// opening is that of the latest encrypted value.
+	opening  crypt.Result
+	managers []TypeName
 }
 
 // NewDecoder returns a Decoder that opens encrypted values with keys, which may be nil.
@@ -73,6 +75,7 @@ func (d *Decoder) read(key, stored []byte, deep bool) *Value {
 func (v *Value) decrypt(key []byte) (opened bool) {
 	d := v.decoder
 	result := d.keys.Open(d.decrypted, key, v.Plain)
+	d.opening = result
 	v.Encryption, v.Plain, v.Sealed, v.Err = new(result.Label), result.Plain, result.Sealed, result.Err
 	if v.Sealed != "" || v.Err != nil {
 		v.Encoding = Encrypted
@@ -80,6 +83,14 @@ func (v *Value) decrypt(key []byte) (opened bool) {
 	}
 	d.decrypted = v.Plain
 	return true
+}
+
+// Standing says what an API server with the decoder's keys makes of this value of a resource.
+func (v *Value) Standing(resource string) (standing crypt.Standing, why string) {
+	if v.Encryption == nil {
+		return v.decoder.keys.Judge(resource, crypt.Result{})
+	}
+	return v.decoder.keys.Judge(resource, v.decoder.opening)
 }
 
 // TrimNewline drops the newline that etcdctl prints after a value, unless it is the value's own last byte.

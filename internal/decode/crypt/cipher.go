@@ -5,6 +5,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"errors"
+	"fmt"
 	"slices"
 
 	"golang.org/x/crypto/nacl/secretbox"
@@ -15,9 +16,11 @@ type decrypter func(buffer, etcdKey, body []byte) ([]byte, error)
 
 var (
 	errWrongKey = errors.New("wrong key")
-	errLength   = errors.New("the ciphertext has a length that its cipher cannot produce")
-	errPadding  = errors.New("the key fits, but the end of the ciphertext is damaged")
-	errAESKey   = errors.New("it needs 16, 24 or 32")
+	// errGarbage is a wrong CBC key that gives valid padding. The API server takes that for success.
+	errGarbage = fmt.Errorf("%w with valid padding", errWrongKey)
+	errLength  = errors.New("the ciphertext has a length that its cipher cannot produce")
+	errPadding = errors.New("the key fits, but the end of the ciphertext is damaged")
+	errAESKey  = errors.New("it needs 16, 24 or 32")
 )
 
 func newCBC(secret []byte) (decrypter, error) {
@@ -32,12 +35,15 @@ func newCBC(secret []byte) (decrypter, error) {
 		iv, blocks := body[:aes.BlockSize], body[aes.BlockSize:]
 		plain := slices.Grow(buffer[:0], len(blocks))[:len(blocks)]
 		cipher.NewCBCDecrypter(block, iv).CryptBlocks(plain, blocks)
-		if !startsObject(plain[:aes.BlockSize]) {
-			return nil, errWrongKey
-		}
 		padding := plain[len(plain)-1:]
 		size := int(padding[0])
-		if size == 0 || size > aes.BlockSize || bytes.Count(plain[len(plain)-size:], padding) != size {
+		padded := size > 0 && size <= aes.BlockSize && bytes.Count(plain[len(plain)-size:], padding) == size
+		switch object := startsObject(plain[:aes.BlockSize]); {
+		case !object && padded:
+			return nil, errGarbage
+		case !object:
+			return nil, errWrongKey
+		case !padded:
 			return nil, errPadding
 		}
 		return plain[:len(plain)-size], nil

@@ -11,18 +11,23 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"github.com/etcdscope/etcdscope/internal/decode/crypt/kms"
 	"github.com/etcdscope/etcdscope/internal/fault"
 )
 
 const (
 	maxConfigBytes = 1 << 20
-	configHint     = "give the file that kube-apiserver's --encryption-provider-config names"
+	// defaultKMSTimeout is the API server's.
+	defaultKMSTimeout = 3 * time.Second
+	configHint        = "give the file that kube-apiserver's --encryption-provider-config names"
 )
 
 type configuration struct {
@@ -35,8 +40,13 @@ type configuration struct {
 
 type provider struct {
 	AESCBC, AESGCM, Secretbox *keyList
-	KMS                       *struct{ APIVersion, Name string }
+	KMS                       *kmsProvider
 	Identity                  *struct{}
+}
+
+type kmsProvider struct {
+	APIVersion, Name, Endpoint string
+	Timeout                    metav1.Duration
 }
 
 type keyList struct {
@@ -83,17 +93,20 @@ func parse(text []byte) (*Keyring, error) {
 	if len(config.Resources) == 0 {
 		return nil, errors.New("it lists no resources")
 	}
-	keys := &Keyring{writers: map[schema.GroupResource]Label{}}
+	keys := &Keyring{rules: map[schema.GroupResource][]*key{}}
 	for i, rule := range config.Resources {
 		if len(rule.Resources) == 0 || len(rule.Providers) == 0 {
 			return nil, fmt.Errorf("resources[%d] needs both resources and providers", i)
 		}
 		for j, provider := range rule.Providers {
-			writer, err := keys.addProvider(provider)
+			added, err := keys.addProvider(provider)
 			if err != nil {
 				return nil, fmt.Errorf("resources[%d].providers[%d]: %w", i, j, err)
 			}
-			keys.offerWriter(rule.Resources, writer)
+			for _, name := range rule.Resources {
+				resource := schema.ParseGroupResource(name)
+				keys.rules[resource] = append(keys.rules[resource], added...)
+			}
 		}
 	}
 	return keys, nil
@@ -119,21 +132,11 @@ func unmarshal(text []byte) (config configuration, err error) {
 	return config, errors.New("not YAML or JSON in the shape of an EncryptionConfiguration")
 }
 
-// offerWriter makes writer the one for each resource that no earlier provider has taken.
-func (k *Keyring) offerWriter(resources []string, writer Label) {
-	for _, name := range resources {
-		resource := schema.ParseGroupResource(name)
-		if _, taken := k.writers[resource]; !taken {
-			k.writers[resource] = writer
-		}
-	}
-}
-
-// addProvider returns the label that p writes with.
-func (k *Keyring) addProvider(p provider) (Label, error) {
+// addProvider returns the keys of p, in order.
+func (k *Keyring) addProvider(p provider) ([]*key, error) {
 	given := []bool{p.AESCBC != nil, p.AESGCM != nil, p.Secretbox != nil, p.KMS != nil, p.Identity != nil}
 	if first := slices.Index(given, true); first < 0 || slices.Contains(given[first+1:], true) {
-		return Label{}, errors.New("needs exactly one of aescbc, aesgcm, secretbox, kms and identity")
+		return nil, errors.New("needs exactly one of aescbc, aesgcm, secretbox, kms and identity")
 	}
 	switch {
 	case p.AESCBC != nil:
@@ -143,41 +146,44 @@ func (k *Keyring) addProvider(p provider) (Label, error) {
 	case p.Secretbox != nil:
 		return k.addKeys(Secretbox, p.Secretbox, newSecretbox)
 	case p.Identity != nil:
-		return Label{Provider: Identity}, nil
+		return plaintextOnly, nil
 	case p.KMS.Name == "":
-		return Label{}, errors.New("kms has no name")
+		return nil, errors.New("kms has no name")
 	}
 	label := Label{Provider: KMS, Version: cmp.Or(p.KMS.APIVersion, "v1"), Key: p.KMS.Name}
-	k.addLabel(label)
-	return label, nil
+	plugin := kms.Config{APIVersion: label.Version, Endpoint: p.KMS.Endpoint, Timeout: cmp.Or(p.KMS.Timeout.Duration, defaultKMSTimeout)}
+	return []*key{k.add(&key{label: label, plugin: plugin})}, nil
 }
 
-func (k *Keyring) addKeys(provider string, list *keyList, newDecrypter func(secret []byte) (decrypter, error)) (Label, error) {
+func (k *Keyring) addKeys(provider string, list *keyList, newDecrypter func(secret []byte) (decrypter, error)) (added []*key, err error) {
 	if len(list.Keys) == 0 {
-		return Label{}, fmt.Errorf("%s has no keys", provider)
+		return nil, fmt.Errorf("%s has no keys", provider)
 	}
-	first := len(k.keys)
 	for i, entry := range list.Keys {
 		if entry.Name == "" {
-			return Label{}, fmt.Errorf("%s.keys[%d] has no name", provider, i)
+			return nil, fmt.Errorf("%s.keys[%d] has no name", provider, i)
 		}
 		secret, err := base64.StdEncoding.DecodeString(entry.Secret)
 		if err != nil {
-			return Label{}, fmt.Errorf("%s.keys[%d].secret is not base64", provider, i)
+			return nil, fmt.Errorf("%s.keys[%d].secret is not base64", provider, i)
 		}
 		decrypt, err := newDecrypter(secret)
 		if err != nil {
-			return Label{}, fmt.Errorf("%s.keys[%d].secret has %d bytes; %w", provider, i, len(secret), err)
+			return nil, fmt.Errorf("%s.keys[%d].secret has %d bytes; %w", provider, i, len(secret), err)
 		}
-		label := Label{Provider: provider, Version: "v1", Key: entry.Name}
-		k.addLabel(label)
-		k.keys = append(k.keys, key{label, []byte(magic + provider + ":v1:" + entry.Name + ":"), decrypt})
+		added = append(added, k.add(&key{label: Label{Provider: provider, Version: "v1", Key: entry.Name}, secret: secret, decrypt: decrypt}))
 	}
-	return k.keys[first].label, nil
+	return added, nil
 }
 
-func (k *Keyring) addLabel(label Label) {
-	if !slices.Contains(k.labels, label) {
-		k.labels = append(k.labels, label)
+// add returns the keyring's own copy of a key, so that equal keys are one.
+func (k *Keyring) add(added *key) *key {
+	for _, known := range k.keys {
+		if known.label == added.label && bytes.Equal(known.secret, added.secret) && known.plugin.Endpoint == added.plugin.Endpoint {
+			return known
+		}
 	}
+	added.prefix = []byte(magic + added.label.Provider + ":" + added.label.Version + ":" + added.label.Key + ":")
+	k.keys = append(k.keys, added)
+	return added
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apiserver/pkg/storage/value"
@@ -67,7 +68,7 @@ func TestOpensWhatTheAPIServerWrote(t *testing.T) {
 		keys := keyring(t, provider, "a", wrongSecret, "a:b", wrongSecret, "a:b", rightSecret)
 		for _, plain := range []string{plaintext, `{"kind":"LampShade"}`, "\xd9\xd9\xf7\xa0", plaintext[:16]} {
 			got := keys.Open(nil, []byte(etcdKey), encrypt(t, provider, "a:b", plain))
-			if diff := cmp.Diff(Result{Label: Label{provider, "v1", "a:b", ""}, Plain: []byte(plain)}, got); diff != "" {
+			if diff := cmp.Diff(Result{Label: Label{provider, "v1", "a:b", ""}, Plain: []byte(plain)}, got, cmpopts.IgnoreUnexported(got)); diff != "" {
 				t.Errorf("%s, %q: %s", provider, plain, diff)
 			}
 		}

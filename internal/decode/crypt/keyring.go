@@ -1,10 +1,15 @@
-// Package crypt names and opens values that the API server encrypted at rest. It never contacts a KMS.
+// Package crypt names and opens values that the API server encrypted at rest. It contacts a KMS
+// only after Keyring.UseKMS.
 package crypt
 
 import (
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt/kms"
 )
 
 // The providers of an EncryptionConfiguration.
@@ -27,35 +32,80 @@ type Label struct {
 
 // Keyring holds the keys of an EncryptionConfiguration. It is safe for concurrent use, and nil holds none.
 type Keyring struct {
-	keys    []key
-	labels  []Label
-	writers map[schema.GroupResource]Label
+	// keys has each key once, however many resources list it.
+	keys []*key
+	// rules has the keys that the API server tries for a resource or a wildcard, in order. The first writes.
+	rules   map[schema.GroupResource][]*key
+	plugins []*kms.Plugin
 }
 
+// key is one key of a provider, or a KMS plugin.
 type key struct {
-	label   Label
-	prefix  []byte
+	label  Label
+	prefix []byte
+	secret []byte
+	plugin kms.Config
+	// decrypt is nil for a plugin that may not be asked.
 	decrypt decrypter
+}
+
+var (
+	identity      = &key{label: Label{Provider: Identity}}
+	plaintextOnly = []*key{identity}
+)
+
+// neverEncrypted has the API server's own records, which it stores without asking the configuration.
+var neverEncrypted = sync.OnceValue(func() (names []string) {
+	for _, builtin := range catalog.All() {
+		if builtin.Internal {
+			names = append(names, builtin.Name())
+		}
+	}
+	return names
+})
+
+func (k *Keyring) providers(resource string) []*key {
+	if k == nil || slices.Contains(neverEncrypted(), resource) {
+		return plaintextOnly
+	}
+	exact := schema.ParseGroupResource(resource)
+	for _, rule := range [...]schema.GroupResource{exact, {Group: exact.Group, Resource: "*"}, {Group: "*", Resource: "*"}} {
+		if keys, ok := k.rules[rule]; ok {
+			return keys
+		}
+	}
+	return plaintextOnly
 }
 
 // Writer returns what the API server now encrypts a resource with, given its name in kubectl.
 // The provider is Identity where it writes plaintext.
-func (k *Keyring) Writer(resource string) Label {
-	if k != nil {
-		exact := schema.ParseGroupResource(resource)
-		for _, rule := range []schema.GroupResource{exact, {Group: exact.Group, Resource: "*"}, {Group: "*", Resource: "*"}} {
-			if label, ok := k.writers[rule]; ok {
-				return label
-			}
-		}
+func (k *Keyring) Writer(resource string) Label { return k.providers(resource)[0].label }
+
+// Writers returns the writer of each resource and wildcard that the configuration names, in the store or not.
+func (k *Keyring) Writers() map[string]Label {
+	writers := map[string]Label{}
+	if k == nil {
+		return writers
 	}
-	return Label{Provider: Identity}
+	for rule, keys := range k.rules {
+		name := rule.String()
+		if name == "*" {
+			name = "*."
+		}
+		writers[name] = keys[0].label
+	}
+	return writers
 }
 
-// Keys returns each key and KMS plugin once, in the order of the file.
-func (k *Keyring) Keys() []Label {
+// Keys returns each name of a key or a KMS plugin once, in the order of the file.
+func (k *Keyring) Keys() (labels []Label) {
 	if k == nil {
 		return nil
 	}
-	return slices.Clone(k.labels)
+	for _, key := range k.keys {
+		if !slices.Contains(labels, key.label) {
+			labels = append(labels, key.label)
+		}
+	}
+	return labels
 }

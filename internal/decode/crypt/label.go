@@ -20,7 +20,7 @@ const (
 
 var (
 	errHeader      = errors.New("the encrypted value does not name its provider and key")
-	errKMSEnvelope = errors.New("the KMS v2 envelope is damaged")
+	errKMSEnvelope = errors.New("the KMS envelope is damaged")
 )
 
 // Encrypted reports whether stored has the header of an encrypted value.
