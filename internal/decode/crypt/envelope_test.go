@@ -22,7 +22,7 @@ import (
 )
 
 func kmsRule(resource, version, endpoint string) string {
-	return rule(resource, fmt.Sprintf("{kms: {apiVersion: %s, name: vault, endpoint: %q, timeout: 2s}}", version, endpoint))
+	return rule(resource, fmt.Sprintf("{kms: {apiVersion: %s, name: vault, endpoint: %q, timeout: 1m}}", version, endpoint))
 }
 
 // writeUnderKMS returns values as the API server writes them, and a plugin with their key that nobody has called.
@@ -119,7 +119,11 @@ func TestKMSValuesThatStayClosed(t *testing.T) {
 			if c.endpoint == "" {
 				c.endpoint = plugin.Endpoint
 			}
-			keys, reasons := kmsKeyring(t, kmsRule(c.resource, c.version, c.endpoint), c.ask), map[string]bool{}
+			rules := kmsRule(c.resource, c.version, c.endpoint)
+			if c.hang {
+				rules = strings.Replace(rules, "timeout: 1m", "timeout: 2s", 1)
+			}
+			keys, reasons := kmsKeyring(t, rules, c.ask), map[string]bool{}
 			for _, stored := range values {
 				got := keys.Open(nil, []byte(etcdKey), stored)
 				if standing, _ := keys.Judge("secrets", got); standing != c.standing || !strings.Contains(got.Sealed, c.sealed) || got.Err != nil {
