@@ -22,8 +22,15 @@ linters:
           allow: [go.etcd.io/etcd/server/v3/lease/leasepb, go.etcd.io/etcd/server/v3/storage/wal, go.etcd.io/etcd/server/v3/auth$]
           deny:
             - {pkg: go.etcd.io/etcd/server, desc: the etcd server is for tests only}
-            - {pkg: net/http$, desc: etcdscope connects to nothing but etcd}
             - {pkg: k8s.io/apiserver/pkg/server, desc: its encryption loader dials KMS plugins}
+        http:
+          files: ["!$test", "!**/internal/schema/webhook/transport.go", "!**/internal/testkit/**", "!**/e2e/**"]
+          deny:
+            - {pkg: net/http$, desc: only the webhook's transport may call out over HTTP}
+        kms-client:
+          files: ["!$test", "!**/internal/decode/crypt/kms/**", "!**/internal/testkit/**"]
+          deny:
+            - {pkg: k8s.io/kms, desc: only crypt/kms talks to a plugin}
         etcd-client:
           files: ["!$test", "!**/internal/source/live/**", "!**/bench/**", "!**/internal/testkit/**", "!**/e2e/**"]
           deny:

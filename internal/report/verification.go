@@ -41,7 +41,9 @@ const (
 	CheckObjects         CheckID = "objects"
 	CheckFieldManagers   CheckID = "field-managers"
 	CheckOwnerReferences CheckID = "owner-references"
-	CheckFields          CheckID = "fields"
+	// CheckConversion is made only on request, and so is not in CheckIDs.
+	CheckConversion CheckID = "conversion"
+	CheckFields     CheckID = "fields"
 )
 
 // CheckIDs lists the checks in the order of a checklist.
