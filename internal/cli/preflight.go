@@ -29,8 +29,8 @@ func newPreflightCommand(a *app) *cobra.Command {
 API server would accept them, and which objects would become unreadable, invalid,
 pruned or newly defaulted. It applies nothing.
 
-PATH is a file of YAML or JSON, a folder of them, or - for standard input.
-Documents of other kinds are ignored.
+PATH is a file of YAML or JSON, a folder of them, a Helm chart, a kustomization,
+or - for standard input. Documents of other kinds are ignored.
 
 It exits 0 if all can be applied, 3 if one cannot, and 4 if it cannot tell.`,
 		Example: `  etcdscope preflight config/crd/bases -f snapshot.db
@@ -51,7 +51,7 @@ func runPreflight(ctx context.Context, a *app, o preflightOptions, paths []strin
 	case a.source.file == "-" && slices.Contains(paths, "-"):
 		return fault.Errorf("give one of them as a file", "standard input cannot be both the store and the CRDs")
 	}
-	if o.Documents, err = manifest.Read(paths, a.Stdin); err != nil {
+	if o.Input, err = manifest.Read(paths, a.Stdin); err != nil {
 		return err
 	}
 	doc, err := read(ctx, a, func(c *cluster.Cluster) (report.Preflight, error) {

@@ -27,6 +27,14 @@ func (t *Text) Preflight(doc report.Preflight) {
 		}
 	}
 	t.Line()
+	t.warnings("", doc.Warnings)
+	for _, unread := range doc.Unread {
+		t.Hang(Warn.Of("not read: "), len("not read: "), Plain.Of(unread))
+	}
+	if doc.Result == report.Unknown && alike == 0 {
+		t.conclusion(doc.Result, "cannot tell, because a part of the input was not read")
+		return
+	}
 	t.conclusion(doc.Result, fmt.Sprintf(map[report.Result]string{
 		report.Pass: "%d of %s can be applied", report.Fail: "%d of %s must not be applied yet", report.Unknown: "cannot tell for %d of %s",
 	}[doc.Result], alike, report.Count(len(doc.CRDs), "CRD")))

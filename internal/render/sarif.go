@@ -70,6 +70,7 @@ func SARIF(w io.Writer, doc report.Preflight, rules map[string]string) error {
 		text := sarifText{sarifEscape.Replace(Safe(crd.Name + ": " + message))}
 		run.Results = append(run.Results, sarifResult{rule.ID, level, text, []sarifLocation{locate(crd)}})
 	}
+	cannotTell := sarifRule{sarifUnknown, sarifText{"Something that the CRD affects could not be read."}}
 	for _, crd := range doc.CRDs {
 		for _, finding := range crd.Findings {
 			level := map[report.Severity]string{report.Warning: "warning", report.Info: "note"}[finding.Severity]
@@ -79,8 +80,13 @@ func SARIF(w io.Writer, doc report.Preflight, rules map[string]string) error {
 			add(crd, sarifRule{finding.Rule, sarifText{rules[finding.Rule]}}, level, candidateMessage(crd, finding))
 		}
 		if crd.Unread != "" {
-			add(crd, sarifRule{sarifUnknown, sarifText{"Something that the CRD affects could not be read."}}, "error", crd.Unread)
+			add(crd, cannotTell, "error", crd.Unread)
 		}
+	}
+	for _, unread := range doc.Unread {
+		// A result needs a place, and the first CRD is the nearest that is known.
+		first := doc.CRDs[0]
+		add(report.Candidate{Name: "the input", File: first.File, Line: first.Line}, cannotTell, "error", unread)
 	}
 	return JSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }

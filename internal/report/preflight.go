@@ -7,6 +7,9 @@ type Preflight struct {
 	ServerSide bool        `json:"serverSide"`
 	Result     Result      `json:"result"`
 	CRDs       []Candidate `json:"crds"`
+	// Unread says where the input may hold more CRDs, or other ones, which keeps it from passing. Warnings do not.
+	Unread   []string `json:"unread,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Candidate is the verdict on one CRD.

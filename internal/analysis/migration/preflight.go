@@ -35,7 +35,7 @@ func ruleOf(finding report.Finding) audit.Rule {
 
 // Proposal is a set of CRDs and the way that they would be applied.
 type Proposal struct {
-	Documents  []manifest.Document
+	manifest.Input
 	ServerSide bool
 }
 
@@ -63,6 +63,9 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 		return doc, err
 	}
 	doc = report.Preflight{Header: report.NewHeader("Preflight"), ServerSide: proposal.ServerSide, Result: report.Pass}
+	if doc.Warnings, doc.Unread = proposal.Notes, proposal.Unread; len(doc.Unread) > 0 {
+		doc.Result = report.Unknown
+	}
 	if doc.Source, err = c.Source(ctx); err != nil {
 		return doc, err
 	}

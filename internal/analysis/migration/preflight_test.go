@@ -48,9 +48,9 @@ func TestPreflight(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			documents, err := manifest.Read([]string{"-"}, strings.NewReader(c.manifest))
+			input, err := manifest.Read([]string{"-"}, strings.NewReader(c.manifest))
 			testkit.Check(t, err)
-			doc, err := migration.Preflight(t.Context(), clustertest.Open(t, park(t, c.values)), migration.Proposal{Documents: documents})
+			doc, err := migration.Preflight(t.Context(), clustertest.Open(t, park(t, c.values)), migration.Proposal{Input: input})
 			testkit.Check(t, err)
 			got := string(doc.Result)
 			for _, finding := range doc.CRDs[0].Findings {

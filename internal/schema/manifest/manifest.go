@@ -1,7 +1,8 @@
-// Package manifest finds the CRDs in the files that one would give to kubectl apply.
+// Package manifest finds the CRDs in the files that one would give to kubectl apply, Helm or kustomize.
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +12,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 )
@@ -31,7 +29,7 @@ const (
 // Stdin is the File of a document that came from "-".
 const Stdin = "standard input"
 
-const pathHint = "give files or folders of YAML or JSON, or - for standard input"
+const crdKind = "CustomResourceDefinition"
 
 // Document is one CRD and where it was found. The items of a List share its position.
 type Document struct {
@@ -49,79 +47,94 @@ func (d Document) Name() string {
 	return name
 }
 
-// Read returns each CRD in paths once, in the order of the input. A path is a file, "-" for stdin,
-// or a folder, whose .yaml, .yml and .json files are read at any depth.
-func Read(paths []string, stdin io.Reader) ([]Document, error) {
-	var all []Document
-	for _, path := range paths {
-		files, err := expand(path)
-		if err != nil {
-			return nil, fault.WithHint(err, pathHint)
-		}
-		for _, file := range files {
-			documents, err := readFile(file, stdin)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, documents...)
-		}
-	}
-	if len(all) == 0 {
-		return nil, fault.Errorf("give the files that hold the CRDs; helm template prints a chart's only with --include-crds",
-			"no CustomResourceDefinition in %s", strings.Join(paths, ", "))
-	}
-	return distinct(all)
+// Input is what some paths hold.
+type Input struct {
+	// Documents has each CRD once, in the order of the input.
+	Documents []Document
+	// Notes say how a chart or a kustomization was read.
+	Notes []string
+	// Unread says where CRDs may be missing, or may differ from what would be applied.
+	Unread []string
 }
 
-func expand(path string) ([]string, error) {
+// Read finds the CRDs in paths. A path is a file, "-" for stdin, a Helm chart, a kustomization,
+// or a folder, whose charts, kustomizations and .yaml, .yml and .json files are read at any depth.
+func Read(paths []string, stdin io.Reader) (in Input, err error) {
+	for _, path := range paths {
+		if err := in.readPath(path, stdin); err != nil {
+			return Input{}, err
+		}
+	}
+	switch {
+	case len(in.Documents) > 0:
+		in.Documents, err = distinct(in.Documents)
+		return in, err
+	case len(in.Unread) > 0:
+		return Input{}, fault.Errorf(in.Unread[0], "no CustomResourceDefinition can be read in %s", strings.Join(paths, ", "))
+	}
+	return Input{}, fault.Errorf("give the files that hold the CRDs; helm template prints a chart's only with --include-crds",
+		"no CustomResourceDefinition in %s", strings.Join(paths, ", "))
+}
+
+func (in *Input) readPath(path string, stdin io.Reader) error {
 	if path == "-" {
-		return []string{path}, nil
-	}
-	info, err := os.Stat(path)
-	if err != nil || !info.IsDir() {
-		return []string{path}, err
-	}
-	var files []string
-	// The separator makes the walk enter a folder that is named by a symbolic link.
-	err = filepath.WalkDir(path+string(filepath.Separator), func(file string, _ fs.DirEntry, err error) error {
-		if err != nil || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))) {
+		data, err := readAll(Stdin, stdin)
+		if err != nil {
 			return err
 		}
-		info, err := os.Stat(file)
-		if err == nil && info.Mode().IsRegular() {
-			files = append(files, file)
-		}
+		return in.add(Stdin, data)
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return in.readFolder(path)
+	}
+	if slices.Contains(kustomizationFiles, filepath.Base(path)) {
+		return in.readKustomization(path)
+	}
+	data, err := readFile(path)
+	switch {
+	case err != nil:
 		return err
+	case isPacked(path):
+		return in.readChart(path, func(c *chart) error { return c.archive(path, data, 0) })
+	}
+	return in.add(path, data)
+}
+
+func (in *Input) readFolder(folder string) error {
+	return walk(folder, func(path string, entry fs.DirEntry) error {
+		switch {
+		case !entry.IsDir() && isManifest(path) && isRegular(path):
+			return in.readPath(path, nil)
+		case !entry.IsDir():
+			return nil
+		case isRegular(filepath.Join(path, chartFile)):
+			return cmp.Or(in.readChart(path, func(c *chart) error { return c.folder(path) }), fs.SkipDir)
+		case kustomizationIn(path) != "":
+			return cmp.Or(in.readKustomization(kustomizationIn(path)), fs.SkipDir)
+		}
+		return nil
 	})
-	return files, err
 }
 
-func readFile(path string, stdin io.Reader) ([]Document, error) {
-	if path == "-" {
-		return read(Stdin, stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fault.WithHint(err, pathHint)
-	}
-	defer file.Close()
-	return read(path, file)
+func (in *Input) add(name string, data []byte) error {
+	documents, err := parse(name, data, crdsIn)
+	in.Documents = append(in.Documents, documents...)
+	return err
 }
 
-func read(name string, input io.Reader) ([]Document, error) {
-	data, err := io.ReadAll(io.LimitReader(input, MaxFileBytes+1))
-	if err == nil && len(data) > MaxFileBytes {
-		return nil, fault.Errorf("give the CRDs alone, or in several files", "%s is over the limit of %d MiB", name, MaxFileBytes>>20)
+func (in *Input) note(format string, args ...any) {
+	in.Notes = appendOnce(in.Notes, fmt.Sprintf(format, args...))
+}
+
+func (in *Input) unread(format string, args ...any) {
+	in.Unread = appendOnce(in.Unread, fmt.Sprintf(format, args...))
+}
+
+func appendOnce(texts []string, text string) []string {
+	if slices.Contains(texts, text) {
+		return texts
 	}
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	if err != nil {
-		return nil, fault.Errorf(pathHint, "cannot read %s: %w", name, err)
-	}
-	p := parser{file: name}
-	err = p.parse(data)
-	return p.found, err
+	return append(texts, text)
 }
 
 func distinct(all []Document) ([]Document, error) {
@@ -141,7 +154,6 @@ func distinct(all []Document) ([]Document, error) {
 
 // crdsIn returns the CRDs in a document: itself, a List's items, or none.
 func crdsIn(value any) ([]map[string]any, error) {
-	const crdKind = "CustomResourceDefinition"
 	object, ok := value.(map[string]any)
 	if !ok {
 		return nil, errors.New("not a Kubernetes object, but a list or plain text")

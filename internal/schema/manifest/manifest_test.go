@@ -51,7 +51,8 @@ var forms = []struct{ name, text, want string }{
 func TestEveryFormGivesTheSameCRD(t *testing.T) {
 	for _, c := range forms {
 		t.Run(c.name, func(t *testing.T) {
-			documents, err := Read([]string{"-"}, strings.NewReader(c.text))
+			in, err := Read([]string{"-"}, strings.NewReader(c.text))
+			documents := in.Documents
 			testkit.Check(t, err)
 			var got []string
 			for _, d := range documents {
@@ -140,7 +141,8 @@ func TestFilesAndFolders(t *testing.T) {
 	}
 	t.Chdir(dir)
 	testkit.Check(t, os.Symlink("crds", "link"))
-	documents, err := Read([]string{"named.txt", "link", "-", "crds/"}, strings.NewReader(yamlCRD("e")))
+	in, err := Read([]string{"named.txt", "link", "-", "crds/"}, strings.NewReader(yamlCRD("e")))
+	documents := in.Documents
 	testkit.Check(t, err)
 	var files []string
 	for _, d := range documents {
@@ -160,7 +162,8 @@ func FuzzRead(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		documents, err := Read([]string{"-"}, bytes.NewReader(text))
+		in, err := Read([]string{"-"}, bytes.NewReader(text))
+		documents := in.Documents
 		if (err == nil) == (len(documents) == 0) || err != nil && (fault.Hint(err) == "" || strings.Contains(err.Error(), "\n")) {
 			t.Fatalf("got %d documents and error %q", len(documents), err)
 		}

@@ -20,9 +20,23 @@ var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", MaxDept
 // parser reads one file's documents.
 type parser struct {
 	file  string
+	pick  picker
 	found []Document
 	// count is the number of documents read whole; aliasBytes is what aliases have added so far.
 	count, aliasBytes int
+}
+
+// A picker returns what is wanted of a document.
+type picker func(document any) ([]map[string]any, error)
+
+func parse(name string, data []byte, pick picker) ([]Document, error) {
+	text, err := asText(name, data)
+	if err != nil {
+		return nil, err
+	}
+	p := parser{file: name, pick: pick}
+	err = p.parse(text)
+	return p.found, err
 }
 
 // parse cuts text at its "---" lines, as kubectl does, and reads each part as JSON or else as YAML.
@@ -183,13 +197,13 @@ func (p *parser) add(document jsontext.Value, line int) error {
 	if utiljson.Unmarshal(document, &value) != nil {
 		return p.bad(line, errors.New("a number is out of range"))
 	}
-	crds, err := crdsIn(value)
+	picked, err := p.pick(value)
 	if err != nil {
 		return p.bad(line, err)
 	}
 	p.count++
-	for _, crd := range crds {
-		p.found = append(p.found, Document{p.file, line, p.count, crd})
+	for _, object := range picked {
+		p.found = append(p.found, Document{p.file, line, p.count, object})
 	}
 	return nil
 }
