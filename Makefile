@@ -4,7 +4,7 @@ LDFLAGS := -X github.com/etcdscope/etcdscope/internal/version.commit=$(COMMIT)
 CONDA := micromamba create -y -q --override-channels -c conda-forge
 KUBERNETES_STAMP := $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version,-X $(package).gitVersion=v1.37.2 -X $(package).gitMajor=1 -X $(package).gitMinor=37)
 
-.PHONY: build test lint e2e bench dist golden picture
+.PHONY: build test race lint e2e bench dist golden picture
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/etcdscope ./cmd/etcdscope
@@ -12,6 +12,10 @@ build:
 # Needs only Go.
 test:
 	go test ./...
+
+# The packages that start goroutines or share state between them. Needs a C compiler.
+race:
+	go test -race -vet=off $(addprefix ./internal/,parallel cluster analysis/audit analysis/compare source/live source/index tui)
 
 lint: $(TOOLS)/golangci-lint
 	go vet -tags e2e ./...

@@ -150,7 +150,7 @@ func TestNothingIsLostAtTheStorageVersionOrThroughAWebhook(t *testing.T) {
 	same(t, "stale", lost("v2"), []string{"/spec/a"})
 	alike, err := new(Walker).LostOnRewrite(mustParse(t, widgets(object{"type": "object"}, object{"type": "object"})).Version("v2"), gadget(`{}`))
 	testkit.Check(t, err)
-	same(t, "alike", alike, []string(nil))
+	same(t, "alike", pointers(alike), []string(nil))
 	same(t, "current", lost("v1"), []string(nil))
 	manifest["spec"].(object)["conversion"] = object{"strategy": "Webhook"}
 	same(t, "webhook", lost("v2"), []string(nil))

@@ -13,10 +13,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/space"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/source"
-	"github.com/etcdscope/etcdscope/internal/source/file"
-	"github.com/etcdscope/etcdscope/internal/source/live"
 	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
@@ -57,16 +55,9 @@ func churn(t *testing.T, server *etcdtest.Server) map[string]report.UsageRow {
 func TestMeasure(t *testing.T) {
 	server := etcdtest.Start(t)
 	want := churn(t, server)
-	etcd, err := live.Dial(t.Context(), live.Config{Endpoints: []string{server.Endpoint}})
-	testkit.Check(t, err)
-	defer etcd.Close()
-	snapshot, err := file.Open(t.Context(), server.Snapshot(t))
-	testkit.Check(t, err)
-	defer snapshot.Close()
-	for name, store := range map[string]source.Store{"live": etcd, "snapshot": snapshot} {
+	for name, target := range map[string]cluster.Target{"live": clustertest.Live(t, server, nil), "snapshot": clustertest.File(t, server.Snapshot(t))} {
 		t.Run(name, func(t *testing.T) {
-			c, err := cluster.Open(t.Context(), cluster.Target{Store: store})
-			testkit.Check(t, err)
+			c := clustertest.Open(t, target)
 			measure := func(o space.Options) report.Usage {
 				usage, err := space.Measure(t.Context(), c, o)
 				testkit.Check(t, err)

@@ -44,8 +44,8 @@ func TestDialNamesTheCause(t *testing.T) {
 	}{
 		"dead":                    {with(dead, "", none), dead + ": connection refused", "etcd is running"},
 		"dead, with a user":       {Config{Endpoints: []string{dead}, User: "a:b"}, dead + ": connection refused", "etcd is running"},
-		"silent":                  {Config{Endpoints: []string{silent}, DialTimeout: 200 * time.Millisecond}, silent + ": no answer within 200ms", "firewall"},
-		"silent, with a user":     {Config{Endpoints: []string{silent}, User: "a:b", DialTimeout: 200 * time.Millisecond}, "no answer to the login", "quorum"},
+		"silent":                  {Config{Endpoints: []string{silent}, DialTimeout: shortDeadline}, silent + ": no answer within " + shortDeadline.String(), "firewall"},
+		"silent, with a user":     {Config{Endpoints: []string{silent}, User: "a:b", DialTimeout: shortDeadline}, "no answer to the login", "quorum"},
 		"no socket":               {with("unix://"+t.TempDir()+"/kine.sock", "", none), "no such socket", "path"},
 		"wrong CA":                {with(secure, other.Cert, good), "unknown authority", "--cacert"},
 		"dead and wrong CA":       {with(dead+","+secure, other.Cert, good), "connection refused; cannot connect to " + secure, "--cacert"},
@@ -66,6 +66,7 @@ func TestDialNamesTheCause(t *testing.T) {
 		"password in the address": {with("https://me:CANARY@etcd.invalid:1", "", none), "an endpoint must not hold a user name", "--user"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			_, err := Dial(t.Context(), c.config)
 			wantFault(t, err, c.cause, c.hint)
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -54,7 +55,7 @@ func TestMemberDiesMidScanAndThenTheQuorum(t *testing.T) {
 			}
 
 			survivors[0].Stop()
-			config.DialTimeout = 2 * time.Second
+			config.DialTimeout = shortDeadline
 			_, err = Dial(t.Context(), config)
 			wantFault(t, err, survivors[1].Endpoint+" answers, but its cluster has no quorum", "--consistency=s")
 
@@ -107,6 +108,9 @@ func TestScanNeverEndsShort(t *testing.T) {
 	}
 }
 
+// shortDeadline is one that a test waits out. An answer that does come meets it on a loaded machine too.
+const shortDeadline = 3 * time.Second
+
 func TestStalledServer(t *testing.T) {
 	t.Parallel()
 	var stalled atomic.Bool
@@ -117,33 +121,37 @@ func TestStalledServer(t *testing.T) {
 		return ctx.Err()
 	}), afterUnary(func(response any) error {
 		if page, ok := response.(*pb.RangeResponse); ok && len(page.Kvs) > firstPageKeys && stalled.Load() {
-			time.Sleep(time.Second)
+			time.Sleep(2 * shortDeadline)
 		}
 		return nil
 	}))
 	fill(t, server, "/registry/pods/", 200, 10)
 	stalled.Store(true)
+	// The walks mostly wait, so all run at once.
+	var walking sync.WaitGroup
 	for _, rate := range paths {
-		view := newestView(t, Config{Endpoints: []string{server.Endpoint}, Rate: rate, CommandTimeout: 200 * time.Millisecond})
-		for _, walk := range []walk{view.Scan, view.History} {
-			_, err := keysOf(t, walk, source.Query{}, nil)
-			wantFault(t, err, server.Endpoint+" gave no answer within 200ms", "--command-timeout")
+		for _, history := range []bool{false, true} {
+			view := newestView(t, Config{Endpoints: []string{server.Endpoint}, Rate: rate, CommandTimeout: shortDeadline})
+			walking.Go(func() {
+				_, err := keysOf(t, map[bool]walk{false: view.Scan, true: view.History}[history], source.Query{}, nil)
+				wantFault(t, err, server.Endpoint+" gave no answer within "+shortDeadline.String(), "--command-timeout")
+			})
 		}
 	}
+	walking.Wait()
 }
 
 func TestDeadlineCoversOneAnswerOnly(t *testing.T) {
 	t.Parallel()
-	const timeout = time.Second
-	server := etcdtest.Start(t, beforeSend(func(context.Context, any) error { time.Sleep(timeout / 5); return nil }))
+	server := etcdtest.Start(t, beforeSend(func(context.Context, any) error { time.Sleep(shortDeadline / 5); return nil }))
 	keys := fill(t, server, "/registry/pods/", 1000, 10)
-	store := dial(t, Config{Endpoints: []string{server.Endpoint}, CommandTimeout: timeout})
+	store := dial(t, Config{Endpoints: []string{server.Endpoint}, CommandTimeout: shortDeadline})
 	view, err := store.At(t.Context(), 0)
 	testkit.Check(t, err)
 	first := store.current.Load()
 	wantKeys(t, view.Scan, source.Query{}, keys, func(batch int) {
 		if batch == 2 {
-			time.Sleep(2 * timeout)
+			time.Sleep(shortDeadline + time.Second)
 		}
 	})
 	if store.current.Load() != first {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -49,7 +48,7 @@ func TestOldServersSilenceIsNotTakenForTheEnd(t *testing.T) {
 		return nil
 	}))
 	fill(t, server, "/other/", 1, 1)
-	view := newestView(t, Config{Endpoints: []string{server.Endpoint}, Prefix: "/registry/", CommandTimeout: 300 * time.Millisecond})
+	view := newestView(t, Config{Endpoints: []string{server.Endpoint}, Prefix: "/registry/", CommandTimeout: shortDeadline})
 	_, err := keysOf(t, view.History, source.Query{Prefix: "/registry/"}, nil)
 	wantFault(t, err, "no answer", "--file")
 }
@@ -65,7 +64,7 @@ func TestHistoryResumesInsideARevision(t *testing.T) {
 	}))
 	// Ten values share each revision, and fifteen fill a fragment.
 	keys := fill(t, server, "/registry/secrets/", 60, 100_000)
-	view := newestView(t, Config{Endpoints: []string{server.Endpoint}, CommandTimeout: 2 * time.Second})
+	view := newestView(t, Config{Endpoints: []string{server.Endpoint}, CommandTimeout: shortDeadline})
 	wantKeys(t, view.History, source.Query{}, keys, nil)
 	if fragments.Load() < 3 {
 		t.Errorf("only %d fragments were sent", fragments.Load())
