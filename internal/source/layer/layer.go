@@ -16,7 +16,7 @@ import (
 )
 
 // Layer is a store with the records of its base, and those that were added. It keeps their bytes
-// without copying. Add all before the first call of At.
+// without copying.
 type Layer struct {
 	base     source.Store
 	top      index.View // the base's newest revision
@@ -40,12 +40,13 @@ type version struct {
 	value             []byte
 	created, modified int64
 	attributes        source.Attributes
+	origin            source.Origin
 }
 
 func (v *version) exists() bool { return v.created != 0 }
 
 func (k *key) record(v *version) source.Record {
-	return source.Record{Key: k.name, Value: v.value, CreateRevision: v.created, ModRevision: v.modified, Deleted: !v.exists()}
+	return source.Record{Key: k.name, Value: v.value, CreateRevision: v.created, ModRevision: v.modified, Deleted: !v.exists(), Origin: v.origin}
 }
 
 // upTo returns the versions that were added up to a revision.
@@ -73,9 +74,12 @@ func New(ctx context.Context, base source.Store) (*Layer, error) {
 		return nil, errors.New("records can only be laid over a database file")
 	}
 	l := &Layer{base: base, top: top, revision: top.Revision(), keys: map[string]*key{}}
-	l.sorted = sync.OnceValue(l.sort)
+	l.Resort()
 	return l, nil
 }
+
+// Resort must follow records that are added after a call of At. Earlier views may then not be used.
+func (l *Layer) Resort() { l.sorted = sync.OnceValue(l.sort) }
 
 func (l *Layer) sort() (keys []*key) {
 	for _, k := range l.keys {
@@ -104,7 +108,8 @@ func (l *Layer) Graft(ctx context.Context, newer *Layer) error {
 			l.Add(k.record(&v), v.attributes)
 		}
 	}
-	l.revision, l.sorted = max(l.revision, newer.revision), sync.OnceValue(l.sort)
+	l.revision = max(l.revision, newer.revision)
+	l.Resort()
 	return err
 }
 
@@ -122,7 +127,7 @@ func (l *Layer) key(name []byte) *key {
 	if k == nil {
 		k = &key{name: name}
 		if r, attributes, found := l.top.Find(name); found {
-			k.base = version{r.Value, r.CreateRevision, r.ModRevision, attributes}
+			k.base = version{r.Value, r.CreateRevision, r.ModRevision, attributes, r.Origin}
 		}
 		if l.keys[string(name)] = k; l.tree != nil {
 			l.tree.ReplaceOrInsert(k)
@@ -141,11 +146,14 @@ func (l *Layer) Get(name []byte) (source.Record, source.Attributes) {
 	return source.Record{Key: k.name, Deleted: true}, source.Attributes{}
 }
 
+// Modified returns the revision of a key's newest record, which may be a deletion, or 0.
+func (l *Layer) Modified(name []byte) int64 { return l.key(name).newest().modified }
+
 // Add adds a record that is newer than the base, and no older than those of its key.
 func (l *Layer) Add(r source.Record, attributes source.Attributes) {
-	v := version{modified: r.ModRevision}
+	v := version{modified: r.ModRevision, origin: r.Origin}
 	if !r.Deleted {
-		v = version{r.Value, r.CreateRevision, r.ModRevision, attributes}
+		v = version{r.Value, r.CreateRevision, r.ModRevision, attributes, r.Origin}
 	}
 	k := l.key(r.Key)
 	k.versions, l.revision = append(k.versions, v), max(l.revision, r.ModRevision)

@@ -51,23 +51,23 @@ func (a *access) administer(r *pb.InternalRaftRequest) bool {
 	case r.AuthDisable != nil:
 		change = s.AuthDisable
 	case r.AuthUserAdd != nil:
-		change = attempt(s.UserAdd, r.AuthUserAdd)
+		change = ignoringResult(s.UserAdd, r.AuthUserAdd)
 	case r.AuthUserDelete != nil:
-		change = attempt(s.UserDelete, r.AuthUserDelete)
+		change = ignoringResult(s.UserDelete, r.AuthUserDelete)
 	case r.AuthUserChangePassword != nil:
-		change = attempt(s.UserChangePassword, r.AuthUserChangePassword)
+		change = ignoringResult(s.UserChangePassword, r.AuthUserChangePassword)
 	case r.AuthUserGrantRole != nil:
-		change = attempt(s.UserGrantRole, r.AuthUserGrantRole)
+		change = ignoringResult(s.UserGrantRole, r.AuthUserGrantRole)
 	case r.AuthUserRevokeRole != nil:
-		change = attempt(s.UserRevokeRole, r.AuthUserRevokeRole)
+		change = ignoringResult(s.UserRevokeRole, r.AuthUserRevokeRole)
 	case r.AuthRoleAdd != nil:
-		change = attempt(s.RoleAdd, r.AuthRoleAdd)
+		change = ignoringResult(s.RoleAdd, r.AuthRoleAdd)
 	case r.AuthRoleGrantPermission != nil:
-		change = attempt(s.RoleGrantPermission, r.AuthRoleGrantPermission)
+		change = ignoringResult(s.RoleGrantPermission, r.AuthRoleGrantPermission)
 	case r.AuthRoleRevokePermission != nil:
-		change = attempt(s.RoleRevokePermission, r.AuthRoleRevokePermission)
+		change = ignoringResult(s.RoleRevokePermission, r.AuthRoleRevokePermission)
 	case r.AuthRoleDelete != nil:
-		change = attempt(s.RoleDelete, r.AuthRoleDelete)
+		change = ignoringResult(s.RoleDelete, r.AuthRoleDelete)
 	default:
 		return false
 	}
@@ -77,7 +77,7 @@ func (a *access) administer(r *pb.InternalRaftRequest) bool {
 	return true
 }
 
-func attempt[Request, Response any](change func(Request) (Response, error), request Request) func() {
+func ignoringResult[Request, Response any](change func(Request) (Response, error), request Request) func() {
 	return func() { _, _ = change(request) }
 }
 

@@ -25,6 +25,7 @@ type machine struct {
 	alarms    map[alarm]bool
 	access    *access
 	fit       fit
+	origin    source.Origin // of the records that it adds
 
 	request pb.InternalRaftRequest
 	entry   []byte
@@ -67,8 +68,10 @@ func newMachine(ctx context.Context, base source.Store) (*machine, error) {
 	})
 }
 
-func (m *machine) raised(kind pb.AlarmType) bool {
-	for a := range m.alarms {
+func (m *machine) raised(kind pb.AlarmType) bool { return anyAlarm(m.alarms, kind) }
+
+func anyAlarm(alarms map[alarm]bool, kind pb.AlarmType) bool {
+	for a := range alarms {
 		if a.kind == kind {
 			return true
 		}
@@ -85,7 +88,7 @@ func (m *machine) apply(entry wal.Entry) error {
 	m.access.identify(r.Header)
 	switch write := writeOf(r); {
 	case r.Alarm != nil:
-		m.setAlarm(r.Alarm)
+		setAlarm(m.alarms, r.Alarm)
 	case write == nil && m.access.administer(r):
 	case m.raised(pb.AlarmType_CORRUPT):
 	case write != nil:
@@ -102,12 +105,12 @@ func (m *machine) apply(entry wal.Entry) error {
 	return nil
 }
 
-func (m *machine) setAlarm(r *pb.AlarmRequest) {
+func setAlarm(alarms map[alarm]bool, r *pb.AlarmRequest) {
 	switch r.Action {
 	case pb.AlarmRequest_ACTIVATE:
-		m.alarms[alarm{r.MemberID, r.Alarm}] = true
+		alarms[alarm{r.MemberID, r.Alarm}] = true
 	case pb.AlarmRequest_DEACTIVATE:
-		delete(m.alarms, alarm{r.MemberID, r.Alarm})
+		delete(alarms, alarm{r.MemberID, r.Alarm})
 	}
 }
 
@@ -132,7 +135,7 @@ func (m *machine) revoke(id int64) {
 
 func (m *machine) put(r *pb.PutRequest, revision int64) {
 	old, was := m.Get(r.Key)
-	record := source.Record{Key: old.Key, Value: old.Value, CreateRevision: old.CreateRevision, ModRevision: revision}
+	record := source.Record{Key: old.Key, Value: old.Value, CreateRevision: old.CreateRevision, ModRevision: revision, Origin: m.origin}
 	attributes := source.Attributes{Version: was.Version + 1, Lease: was.Lease}
 	if old.Deleted {
 		record.CreateRevision = revision
@@ -152,6 +155,6 @@ func (m *machine) put(r *pb.PutRequest, revision int64) {
 func (m *machine) remove(key []byte, revision int64) {
 	if old, was := m.Get(key); !old.Deleted {
 		delete(m.leases[was.Lease], string(key))
-		m.Add(source.Record{Key: key, ModRevision: revision, Deleted: true}, source.Attributes{})
+		m.Add(source.Record{Key: key, ModRevision: revision, Deleted: true, Origin: m.origin}, source.Attributes{})
 	}
 }

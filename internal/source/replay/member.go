@@ -69,27 +69,53 @@ func (s *store) assemble(ctx context.Context) (err error) {
 		}
 	}
 	if run := s.Log.After(0); run != nil && !s.Log.Restored {
-		empty, err := index.Empty(ctx)
-		if err != nil {
-			return err
-		}
-		if whole, err = replay(ctx, empty, run, 0); err != nil {
+		if whole, err = replayEmpty(ctx, run); err != nil {
 			return err
 		}
 	}
 	if own == nil && based == nil && whole == nil {
-		return s.refuseWithoutDatabase()
+		return s.salvageLogAlone(ctx)
 	}
 	for _, next := range []*stretch{whole, based, own} {
 		if next == nil {
 			continue
 		}
+		s.starts = append(s.starts, next.start)
 		if err := s.join(ctx, next, next == own); err != nil {
 			return err
 		}
 	}
-	s.judge()
+	if s.judge(); s.Salvage {
+		return s.salvage(ctx)
+	}
 	return nil
+}
+
+func replayEmpty(ctx context.Context, run *wal.Run) (*stretch, error) {
+	empty, err := index.Empty(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return replay(ctx, empty, run, 0)
+}
+
+// salvageLogAlone is for a directory in which no state is known at all.
+func (s *store) salvageLogAlone(ctx context.Context) error {
+	if !s.Salvage {
+		return s.refuseWithoutDatabase()
+	}
+	empty, err := replayEmpty(ctx, nil)
+	if err != nil {
+		return err
+	}
+	s.stretches = []*stretch{empty}
+	s.damage("only keys that were written within the write-ahead log are here, since member/snap/db cannot be read: %v", s.DatabaseErr)
+	for _, run := range s.Log.Runs {
+		if run.Break != nil {
+			s.damage("%s", run.Break.Cause)
+		}
+	}
+	return s.salvage(ctx)
 }
 
 func (s *store) replayDatabase(ctx context.Context) (*stretch, error) {
@@ -231,7 +257,7 @@ func (s *store) judgeEnd() {
 	if last.Break == nil && last.Last()+uint64(len(last.Pending)) < newest.end {
 		s.caveat("the write-ahead log ends before the database does, as if it was copied first or lost its last segment: the last writes may be missing")
 	}
-	if newest.run != last {
+	if newest.run != last || s.Salvage {
 		return
 	}
 	writes := 0
@@ -242,7 +268,7 @@ func (s *store) judgeEnd() {
 		}
 	}
 	if writes > 0 {
-		s.caveat("the write-ahead log ends with writes that it does not show as committed (%d): they are left out, and etcd may have kept them", writes)
+		s.caveat("the write-ahead log ends with writes that it does not show as committed (%d): etcd may have kept them, and only --salvage shows them", writes)
 	}
 }
 

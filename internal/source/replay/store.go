@@ -19,6 +19,8 @@ type store struct {
 	Member
 	database, base   index.View // each at its newest revision, or nil
 	stretches        []*stretch // oldest first
+	starts           []start
+	remnants         []source.Record
 	damages, caveats []string
 	closing          sync.Once
 }
@@ -100,6 +102,7 @@ func (v *view) Info(ctx context.Context) (info source.Info, err error) {
 		}
 	}
 	info.Type, info.Location, info.Revision = source.DataDirectory, s.Location, v.Revision()
+	info.Salvaged = s.Salvage
 	info.CompactRevision, info.NoSpace = s.newest().compacted, s.newest().raised(pb.AlarmType_NOSPACE)
 	if oldest := v.stretch.Oldest(); oldest < info.CompactRevision {
 		info.OldestRevision = oldest

@@ -13,10 +13,18 @@ import (
 // stretch is a row of revisions that are known exactly: a database, and the entries that follow it.
 type stretch struct {
 	*machine
-	start, end uint64     // the index that the database had applied, and the last that was replayed
-	run        *wal.Run   // nil if the log does not go on from the database
-	stop       *wal.Break // why the replay ended before the log did
-	hasBase    bool       // it starts from the user's base
+	start   start
+	end     uint64     // the last index that was replayed
+	run     *wal.Run   // nil if the log does not go on from the database
+	stop    *wal.Break // why the replay ended before the log did
+	hasBase bool       // it starts from the user's base
+}
+
+// start is a place in the log at which the state is known.
+type start struct {
+	view  index.View
+	index uint64
+	run   *wal.Run
 }
 
 // position is where a database stands in the log. etcd 3.4 keeps no term.
@@ -42,17 +50,17 @@ func (p position) contradicts(log *wal.Log) bool {
 }
 
 // replay applies the entries of a run after start to a database. The run may be nil.
-func replay(ctx context.Context, database source.Store, run *wal.Run, start uint64) (*stretch, error) {
+func replay(ctx context.Context, database source.Store, run *wal.Run, applied uint64) (*stretch, error) {
 	m, err := newMachine(ctx, database)
 	if err != nil {
 		return nil, err
 	}
-	s := &stretch{machine: m, start: start, end: start, run: run}
+	s := &stretch{machine: m, start: start{m.Base(), applied, run}, end: applied, run: run}
 	if run == nil {
 		return s, nil
 	}
 	s.stop = run.Break
-	for _, entry := range run.Entries[start+1-run.First:] {
+	for _, entry := range run.Entries[applied+1-run.First:] {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

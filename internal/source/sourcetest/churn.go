@@ -28,12 +28,13 @@ type Churn struct {
 	t      testing.TB
 	dice   *rand.Rand
 	leases []clientv3.LeaseID // revoked ones too
+	seen   map[string]int64   // as an API server's cache has them
 	events []*clientv3.Event
 }
 
 // NewChurn starts with an etcd that is empty.
 func NewChurn(t testing.TB, client *clientv3.Client, seed uint64) *Churn {
-	return &Churn{Client: client, Revision: 1, t: t, dice: rand.New(rand.NewPCG(seed, 0)), leases: []clientv3.LeaseID{404}}
+	return &Churn{Client: client, Revision: 1, t: t, dice: rand.New(rand.NewPCG(seed, 0)), leases: []clientv3.LeaseID{404}, seen: map[string]int64{}}
 }
 
 // Run sends a number of requests.
@@ -123,6 +124,47 @@ func (c *Churn) compare() clientv3.Cmp {
 		return compare.WithRange(c.key())
 	}
 	return compare
+}
+
+// RunLikeKubernetes sends only what an API server does: creates, updates and deletions that expect
+// a revision, some of them stale, and leases that end. No value is sent twice.
+func (c *Churn) RunLikeKubernetes(requests int) {
+	ctx := c.t.Context()
+	for range requests {
+		key, roll := c.key(), c.dice.IntN(100)
+		got, err := c.Client.Get(ctx, key)
+		testkit.Check(c.t, err)
+		var expected int64
+		if len(got.Kvs) > 0 && roll%10 != 0 {
+			expected = got.Kvs[0].ModRevision
+		}
+		if expected == 0 && roll%10 != 0 || roll%10 != 1 {
+			c.seen[key] = expected
+		}
+		op := clientv3.OpPut(key, fmt.Sprintf("%0200d", c.dice.Uint64()))
+		switch {
+		case roll < 3:
+			_, _ = c.Client.Revoke(ctx, c.lease())
+		case roll < 8:
+			if lease, err := c.Client.Grant(ctx, 3600); err == nil {
+				c.leases = append(c.leases, lease.ID)
+			}
+		case roll < 30 && c.seen[key] > 0:
+			op = clientv3.OpDelete(key)
+		case strings.HasPrefix(key, "/churn/c/"):
+			op = clientv3.OpPut(key, string(op.ValueBytes()), clientv3.WithLease(c.lease()))
+		}
+		_, _ = c.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", c.seen[key])).Then(op).Else(clientv3.OpGet(key)).Commit()
+	}
+	c.Record()
+}
+
+// Records returns all that the watch has seen, oldest first.
+func (c *Churn) Records() (records []source.Record) {
+	for _, event := range c.events {
+		records = append(records, recordOf(event))
+	}
+	return records
 }
 
 // NoSpace raises or ends the NOSPACE alarm.
