@@ -60,8 +60,6 @@ type attempts struct {
 	list   []attempt
 	trails map[string]*trail
 	blind  []int32 // attempts that may have changed keys that they do not name
-	// anchored is set if the revision after the last attempt is known.
-	anchored bool
 
 	leases map[int64]*loggedLease
 	alarms map[alarm]bool

@@ -21,7 +21,7 @@ func (a *attempts) bound(low, high int64, exact bool) {
 		a.list[i].low, a.list[i].high = low, high
 		a.list[i].doubted = a.list[i].doubted || i < a.alarmed
 	}
-	if a.anchored = exact; exact {
+	if exact {
 		a.list[a.last()].low = high
 	}
 	for _, t := range a.trails {
@@ -183,7 +183,7 @@ func (f *follower) withoutState(c *change) outcome {
 	case c.condition == onMod && 0 < c.expected && c.expected < f.highest:
 		return refused
 	// A client whose write fails reads the key again, so a row of rising revisions is not all stale.
-	case c.expected > f.highest && f.rises >= 3 && (c.condition == onVersion || !f.anchored):
+	case c.expected > f.highest && f.rises >= 3 && c.condition != always:
 		return stored
 	}
 	return unproven

@@ -201,5 +201,7 @@ func TestARunningMemberIsReadThroughItsLog(t *testing.T) {
 	store, info := directory{t, server.Dir}.open("")
 	sound(t, info, churn.Revision)
 	says(t, info.Caveats, "a running etcd")
-	churn.Check(t, store, 1, churn.Revision)
+	churn.Run(100)
+	churn.Check(t, store, 1, info.Revision)
+	testkit.Check(t, source.Unchanged())
 }

@@ -147,7 +147,7 @@ func (l *Log) add(file File) error {
 	s := segment{name: file.Name}
 	s.sequence, _ = strconv.ParseUint(file.Name[:16], 16, 64) // IsSegment has checked the digits.
 	if stat.Size() > 0 {
-		s.data, err = index.Map(file.File, stat.Size())
+		s.data, err = index.MapLog(file.File, stat.Size())
 	}
 	l.segments = append(l.segments, s)
 	return err
