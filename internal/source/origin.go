@@ -29,19 +29,21 @@ type Doubts uint8
 // The doubts about a record.
 const (
 	MaybeStale       Doubts = 1 << iota // a later write or deletion of the key may be lost
-	MaybeTorn                           // a part of the value may have been overwritten
+	Torn                                // only the first part of the value survives
 	MaybeNeverStored                    // etcd logged the write, and may have refused it
 	RevisionGuessed                     // ModRevision keeps the key's records in order, and is not exact
+	MaybeLive                           // an inferred deletion in a damaged store, which may have lost the key instead
 )
 
 var doubtWords = []struct {
 	doubt Doubts
 	words string
 }{
-	{MaybeStale, "it may have been changed or deleted later"},
-	{MaybeTorn, "a part of its value may have been overwritten"},
+	{MaybeStale, "a later change or deletion may be lost"},
+	{Torn, "only the first part of its value survives"},
 	{MaybeNeverStored, "etcd may have refused this write"},
 	{RevisionGuessed, "its revision is not exact"},
+	{MaybeLive, "it may have been lost to damage, and not deleted"},
 }
 
 // Words returns a sentence for each doubt.

@@ -4,6 +4,7 @@ package bolt
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -17,8 +18,12 @@ type database struct {
 	data     []byte
 	options  source.Options
 	pageSize int
-	metas    [2][metaSize]byte
+	metas    [2]meta
 	hashing  *hashing
+	pages    *pages
+
+	rootGuessed bool // the list of buckets was found by a search, so it may be an old one
+	remnants    []source.Record
 
 	compacted, newest int64
 	leases            []source.Lease
@@ -40,11 +45,10 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string,
 	d := &database{data: data, options: options, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
 	var log *index.Log
 	err = source.Guard(func() error {
-		h, err := readHeader(file, data)
+		h, err := d.readHeader(file)
 		if err != nil {
 			return err
 		}
-		d.checkFrame(h)
 		log, err = d.readBuckets(ctx, h)
 		return err
 	})
@@ -55,12 +59,37 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string,
 	return index.NewStore(ctx, d, log)
 }
 
-// checkFrame judges what lies around the pages: the headers before, and the checksum after.
-func (d *database) checkFrame(h header) {
+// readHeader returns the header to read by, and notes what is wrong with the file as a whole.
+func (d *database) readHeader(file *os.File) (header, error) {
+	h, err := readHeader(file, d.data)
+	if _, ok := errors.AsType[salvageable](err); ok && d.options.Salvage {
+		d.damage("%s", describeHeaderFault(h, len(d.data)))
+	} else if err != nil {
+		return h, err
+	} else {
+		d.checkEnds(h)
+	}
+	if d.options.Salvage {
+		if h, err = d.mendHeader(h); err != nil {
+			return h, err
+		}
+	}
 	d.pageSize, d.metas = h.pageSize, metas(d.data, h.pageSize)
 	// A data directory's file grows ahead of its pages, and only the pages count against the quota.
-	d.info.FileBytes = h.size
-	if !soundMeta(d.metas[0]) || !soundMeta(d.metas[1]) {
+	d.info.FileBytes = h.size()
+	return h, nil
+}
+
+func describeHeaderFault(h header, fileSize int) string {
+	if h.pageSize == 0 {
+		return "both header pages are damaged, so the last writes may be missing"
+	}
+	return fmt.Sprintf("the file is cut short: it has %d of %d bytes", fileSize, h.size())
+}
+
+// checkEnds checks what lies around the pages: the headers before, and the checksum after.
+func (d *database) checkEnds(h header) {
+	if both := metas(d.data, h.pageSize); !both[0].sound() || !both[1].sound() {
 		d.damage("one of the two header pages is damaged, so the last writes may be missing")
 	}
 	if stray := len(d.data) % h.pageSize; stray > 0 && !hasChecksum(len(d.data)) {

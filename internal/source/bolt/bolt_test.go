@@ -3,7 +3,6 @@ package bolt
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,9 +80,9 @@ func TestWalkEqualsBboltsCursor(t *testing.T) {
 		db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true})
 		testkit.Check(t, err)
 		var want, got []string
-		var root uint64
+		var root pageID
 		testkit.Check(t, db.View(func(tx *bbolt.Tx) error {
-			root = uint64(tx.Cursor().Bucket().Root())
+			root = pageID(tx.Cursor().Bucket().Root())
 			return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
 				return bucket.ForEach(func(k, v []byte) error {
 					want = append(want, string(name)+string(k)+string(v))
@@ -222,9 +221,7 @@ func update(t testing.TB, path string, edit func(*bbolt.Tx) error) {
 
 const testPageSize = 4096
 
-func revisionKey(revision int64) []byte {
-	return append(binary.BigEndian.AppendUint64(nil, uint64(revision)), "_\x00\x00\x00\x00\x00\x00\x00\x00"...)
-}
+func revisionKey(main int64) []byte { return revision{main: main}.bytes() }
 
 func put(tx *bbolt.Tx, revision int64, key string, value []byte) error {
 	record, err := proto.Marshal(&mvccpb.KeyValue{Key: []byte(key), Value: value, CreateRevision: revision, ModRevision: revision, Version: 1})

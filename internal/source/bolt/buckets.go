@@ -14,60 +14,108 @@ import (
 	"github.com/etcdscope/etcdscope/internal/source/index"
 )
 
+// Keys of etcd's bucket "meta".
+const (
+	consistentIndex     = "consistent_index"
+	finishedCompaction  = "finishedCompactRev"
+	scheduledCompaction = "scheduledCompactRev"
+)
+
 var errNotEtcd = fault.WithHint(errors.New("it is a bbolt database, but not etcd's: it has no bucket of keys"),
 	"give a snapshot made by `etcdctl snapshot save`, or an etcd data directory")
 
+func (d *database) pagesOf(h header) *pages {
+	pages := newPages(d.data, h.pageSize)
+	pages.end = min(pages.end, h.end)
+	return pages
+}
+
 // readBuckets reads all that survives of the database, and notes in d.info what does not.
 func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error) {
-	pages := newPages(d.data[:h.size], h.pageSize)
+	d.pages = d.pagesOf(h)
 	buckets := map[string]*tree{}
-	listed := pages.tree(h.root).each(func(e element) {
+	listed := d.pages.tree(h.root).each(func(e element) {
 		if e.isBucket {
-			buckets[string(e.key)] = pages.bucket(e.value)
+			buckets[string(e.key)] = d.pages.bucket(e.value)
 		}
 	})
 	if !listed {
 		d.damage("the list of buckets is partly unreadable")
+		d.pages.lost = true
 	}
 	keys := buckets["key"]
 	// Beside a bucket that only etcd has, the name of this one must have been damaged.
 	if keys == nil && listed && buckets["members_removed"] == nil {
 		return nil, errNotEtcd
 	}
+	// In a file that is cut short, the list names pages that are gone.
+	if h.freeList != noFreeList && h.end == d.pages.end {
+		if wrong := d.pages.checkFreeList(h.freeList); wrong != "" {
+			d.damage("the list of free pages is broken: %s", wrong)
+		}
+	}
 	if keys == nil {
-		keys, pages = lostTree(), newPages(pages.data, pages.size)
+		keys, d.pages = lostTree(), d.pagesOf(h)
 	}
 	delete(buckets, "key")
-	knowsCompaction := d.readBookkeeping(buckets)
-
-	reader := keyReader{data: d.data, compacted: d.compacted, export: d.options.Export}
-	if err := reader.read(ctx, keys); err != nil {
+	reader := keyReader{data: d.data, export: d.options.Export, knowsCompaction: d.readBookkeeping(buckets)}
+	reader.compacted = d.compacted
+	if err := d.readKeys(ctx, &reader, keys); err != nil {
 		return nil, err
 	}
-	// Free pages hold long-deleted keys too, a price worth paying only for a whole branch.
-	if keys.lostBranch() {
-		reader.salvage(pages.unclaimed())
-	}
-	if len(reader.holes) > 0 {
-		if reader.newest == 0 {
-			return nil, fault.WithHint(errors.New("it is damaged, and none of its keys can be read"), useAnother)
-		}
-		d.damage("%s", reader.describeHoles())
-	} else {
-		// Lost pages would count as free.
-		d.info.FreeBytes = max(0, h.size-int64(pages.used)*int64(h.pageSize))
-	}
-	if reader.disordered {
-		d.damage("records are out of order, as in a copy made while etcd was writing, so others are missing")
-	}
-	if gaps := reader.gaps(); knowsCompaction && len(gaps) > 0 {
-		d.damage("there is no record of %s, though compaction has not reached that far", index.Describe(gaps))
+	// Lost pages would count as free.
+	if len(reader.holes) == 0 {
+		d.info.FreeBytes = max(0, h.size()-int64(d.pages.used)*int64(h.pageSize))
 	}
 	d.newest = max(1, reader.newest, d.compacted)
+	if d.options.Salvage {
+		return reader.log, d.findRemnants(ctx, reader.knowsCompaction)
+	}
 	return reader.log, nil
 }
 
-// readBookkeeping reads the compact revision and the alarms, and checks the other buckets.
+// readKeys reads the key bucket, and notes what is missing from it.
+func (d *database) readKeys(ctx context.Context, reader *keyReader, keys *tree) error {
+	switch lost, err := d.lostEveryKey(ctx, keys); {
+	case err != nil:
+		return err
+	case lost && !d.options.Salvage:
+		return needsSalvage(useAnother, "it is damaged: its bucket of keys is empty, and its records lie in pages that nothing links to")
+	case lost:
+		keys = lostTree()
+	}
+	err := reader.read(ctx, keys)
+	switch {
+	case err != nil:
+	case d.options.Salvage:
+		err = d.salvageKeys(ctx, reader, keys)
+	case keys.lostBranch():
+		// Free pages hold long-deleted keys too. Without --salvage, only a whole branch is worth that risk.
+		err = reader.recover(ctx, d.pages, keys, func(r revision) bool { return reader.inAnyHole(r.main) })
+	}
+	if err != nil {
+		return err
+	}
+	if len(reader.holes) > 0 && reader.newest == 0 {
+		return errNothingLeft
+	}
+	advice := "; --salvage looks for copies in unlinked pages"
+	if d.options.Salvage || reader.recovered > 0 {
+		advice = ""
+	}
+	if loss := reader.describeLoss(); loss != "" {
+		d.damage("%s%s", loss, advice)
+	}
+	if reader.disordered {
+		d.damage("records are out of order, as in a copy made while etcd was writing, so others are missing%s", advice)
+	}
+	if gaps := reader.gaps(); len(gaps) > 0 {
+		d.damage("there is no record of %s, though compaction has not reached that far%s", index.Describe(gaps), advice)
+	}
+	return nil
+}
+
+// readBookkeeping reads the compact revision, the leases and the alarms, and checks the other buckets.
 func (d *database) readBookkeeping(buckets map[string]*tree) (knowsCompaction bool) {
 	faulty := 0
 	for name, bucket := range buckets {
@@ -99,12 +147,12 @@ func (d *database) readBookkeeping(buckets map[string]*tree) (knowsCompaction bo
 
 func (d *database) readMeta(e element) bool {
 	// History below a scheduled compaction is already incomplete.
-	if name := string(e.key); name != "finishedCompactRev" && name != "scheduledCompactRev" {
+	if name := string(e.key); name != finishedCompaction && name != scheduledCompaction {
 		return true
 	}
 	revision, _, ok := parseRevision(e.value)
 	if ok {
-		d.compacted = max(d.compacted, revision)
+		d.compacted = max(d.compacted, revision.main)
 	}
 	return ok
 }

@@ -2,8 +2,9 @@ package bolt
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"fmt"
-	"hash/fnv"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -76,9 +77,9 @@ func TestNoLostPageGoesUnnoticed(t *testing.T) {
 	whole, _ := read(t, testkit.Write(t, "db", sound))
 	pages := newPages(sound, testPageSize)
 	pages.tree(rootOf(sound)).each(func(e element) { pages.bucket(e.value) })
-	pages.claimed[0], pages.claimed[1] = true, true
-	for id, inUse := range pages.claimed {
-		if !inUse {
+	pages.uses[0], pages.uses[1] = usedAsStart, usedAsStart
+	for id, use := range pages.uses {
+		if use != usedAsStart {
 			continue
 		}
 		data := slices.Clone(sound)
@@ -102,30 +103,31 @@ func TestADamagedBucketNameIsNotAnotherProgram(t *testing.T) {
 	}
 }
 
-func rootOf(data []byte) uint64 {
-	const rootAt, transactionAt = 16, 48
-	m := metas(data, testPageSize)
-	if native.Uint64(m[1][transactionAt:]) > native.Uint64(m[0][transactionAt:]) {
-		return native.Uint64(m[1][rootAt:])
-	}
-	return native.Uint64(m[0][rootAt:])
+var native = binary.NativeEndian
+
+func newestMeta(data []byte) meta {
+	both := metas(data, testPageSize)
+	return slices.MaxFunc(both[:], func(a, b meta) int { return cmp.Compare(a.transaction, b.transaction) })
+}
+
+func rootOf(data []byte) pageID { return newestMeta(data).buckets.root }
+
+func at(data []byte, id pageID) page { return data[id*testPageSize:][:testPageSize] }
+
+func keyRootOf(data []byte) pageID {
+	return load[bucketHeader](at(data, rootOf(data)).bucket("key")).root
 }
 
 func TestBrokenTrees(t *testing.T) {
 	const keys = 3000
 	sound := testkit.Read(t, build(t, keys, nil))
-	at := func(data []byte, id uint64) page { return page(data[id*testPageSize:][:testPageSize]) }
-	var top uint64
-	newPages(sound, testPageSize).tree(rootOf(sound)).each(func(e element) {
-		if string(e.key) == "key" {
-			top = native.Uint64(e.value)
-		}
-	})
+	top := keyRootOf(sound)
 	branch := at(sound, top).child(1)
 	leaf := at(sound, branch).child(1)
 	inLeaf := at(sound, leaf).count()
 	first, _ := at(sound, leaf).element(0)
-	from, _, _ := parseRevision(first.key)
+	name, _, _ := parseRevision(first.key)
+	from := name.main
 	leafLost := fmt.Sprintf("records of revisions %d to %d are unreadable", from, from+int64(inLeaf)-1)
 	const secondChild = pageHeaderSize + elementSize + 8
 
@@ -137,7 +139,7 @@ func TestBrokenTrees(t *testing.T) {
 		"zeroed leaf":       {func(d []byte) { clear(at(d, leaf)) }, leafLost, inLeaf},
 		"zeroed branch":     {func(d []byte) { clear(at(d, branch)) }, "recovered from unlinked pages", 0},
 		"zeroed top":        {func(d []byte) { clear(at(d, top)) }, "3000 records were recovered", 0},
-		"cycle":             {func(d []byte) { native.PutUint64(at(d, branch)[secondChild:], top) }, leafLost, inLeaf},
+		"cycle":             {func(d []byte) { native.PutUint64(at(d, branch)[secondChild:], uint64(top)) }, leafLost, inLeaf},
 		"wild child":        {func(d []byte) { native.PutUint64(at(d, branch)[secondChild:], 1<<63) }, leafLost, inLeaf},
 		"wild overflow":     {func(d []byte) { native.PutUint32(at(d, leaf)[12:], 1<<31) }, leafLost, inLeaf},
 		"wild count":        {func(d []byte) { native.PutUint16(at(d, leaf)[10:], 0xffff) }, leafLost, inLeaf},
@@ -162,7 +164,7 @@ func TestTornCopy(t *testing.T) {
 	data := testkit.Read(t, build(t, 100, func(tx *bbolt.Tx) error {
 		return tx.Bucket([]byte("meta")).Put([]byte("finishedCompactRev"), revisionKey(101))
 	}))
-	leaves := newPages(data, testPageSize).unclaimed().leaves
+	leaves := slices.Collect(newPages(data, testPageSize).unlinked())
 	leaves = slices.DeleteFunc(leaves, func(p page) bool { return p.count() < 5 })
 	copy(leaves[1][8:], leaves[4][8:])
 	_, info := read(t, testkit.Write(t, "db", data))
@@ -196,7 +198,7 @@ func TestEnds(t *testing.T) {
 }
 
 // FuzzOpen overwrites a small database in two places, and mends its headers' checksums so that
-// their fields are tried too.
+// their fields are tried too. It then salvages the result, cut short and perhaps without headers.
 func FuzzOpen(f *testing.F) {
 	sound := testkit.Read(f, build(f, 40, nil))
 	for id := range uint16(10) {
@@ -207,13 +209,18 @@ func FuzzOpen(f *testing.F) {
 		data := slices.Clone(sound)
 		copy(data[int(at1)%len(data):], bytes1)
 		copy(data[int(at2)%len(data):], bytes2)
-		for i, meta := range metas(data, testPageSize) {
-			hash := fnv.New64a()
-			hash.Write(meta[:metaSize-8])
-			native.PutUint64(data[i*testPageSize+pageHeaderSize+metaSize-8:], hash.Sum64())
+		for i, m := range metas(data, testPageSize) {
+			m.checksum = m.sum()
+			copy(data[i*testPageSize+pageHeaderSize:], bytesOf(&m))
 		}
 		testkit.Check(t, os.WriteFile(path, data, 0o600))
 		if store, err := open(t, path, source.Snapshot); err == nil {
+			sourcetest.ReadAll(t, store)
+		} else if fault.Hint(err) == "" {
+			t.Errorf("no hint for: %v", err)
+		}
+		clear(data[:2*testPageSize*int(at1%2)])
+		if store, err := openSalvage(t, data[:1+int(at2)*len(data)>>16]); err == nil {
 			sourcetest.ReadAll(t, store)
 		} else if fault.Hint(err) == "" {
 			t.Errorf("no hint for: %v", err)
@@ -228,6 +235,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(revisionKey(7), seed)
 	f.Add(append(revisionKey(8), 't'), []byte("\x0a\x02/k"))
 	f.Fuzz(func(t *testing.T, name, value []byte) {
+		parseRecord(element{key: name, value: value, cut: true})
 		got, ok := parseRecord(element{key: name, value: value})
 		if !ok {
 			return

@@ -2,7 +2,7 @@ package bolt
 
 import (
 	"errors"
-	"hash/fnv"
+	"fmt"
 	"os"
 	"time"
 
@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	magic    = 0xED0CDAED
-	metaSize = 64 // after the page header; the last 8 bytes are the checksum of the others
-
 	minPageSize = 1 << 10
 	maxPageSize = 1 << 16
 
@@ -35,35 +32,46 @@ var ErrLocked = fault.WithHint(errors.New("it is locked by a running etcd"),
 	"read it live with --endpoints, or run etcdscope on this node with no source flag")
 
 // Recognise tells whether a file that starts with head is a bbolt database. Either of the two meta
-// pages will do.
+// pages will do, and so will a page of records.
 func Recognise(head []byte) bool {
 	for at := 0; at+pageHeaderSize+4 <= len(head); at = max(2*at, minPageSize) {
-		if native.Uint32(head[at+pageHeaderSize:]) == magic && (at == 0 || native.Uint64(head[at:]) == 1) {
+		var m meta // The file may end right after the magic number.
+		copy(bytesOf(&m), head[at+pageHeaderSize:])
+		if m.magic == magic && (at == 0 || load[pageHeader](head[at:]).id == 1) {
 			return true
 		}
 	}
-	return false
+	return findPageSize(head) > 0
 }
 
 // DeclaredSize returns the size of the pages of a database that starts with head, or 0 if its
 // first meta page is not sound.
 func DeclaredSize(head []byte) int64 {
-	if len(head) < pageHeaderSize+metaSize || !soundMeta([metaSize]byte(head[pageHeaderSize:])) {
+	m := metaAt(head, 0)
+	if !m.sound() {
 		return 0
 	}
-	const pageSizeAt, pagesAt = pageHeaderSize + 8, pageHeaderSize + 40
-	return int64(min(native.Uint32(head[pageSizeAt:]), maxPageSize)) * int64(min(native.Uint64(head[pagesAt:]), 1<<40))
+	return int64(min(m.pageSize, maxPageSize)) * int64(min(m.end, 1<<40))
 }
 
 // header is what the newest sound meta page says.
 type header struct {
-	pageSize int
-	size     int64
-	root     uint64
+	pageSize       int // 0 if neither page is sound
+	root, freeList pageID
+	end            pageID
+}
+
+func (h header) size() int64 { return int64(h.end) * int64(h.pageSize) }
+
+// salvageable is a fault that stops a read only without Options.Salvage.
+type salvageable struct{ error }
+
+func needsSalvage(otherwise, format string, args ...any) error {
+	return fault.WithHint(salvageable{fmt.Errorf(format, args...)}, otherwise+"; or add --salvage to read what is left in it")
 }
 
 // readHeader has bbolt take the lock and choose the meta page. It lets go at once, since a lock
-// that is held keeps etcd from starting.
+// that is held keeps etcd from starting. With a salvageable error it returns what is known.
 func readHeader(file *os.File, data []byte) (h header, err error) {
 	fileSize := int64(len(data))
 	defer unix.Flock(int(file.Fd()), unix.LOCK_UN) //nolint:errcheck // It fails only where there is no lock.
@@ -84,31 +92,29 @@ func readHeader(file *os.File, data []byte) (h header, err error) {
 	case err != nil && fileSize < max(DeclaredSize(data), 2*minPageSize):
 		return h, fault.Errorf(copyAgain, "it is cut short: it ends after %d bytes, within its header", fileSize)
 	case err != nil:
-		return h, fault.Errorf(useAnother, "both of its header pages are damaged: %w", err)
+		return h, needsSalvage(useAnother, "both of its header pages are damaged: %w", err)
 	}
 	defer db.Close()
 	err = db.View(func(tx *bbolt.Tx) error {
-		h = header{pageSize: db.Info().PageSize, size: tx.Size(), root: uint64(tx.Cursor().Bucket().Root())}
+		pageSize := db.Info().PageSize
+		for _, m := range metas(data, pageSize) {
+			if m.sound() && m.transaction == uint64(tx.ID()) {
+				h = header{pageSize: pageSize, root: m.buckets.root, freeList: m.freeList, end: m.end}
+			}
+		}
 		return nil
 	})
 	switch {
 	case err != nil:
 		return h, err
-	case h.pageSize < minPageSize || h.size < firstDataPage*int64(h.pageSize):
-		return h, fault.WithHint(errors.New("its header pages are damaged"), useAnother)
-	case h.size > fileSize:
-		return h, fault.Errorf(copyAgain, "it is cut short: it has %d of %d bytes", fileSize, h.size)
+	case h.pageSize < minPageSize || h.end < firstDataPage || h.end > 1<<31:
+		return header{}, needsSalvage(useAnother, "its header pages are damaged")
+	case h.size() > fileSize:
+		return h, needsSalvage(copyAgain, "it is cut short: it has %d of %d bytes", fileSize, h.size())
 	}
 	return h, nil
 }
 
-// metas returns the two meta records, one of which every commit rewrites.
-func metas(data []byte, pageSize int) [2][metaSize]byte {
-	return [2][metaSize]byte{[metaSize]byte(data[pageHeaderSize:]), [metaSize]byte(data[pageSize+pageHeaderSize:])}
-}
-
-func soundMeta(meta [metaSize]byte) bool {
-	hash := fnv.New64a()
-	hash.Write(meta[:metaSize-8])
-	return hash.Sum64() == native.Uint64(meta[metaSize-8:])
+func metas(data []byte, pageSize int) [2]meta {
+	return [2]meta{metaAt(data, 0), metaAt(data, pageSize)}
 }

@@ -10,16 +10,17 @@ import (
 
 // keyReader reads the key bucket into a log, and notes what is missing from it.
 type keyReader struct {
-	data      []byte
-	compacted int64
-	export    bool
+	data            []byte
+	compacted       int64
+	knowsCompaction bool
+	export          bool
 
 	log        *index.Log
 	newest     int64
 	holes      []index.Span // in order
 	inHole     bool
 	disordered bool
-	recovered  int
+	recovered  int // records that were added from unlinked pages
 }
 
 func (k *keyReader) read(ctx context.Context, keys *tree) error {
@@ -29,20 +30,21 @@ func (k *keyReader) read(ctx context.Context, keys *tree) error {
 			return err
 		}
 		if leaf == nil {
-			k.lose()
+			k.openHole()
 			continue
 		}
 		for i := range leaf.count() {
-			e, _ := leaf.element(i)
+			e, whole := leaf.element(i)
 			record, ok := parseRecord(e)
 			switch {
-			case len(record.Value) > index.MaxValueBytes:
+			case whole && len(record.Value) > index.MaxValueBytes:
 				return index.ErrValueTooLarge
-			case ok:
+			case whole && ok:
 				k.disordered = k.disordered || record.ModRevision < k.newest
-				k.add(record)
+				k.closeHole(record.ModRevision)
+				k.add(&record)
 			case !k.isBump(e):
-				k.lose()
+				k.openHole()
 			}
 		}
 	}
@@ -52,26 +54,30 @@ func (k *keyReader) read(ctx context.Context, keys *tree) error {
 // isBump recognises the empty record that `etcdutl snapshot restore --bump-revision` leaves.
 func (k *keyReader) isBump(e element) bool {
 	revision, _, ok := parseRevision(e.key)
-	return ok && len(e.value) == 0 && revision <= k.compacted
+	return ok && len(e.value) == 0 && revision.main <= k.compacted
 }
 
-func (k *keyReader) lose() {
+func (k *keyReader) openHole() {
 	if !k.inHole {
 		k.holes, k.inHole = append(k.holes, index.Span{First: k.newest + 1, Last: index.OpenEnd}), true
 	}
 }
 
-func (k *keyReader) add(r record) {
+func (k *keyReader) closeHole(next int64) {
 	if k.inHole {
 		// The records of one transaction share a revision, so a hole may lie within one.
 		hole := &k.holes[len(k.holes)-1]
-		hole.First = min(hole.First, r.ModRevision)
-		hole.Last, k.inHole = max(hole.First, r.ModRevision-1), false
+		hole.First = min(hole.First, next)
+		hole.Last, k.inHole = max(hole.First, next-1), false
 	}
+}
+
+func (k *keyReader) add(r *record) {
 	k.newest = max(k.newest, r.ModRevision)
 	// Slices of the mapping reach to its end, so capacities tell where they start.
 	entry := index.Entry{
-		KeyAt: int64(cap(k.data) - cap(r.Key)), CreateRevision: r.CreateRevision, ModRevision: r.ModRevision, Deleted: r.Deleted,
+		KeyAt: int64(cap(k.data) - cap(r.Key)), CreateRevision: r.CreateRevision, ModRevision: r.ModRevision,
+		Deleted: r.Deleted, Origin: r.Origin,
 	}
 	if len(r.Value) > 0 {
 		entry.ValueGap, entry.ValueSize = uint32(cap(r.Key)-cap(r.Value)), uint32(len(r.Value))
@@ -82,21 +88,6 @@ func (k *keyReader) add(r record) {
 	}
 }
 
-// salvage fills the holes from leaves that are no longer linked. A record never changes, so any
-// copy of it will do.
-func (k *keyReader) salvage(unlinked *tree) {
-	k.inHole = false
-	seen := map[string]bool{}
-	unlinked.each(func(e element) {
-		r, ok := parseRecord(e)
-		if ok && len(r.Value) <= index.MaxValueBytes && k.inAnyHole(r.ModRevision) && !seen[string(e.key)] {
-			seen[string(e.key)] = true
-			k.add(r)
-		}
-	})
-	k.recovered = len(seen)
-}
-
 func (k *keyReader) inAnyHole(revision int64) bool {
 	i := sort.Search(len(k.holes), func(i int) bool { return k.holes[i].Last >= revision })
 	return i < len(k.holes) && k.holes[i].First <= revision
@@ -104,6 +95,9 @@ func (k *keyReader) inAnyHole(revision int64) bool {
 
 // gaps returns the revisions since compaction that have no record, though etcd makes none without.
 func (k *keyReader) gaps() (gaps []index.Span) {
+	if !k.knowsCompaction {
+		return nil
+	}
 	last := max(k.compacted, 1)
 	for revision := range k.log.Revisions(last) {
 		if revision-1 > last && (k.recovered > 0 || !k.inAnyHole(last+1)) {
@@ -114,10 +108,17 @@ func (k *keyReader) gaps() (gaps []index.Span) {
 	return gaps
 }
 
-func (k *keyReader) describeHoles() string {
-	if k.recovered > 0 {
-		return fmt.Sprintf("the pages that lead to %s are unreadable; %d records were recovered from unlinked pages, "+
-			"so keys may be missing, and deleted ones may appear", index.Describe(k.holes), k.recovered)
+// describeLoss returns the sentence of damage for the holes and what was recovered, or "".
+func (k *keyReader) describeLoss() string {
+	const risk = "so keys may be missing, and deleted ones may appear"
+	switch {
+	case k.recovered > 0 && len(k.holes) > 0:
+		return fmt.Sprintf("the pages that lead to %s are unreadable; %d records were recovered from unlinked pages, %s",
+			index.Describe(k.holes), k.recovered, risk)
+	case k.recovered > 0:
+		return fmt.Sprintf("%d records were recovered from unlinked pages, %s", k.recovered, risk)
+	case len(k.holes) > 0:
+		return index.Unreadable(k.holes)
 	}
-	return index.Unreadable(k.holes)
+	return ""
 }
