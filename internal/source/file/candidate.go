@@ -8,12 +8,12 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fault"
 )
 
-// maxEntries bounds the files that are looked at in a zip or a folder.
+// maxEntries bounds the files that are looked at in an archive or a folder.
 const maxEntries = 10_000
 
 var errTooManyFiles = fault.WithHint(fmt.Errorf("it holds over %d files, which is the limit", maxEntries), "give the store itself")
 
-// holdsStore returns why an input is no store and no zip, or nil.
+// holdsStore returns why an input is no store and no archive, or nil.
 func holdsStore(r io.Reader, layers int) error {
 	s := &stream{Reader: r, layers: layers}
 	defer s.close()

@@ -9,22 +9,45 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/bolt"
 	"github.com/etcdscope/etcdscope/internal/source/kine"
+	"github.com/etcdscope/etcdscope/internal/source/salvage"
 )
 
-const whatToGive = "give an etcd snapshot, an etcd data directory or a kine database; a file may be packed with gzip, zstd or zip"
+const whatToGive = "give an etcd snapshot, an etcd data directory or a kine database; a file may be packed with gzip, zstd, zip or tar"
 
 // input is the thing being opened.
 type input struct {
 	location string
 	kind     source.Type // what a bbolt database in it counts as
 	options  source.Options
-	layers   int  // of packing, opened so far
-	isBase   bool // a data directory's log is then left unread
+	layers   int          // of packing, opened so far
+	isBase   bool         // a data directory's log is then left unread
+	notes    *source.Info // damage and caveats that the packing shows
+}
+
+func newInput(location string, options source.Options) input {
+	return input{location: location, kind: source.Snapshot, options: options, notes: &source.Info{}}
+}
+
+// finish ends an opening. It explains an error, or adds the notes and what was salvaged to the store.
+func (in input) finish(ctx context.Context, store source.Store, err error) (source.Store, error) {
+	if store, err = checkBase(ctx, in.location, in.options, store, err); err != nil {
+		return nil, err
+	}
+	if len(in.notes.Damage)+len(in.notes.Caveats) > 0 {
+		store = source.Amend(store, func(info *source.Info) {
+			info.Damage, info.Caveats = slices.Concat(in.notes.Damage, info.Damage), slices.Concat(info.Caveats, in.notes.Caveats)
+		})
+	}
+	if in.options.Salvage {
+		store, err = salvage.Open(ctx, store)
+	}
+	return store, explain(ctx, in.location, err)
 }
 
 // Open opens a file, a folder or a named pipe. ctx bounds only the opening.
@@ -34,8 +57,9 @@ func Open(ctx context.Context, path string) (source.Store, error) {
 
 // OpenWith is Open with options.
 func OpenWith(ctx context.Context, path string, options source.Options) (source.Store, error) {
-	store, err := input{location: path, kind: source.Snapshot, options: options}.openPath(ctx, path)
-	return checkBase(ctx, path, options, store, err)
+	in := newInput(path, options)
+	store, err := in.openPath(ctx, path)
+	return in.finish(ctx, store, err)
 }
 
 // Read opens what r holds, through a private copy. name stands for it in reports and errors.
@@ -45,11 +69,12 @@ func Read(ctx context.Context, name string, r io.Reader) (source.Store, error) {
 
 // ReadWith is Read with options.
 func ReadWith(ctx context.Context, name string, r io.Reader, options source.Options) (source.Store, error) {
-	store, err := input{location: name, kind: source.Snapshot, options: options}.openPipe(ctx, func(w io.Writer) error {
+	in := newInput(name, options)
+	store, err := in.openPipe(ctx, func(w io.Writer) error {
 		_, err := io.Copy(w, r)
 		return err
 	})
-	return checkBase(ctx, name, options, store, err)
+	return in.finish(ctx, store, err)
 }
 
 func (in input) openPath(ctx context.Context, path string) (source.Store, error) {
@@ -81,17 +106,17 @@ func (in input) openFile(ctx context.Context, path string) (source.Store, error)
 		return nil, err
 	}
 	defer file.Close()
-	head := make([]byte, headSize)
-	n, err := file.ReadAt(head, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	head, err := headOf(file)
+	if err != nil {
 		return nil, err
 	}
+	in.noteDeltasBeside(path)
 	if isMemberDatabase(resolve(path)) {
 		in.kind = source.DataDirectory
 	}
-	switch recognise(head[:n]) {
+	switch in.formatOf(head) {
 	case boltFormat:
-		return bolt.Open(ctx, file, in.kind, in.location, in.options)
+		return in.openBolt(ctx, file)
 	case sqliteFormat:
 		return kine.Open(ctx, path, in.location, in.options)
 	case zipFormat:
@@ -102,6 +127,19 @@ func (in input) openFile(ctx context.Context, path string) (source.Store, error)
 		}
 	}
 	return in.openStream(ctx, file, nil)
+}
+
+func headOf(file *os.File) ([]byte, error) {
+	head := make([]byte, headSize)
+	n, err := file.ReadAt(head, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return head[:n], nil
+}
+
+func (in input) openBolt(ctx context.Context, file *os.File) (source.Store, error) {
+	return bolt.Open(ctx, file, in.kind, in.location, in.options)
 }
 
 // openPipe opens what fill writes. fill runs apart, so that a pipe that stays silent cannot keep

@@ -117,8 +117,13 @@ func TestRefusals(t *testing.T) {
 		"armored age":      {files{"in": []byte("\r\n-----BEGIN AGE ENCRYPTED FILE-----\nYWdl\n")}, "encrypted with age"},
 		"age in a zip":     {files{"in": files{"a.age": age, "notes": []byte("text")}.zip(t)}, "a.age.*encrypted with age"},
 		"age in a folder":  {files{"in/a.age": age}, "a.age.*encrypted with age"},
-		"tar":              {files{"in": awkward(t, "kine-with-wal.unpack.tar.gz")}, "tar archive"},
-		"gzipped tar":      {files{"in": gzipped(t, awkward(t, "kine-with-wal.unpack.tar.gz"), 1)}, "tar archive"},
+		"none in a tar":    {files{"in": files{"a": []byte("text"), "b": nil}.tar(t)}, "tar that holds no"},
+		"two in a tar":     {files{"in": files{"a": snapshot, "b": packed}.tar(t)}, "2 stores"},
+		"two members":      {files{"in": files{"a/member/snap/db": snapshot, "b/member/snap/db": snapshot}.tar(t)}, "2 stores"},
+		"cut tar":          {files{"in": files{"a": snapshot}.tar(t)[:99999]}, "cut short"},
+		"tar entries":      {files{"in": crowd.tar(t)}, "over 10000 files"},
+		"tar size":         {files{"in": tarOfSize(t, 1<<40)}, "over 32 GiB"},
+		"deltas alone":     {files{"in/Incr-00000002-00000003-1": nil}, "no full snapshot"},
 		"xz":               {files{"in": []byte("\xfd7zXZ\x00\x00")}, "packed with xz"},
 		"dqlite":           {files{"in/cluster.yaml": nil, "in/info.yaml": nil, "in/open-1": {1, 0}}, "dqlite"},
 		"a dqlite segment": {files{"in": {1, 0}, "metadata1": nil}, "dqlite"},
@@ -225,11 +230,11 @@ func TestNamedPipe(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	small := testkit.Read(f, testkit.Path("awkward/service-discovery.db.unpack.gz"))
-	for _, seed := range [][]byte{small, files{"a": small, "b": nil}.zip(f), awkward(f, "plain.db.zst")[:200], []byte("SQLite format 3\x00")} {
+	for _, seed := range [][]byte{small, files{"a": small, "b": nil}.zip(f), files{"a": small, "b": nil}.tar(f), awkward(f, "plain.db.zst")[:200], []byte("SQLite format 3\x00")} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		store, err := Read(t.Context(), "-", bytes.NewReader(data))
+		store, err := ReadWith(t.Context(), "-", bytes.NewReader(data), source.Options{Salvage: len(data)%2 == 1})
 		if err != nil {
 			checkRefusal(t, err, "-", `\w`)
 			return

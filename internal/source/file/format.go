@@ -14,6 +14,8 @@ import (
 // headSize is how much of an input decides its format.
 const headSize = bolt.HeadSize
 
+const tarMagicAt = 257
+
 type format int
 
 const (
@@ -23,6 +25,7 @@ const (
 	gzipFormat
 	zstdFormat
 	zipFormat
+	tarFormat
 )
 
 func hasAt(head []byte, at int, magic string) bool {
@@ -37,22 +40,39 @@ func recognise(head []byte) format {
 		return zstdFormat
 	case hasAt(head, 0, "PK\x03\x04"), hasAt(head, 0, "PK\x05\x06"):
 		return zipFormat
+	case hasAt(head, tarMagicAt, "ustar"):
+		return tarFormat
 	case kine.Recognise(head):
 		return sqliteFormat
-	case !isTar(head) && bolt.Recognise(head):
+	case bolt.Recognise(head):
 		return boltFormat
 	}
 	return otherFormat
 }
 
-func isTar(head []byte) bool { return hasAt(head, 257, "ustar") }
+// formatOf is recognise, except that salvage looks for pages in whatever may have lost its start.
+func (in input) formatOf(head []byte) format {
+	format := recognise(head)
+	if format == otherFormat && in.options.Salvage && mayHaveLostItsHead(head) {
+		return boltFormat
+	}
+	return format
+}
+
+func mayHaveLostItsHead(head []byte) bool {
+	why := refuse(head)
+	return len(head) == headSize && (errors.Is(why, errZeros) || errors.Is(why, errUnknown))
+}
 
 var (
 	errDqlite = fault.WithHint(errors.New("it is a dqlite store, as MicroK8s keeps, whose files cannot be read directly"),
 		"read it live through its kine socket: --endpoints unix:///var/snap/microk8s/current/var/kubernetes/backend/kine.sock:12379")
 	errAge = fault.WithHint(errors.New("it is encrypted with age"),
 		"decrypt it on the way in: age --decrypt --identity KEY FILE | etcdscope audit --file -")
-	errUnknown = fault.WithHint(errors.New("it is not an etcd snapshot, a kine database or an archive of one"), whatToGive)
+	errUnknown = fault.WithHint(errors.New("it is not an etcd snapshot, a kine database or an archive of one"),
+		whatToGive+". If it is a database whose start was overwritten, --salvage looks for its pages")
+	errZeros = fault.WithHint(errors.New("it is not a store: it starts with nothing but zeros"),
+		"the copy or the disk failed: use another copy, or add --salvage to look for pages further on")
 
 	agePreamble = regexp.MustCompile(`^(age-encryption\.org/|\s*-----BEGIN AGE ENCRYPTED FILE-----)`)
 )
@@ -70,8 +90,6 @@ func refuse(head []byte) error {
 		return named("empty", "check that the backup or download finished, and that the disk was not full")
 	case agePreamble.Match(head):
 		return errAge
-	case isTar(head):
-		return named("a tar archive, which etcdscope does not unpack", "unpack it with `tar -xf FILE`, and give the snapshot or folder in it")
 	case hasAt(head, 0, "\xfd7zXZ\x00"):
 		return packedWith("xz")
 	case hasAt(head, 0, "BZh"):
@@ -85,7 +103,7 @@ func refuse(head []byte) error {
 	case hasAt(head, 0, "\x08") && bytes.Contains(head, []byte(`{"Root":{"Path":"/"`)):
 		return named("a snapshot of an etcd v2 store; the keys of v3 are in the file named db", v2Hint)
 	case bytes.Count(head, []byte{0}) == len(head):
-		return named("not a store: it starts with nothing but zeros", "the copy or the disk failed; use another copy")
+		return errZeros
 	case utf8.Valid(head) && !bytes.Contains(head, []byte{0}):
 		return named("text, not an etcd snapshot or a kine database", "a failed download often saves its error page, so look at the file; "+whatToGive)
 	}

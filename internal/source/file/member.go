@@ -19,6 +19,11 @@ var ErrBaseNeedsLog = fault.WithHint(errors.New("--base needs a write-ahead log,
 
 // openFolder opens the store in a folder, with its log if it is a data directory.
 func (in input) openFolder(ctx context.Context, folder string) (source.Store, error) {
+	if backup, err := gardenerBackupIn(folder); err != nil {
+		return nil, err
+	} else if backup != nil {
+		return in.openGardener(ctx, backup, openerIn(folder))
+	}
 	path, err := findIn(folder)
 	if err != nil {
 		return nil, err
@@ -64,7 +69,8 @@ func (in input) openMember(ctx context.Context, openDatabase func(input) (source
 		err = member.DatabaseErr
 	}
 	if err == nil && in.options.Base != "" {
-		base := input{location: in.options.Base, kind: source.Snapshot, options: source.Options{Export: true}, isBase: true}
+		base := newInput(in.options.Base, source.Options{Export: true})
+		base.isBase = true
 		member.Base, err = base.openPath(ctx, base.location)
 		err = explain(ctx, "the base "+base.location, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -50,7 +51,11 @@ func (s *stream) decompress() error {
 		buffered := bufio.NewReaderSize(s.Reader, headSize)
 		head, err := buffered.Peek(headSize)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+			if recognise(head) == otherFormat {
+				return err
+			}
+			// Peek has used up the error, and the bytes before it may be salvaged.
+			buffered = bufio.NewReader(io.MultiReader(bytes.NewReader(head), failedReader{err}))
 		}
 		s.Reader, s.head, s.format = buffered, bytes.Clone(head), recognise(head)
 		if s.format != gzipFormat && s.format != zstdFormat {
@@ -79,6 +84,10 @@ func (s *stream) decompress() error {
 	}
 }
 
+type failedReader struct{ err error }
+
+func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
+
 // unpacker gives a decompressor's errors a cause and a hint.
 type unpacker struct {
 	io.Reader
@@ -93,17 +102,20 @@ func (u unpacker) Read(into []byte) (int, error) {
 	return n, unpackError(u.format, err)
 }
 
+// brokenPacking is an error after which the bytes that came before it are still of use.
+type brokenPacking struct{ error }
+
 func unpackError(format string, err error) error {
-	const again = "copy or download it again, and check that the disk was not full"
+	const again = "copy or download it again, and check that the disk was not full; or add --salvage to read what is left in it"
 	switch {
 	case fault.Hint(err) != "":
 		return err // An outer layer's, which is the cause.
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return fault.Errorf(again, "it is cut short: the %s data ends early", format)
+		return fault.WithHint(brokenPacking{fmt.Errorf("it is cut short: the %s data ends early", format)}, again)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fault.Errorf(unpackYourself, "it needs a zstd window of over %d MiB, which is the limit", maxZstdWindow>>20)
 	}
-	return fault.Errorf(again+"; failing that, "+unpackYourself, "the %s data is damaged, or followed by something else: %w", format, err)
+	return fault.WithHint(brokenPacking{fmt.Errorf("the %s data is damaged, or followed by something else: %w", format, err)}, again)
 }
 
 // openStream opens a stream. wal, which may be nil, is used if the stream is a kine database.
@@ -116,9 +128,11 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 	in.layers = s.layers
 
 	limit := int64(scratch.MaxBytes)
-	switch s.format {
+	switch in.formatOf(s.head) {
 	case otherFormat:
 		return nil, refuse(s.head)
+	case tarFormat:
+		return in.openTar(ctx, s)
 	case sqliteFormat:
 		return kine.Read(ctx, s, wal, in.location, in.options)
 	case boltFormat:
@@ -136,12 +150,21 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 	defer file.Close()
 	size, err := scratch.Copy(ctx, file, io.LimitReader(s, limit+1))
 	switch {
-	case err != nil:
+	case err != nil && !in.goesOnAfter(err):
 		return nil, err
 	case size > limit:
 		return nil, fault.Errorf(unpackYourself, "it goes on for over %d MiB after its database ends, which is the limit", maxTail>>20)
 	case s.format == zipFormat:
 		return in.openZip(ctx, file)
 	}
-	return bolt.Open(ctx, file, in.kind, in.location, in.options)
+	return in.openBolt(ctx, file)
+}
+
+// goesOnAfter tells whether to salvage what was unpacked before an error, which it then notes as damage.
+func (in input) goesOnAfter(err error) bool {
+	_, isBroken := errors.AsType[brokenPacking](err)
+	if damage := err.Error(); isBroken && in.options.Salvage && !slices.Contains(in.notes.Damage, damage) {
+		in.notes.Damage = append(in.notes.Damage, damage)
+	}
+	return isBroken && in.options.Salvage
 }
