@@ -45,7 +45,7 @@ func (h host) find() (Found, error) {
 		func() (Found, error) { return h.staticPod(manifests) },
 		func() (Found, error) { return h.rancher("rke2") },
 		func() (Found, error) { return h.rancher("k3s") },
-		h.openShift, h.kubeadm, h.kOps,
+		h.k0s, h.openShift, h.kubeadm, h.kOps,
 	} {
 		switch found, err := place(); {
 		case errors.Is(err, errAbsent):

@@ -144,6 +144,25 @@ func TestFind(t *testing.T) {
 			tree{k3s + "/db/state.db": "", k3sConfig: "{datastore-endpoint: '" + both + "', datastore-cafile: /ca, datastore-certfile: /c.crt, datastore-keyfile: /c.key}"},
 			registry(k3sConfig, both, "/ca", "/c"),
 		},
+		"k0s": {
+			tree{k0sData + "/pki/apiserver-etcd-client.crt": "", k0sData + "/db/state.db": ""},
+			registry(k0sData+"/pki/apiserver-etcd-client.crt", localEtcd, k0sData+"/pki/etcd/ca.crt", k0sData+"/pki/apiserver-etcd-client"),
+		},
+		"k0s --single": {
+			tree{k0sData + "/db/state.db": "", k0sConfig: "spec: {api: {extraArgs: {encryption-provider-config: /enc.yaml}}}"},
+			Found{Origin: "/host" + k0sConfig, File: "/host" + k0sData + "/db/state.db", Prefix: "/registry", EncryptionConfig: "/host/enc.yaml"},
+		},
+		"k0s running with --data-dir": {
+			tree{
+				k0sConfig: "spec: {storage: {type: etcd}}", "/data/db/my state.db": "", "/data/pki/apiserver-etcd-client.crt": "",
+				k0sRunning: "spec: {k0sVars: {DataDir: /data}, nodeConfig: {spec: {storage: {type: kine, kine: {dataSource: 'sqlite://file:db/my%20state.db?mode=rwc'}}}}}",
+			},
+			Found{Origin: "/host" + k0sRunning, File: "/host/data/db/my state.db", Prefix: "/registry"},
+		},
+		"k0s on another etcd": {
+			tree{k0sConfig: "spec: {storage: {etcd: {externalCluster: {endpoints: [" + both + "], caFile: /ca, clientCertFile: /c.crt, clientKeyFile: /c.key}}}}"},
+			registry(k0sConfig, both, "/ca", "/c"),
+		},
 		"OpenShift": {
 			tree{
 				manifests + "/kube-apiserver-pod.yaml": "spec: {containers: [{name: kube-apiserver, args: [--openshift-config=/c.yaml]}]}",
@@ -192,6 +211,10 @@ func TestRefusals(t *testing.T) {
 		"a private manifest": {files: tree{apiServerPath: apiServer}, denied: apiServerPath, cause: "/host" + apiServerPath + ": permission denied", hint: "sudo"},
 		"a private k3s":      {files: tree{k3s + "/db/state.db": ""}, denied: k3s, cause: "permission denied", hint: "sudo"},
 		"no endpoints":       {files: tree{openShiftEnv: "export A=b"}, cause: "ETCDCTL_ENDPOINTS", hint: "mend"},
+		"a k0s worker":       {files: tree{k0sData + "/pki/ca.crt": ""}, cause: "not a control-plane node", hint: "--file"},
+		"k0s on an SQL server": {
+			files: tree{k0sConfig: "spec: {storage: {type: kine, kine: {dataSource: 'mysql://k0s:CANARY@tcp(db.invalid)/k0s'}}}"}, cause: "database server", hint: "kine.sock",
+		},
 		"an SQL server": {
 			files: tree{k3s + "/db/state.db": "", k3sConfig: "datastore-endpoint: postgres://k3s:CANARY@db.invalid/k3s"}, cause: "SQL server", hint: "kine.sock",
 		},
