@@ -15,8 +15,13 @@ spec:
       enableServiceLinks: false
       # etcd listens on the node's loopback address.
       hostNetwork: true
-      nodeSelector:
-        node-role.kubernetes.io/control-plane: ""
+      # The label's value is empty with kubeadm, and "true" with k3s and RKE2.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - {key: node-role.kubernetes.io/control-plane, operator: Exists}
       tolerations:
       - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
@@ -43,11 +48,14 @@ spec:
           allowPrivilegeEscalation: false
           capabilities: {drop: [ALL]}
         volumeMounts:
+        - {name: tmp, mountPath: /tmp}
         - {name: ca, mountPath: /pki/ca.crt, readOnly: true}
         - {name: cert, mountPath: /pki/client.crt, readOnly: true}
         - {name: key, mountPath: /pki/client.key, readOnly: true}
       # kubeadm's paths. Single files, because the folders also hold the CAs' private keys.
       volumes:
+      - name: tmp
+        emptyDir: {}
       - name: ca
         hostPath: {path: /etc/kubernetes/pki/etcd/ca.crt, type: File}
       - name: cert
