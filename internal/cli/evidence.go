@@ -13,7 +13,7 @@ func newEvidenceCommand(a *app) *cobra.Command {
 		Long: `Evidence is an archive that outlives the cluster: the verdict on a migration, a
 report to read, and a fingerprint of each object. Unlike a snapshot it holds no
 Secret, so it can be attached to a ticket.`,
-		// Left to cobra, a misspelt "verify" would print the help and exit 0.
+		// Left to cobra, a mistyped "verify" would print the help and exit 0.
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return errors.New("evidence needs a command: create or verify") },
 	}

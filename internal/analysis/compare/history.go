@@ -21,8 +21,9 @@ func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal 
 	// What is encrypted now stays hidden in the plaintext that it was before.
 	w.masking.reveal = reveal
 	for _, entry := range entries {
-		if !entry.Deleted {
-			w.masking.atLeast = max(w.masking.atLeast, object.SecrecyOf(entry.Resource, w.after.Peek(entry.Key, entry.Value)))
+		// Damage, or a deletion, says nothing about the other revisions.
+		if value := w.after.Peek(entry.Key, entry.Value); value.Err == nil || value.Encryption != nil {
+			w.masking.atLeast = max(w.masking.atLeast, object.SecrecyOf(entry.Resource, value))
 		}
 	}
 	for i, entry := range entries {
