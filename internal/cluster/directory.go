@@ -113,6 +113,9 @@ func parseCRD(value *decode.Value) (*schema.CRD, error) {
 	case value.Err != nil:
 		return nil, value.Err
 	}
+	if value.Encryption == nil {
+		return schema.Parse(value.Plain) // the record's own bytes, which last as long as the store
+	}
 	return schema.Parse(slices.Clone(value.Plain))
 }
 

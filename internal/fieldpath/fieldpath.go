@@ -62,7 +62,7 @@ func AppendItem(path []byte, index int) []byte {
 	return strconv.AppendInt(path, int64(index), 10)
 }
 
-// Any is the index that stands for every item of a list.
+// Any is the index that stands for every item of a list, or every key of a map.
 const Any = -1
 
 // Step is a map key or a list index.
@@ -86,11 +86,23 @@ func parseStep(token string) Step {
 // Steps visits the steps, outermost first.
 func (p Path) Steps() iter.Seq[Step] {
 	return func(yield func(Step) bool) {
+		for step := range p.Prefixes() {
+			if !yield(step) {
+				return
+			}
+		}
+	}
+}
+
+// Prefixes visits each step with the path that ends at it.
+func (p Path) Prefixes() iter.Seq2[Step, Path] {
+	return func(yield func(Step, Path) bool) {
 		if p == "" {
 			return
 		}
+		end := 0
 		for token := range strings.SplitSeq(string(p[1:]), "/") {
-			if !yield(parseStep(token)) {
+			if end += 1 + len(token); !yield(parseStep(token), p[:end]) {
 				return
 			}
 		}
@@ -122,12 +134,15 @@ func (p Path) AnyItem() Path {
 	if !strings.Contains(string(p), itemMark) {
 		return p
 	}
-	var general Path
+	general := make([]byte, 0, len(p))
 	for step := range p.Steps() {
-		step.Index = Any
-		general = general.Then(step)
+		if step.IsItem {
+			general = AppendItem(general, Any)
+		} else {
+			general = AppendKey(general, step.Key)
+		}
 	}
-	return general
+	return Path(general)
 }
 
 var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_$][\pL\d_$-]*$`) })

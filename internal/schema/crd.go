@@ -45,8 +45,9 @@ type CRD struct {
 	// Webhook is true where a webhook converts between versions.
 	Webhook bool
 
-	stored     []byte
-	check      func() error
+	stored  []byte
+	schemas rawSchemas
+	// definition decodes the outline, so its schemas only stand in for the real ones. It keeps the spec alone.
 	definition func() (*apiextensions.CustomResourceDefinition, error)
 }
 
@@ -79,7 +80,7 @@ type versionHeadline struct {
 }
 
 // Parse reads the names and versions of a CRD stored as v1beta1 or v1 JSON, and leaves its schemas for later.
-// It keeps stored, which must not change afterwards.
+// Inside those, stored must be sound JSON. It is kept, and must not change afterwards.
 func Parse(stored []byte) (*CRD, error) {
 	c, err := parse(stored)
 	if err != nil {
@@ -93,7 +94,8 @@ func Parse(stored []byte) (*CRD, error) {
 
 func parse(stored []byte) (*CRD, error) {
 	var h headline
-	if err := json.Unmarshal(stored, &h, lenient); err != nil {
+	outline := newOutline(stored)
+	if err := json.Unmarshal(outline.text, &h, lenient); err != nil {
 		return nil, fmt.Errorf("cannot read the CRD: %w", withoutValue(err))
 	}
 	if h.Kind != crdKind || h.APIVersion != crdV1 && h.APIVersion != crdV1beta1 {
@@ -111,6 +113,7 @@ func parse(stored []byte) (*CRD, error) {
 		StoredVersions: h.Status.StoredVersions,
 		Webhook:        spec.Conversion.Strategy == apiextensions.WebhookConverter,
 		stored:         stored,
+		schemas:        outline.schemas,
 	}
 	if len(spec.Versions) == 0 && spec.Version != "" && h.APIVersion == crdV1beta1 {
 		spec.Versions = []versionHeadline{{Name: spec.Version, Served: true, Storage: true}}
@@ -124,11 +127,13 @@ func parse(stored []byte) (*CRD, error) {
 	if len(c.StoredVersions) == 0 && c.StorageVersion != "" {
 		c.StoredVersions = []string{c.StorageVersion}
 	}
-	c.definition = sync.OnceValues(c.decode)
-	// A decoded CRD takes megabytes and most are only ever checked, so the check keeps nothing.
-	c.check = sync.OnceValue(func() error {
-		_, err := c.decode()
-		return err
+	c.definition = sync.OnceValues(func() (*apiextensions.CustomResourceDefinition, error) {
+		definition, err := c.decodeText(outline.text)
+		if err != nil {
+			return nil, err
+		}
+		// The metadata can hold all the schemas again, in an annotation.
+		return &apiextensions.CustomResourceDefinition{Spec: definition.Spec}, nil
 	})
 	return c, nil
 }
@@ -144,8 +149,11 @@ func withoutValue(err error) error {
 	return err
 }
 
-// Check decodes the whole CRD. An error means that the API server could not.
-func (c *CRD) Check() error { return c.check() }
+// Check returns an error if the API server could not decode the CRD.
+func (c *CRD) Check() error {
+	_, err := c.definition()
+	return err
+}
 
 // V1 returns a copy of the CRD as the API server would serve it.
 func (c *CRD) V1() (*apiextensionsv1.CustomResourceDefinition, error) {
@@ -169,8 +177,13 @@ func (c *CRD) Version(name string) *Version {
 	return nil
 }
 
+// decode returns the whole CRD, which can take megabytes.
 func (c *CRD) decode() (*apiextensions.CustomResourceDefinition, error) {
-	internal, err := decodeDefinition(c.stored, false)
+	return c.decodeText(c.stored)
+}
+
+func (c *CRD) decodeText(text []byte) (*apiextensions.CustomResourceDefinition, error) {
+	internal, err := decodeDefinition(text, false)
 	if err != nil {
 		return nil, fmt.Errorf("cannot decode CRD %s: %w", c.Name, err)
 	}

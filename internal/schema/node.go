@@ -127,6 +127,34 @@ func (v *Version) ListKeys(path fieldpath.Path) []string {
 	return nil
 }
 
+// AnyKey replaces each key of a map that the schema declares as one with fieldpath.Any, so that
+// objects with keys of their own can be counted together.
+func (v *Version) AnyKey(path fieldpath.Path) fieldpath.Path {
+	s, err := v.compiled()
+	if err != nil {
+		return path
+	}
+	var general []byte // nil until a key is replaced
+	n, passed := s.root, 0
+	for step, prefix := range path.Prefixes() {
+		switch declared := n.fields[step.Key]; {
+		case step.IsItem:
+			n = n.items
+		case declared != nil:
+			n = declared
+		case n.others != nil && n.others.schema != nil:
+			general = fieldpath.AppendItem(append(general, prefix.Parent()[passed:]...), fieldpath.Any)
+			n, passed = n.others, len(prefix)
+		default:
+			n = keepsAll
+		}
+	}
+	if general == nil {
+		return path
+	}
+	return fieldpath.Path(append(general, path[passed:]...))
+}
+
 func (v *Version) at(path fieldpath.Path) *node {
 	s, err := v.compiled()
 	if err != nil {

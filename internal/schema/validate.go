@@ -28,25 +28,22 @@ type validator struct {
 	rules   *rules
 }
 
-func (v *Version) newValidator() (*validator, error) {
-	s, err := v.compiled()
-	if err != nil {
-		return nil, err
-	}
+func (s *compiled) newValidator() (*validator, error) {
 	openAPI, _, err := validation.NewSchemaValidator(s.props)
-	if err != nil {
-		return nil, fmt.Errorf("version %s of CRD %s cannot validate: %w", v.Name, v.crd.Name, err)
-	}
-	return &validator{s, openAPI, newRules(s.structural)}, nil
+	return &validator{s, openAPI, newRules(s.structural)}, err
 }
 
 // Validate returns how a result of v.Read fails the schema, its list types, the metadata of embedded resources
 // and its CEL rules, sorted. Rules about a change (oldSelf) do not apply to an object at rest.
 // An error means that it cannot be told.
 func (v *Version) Validate(ctx context.Context, served map[string]any) ([]Violation, error) {
-	check, err := v.validator()
+	s, err := v.compiled()
 	if err != nil {
 		return nil, err
+	}
+	check, err := s.validator()
+	if err != nil {
+		return nil, fmt.Errorf("version %s of CRD %s cannot validate: %w", v.Name, v.crd.Name, err)
 	}
 	var violations []Violation
 	blocked := false

@@ -1,8 +1,10 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -10,41 +12,56 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 )
 
-// Version is one entry of a CRD's spec.versions. Its schema is compiled on first use.
+// Version is one entry of a CRD's spec.versions. Its schema is compiled when it is needed.
 type Version struct {
 	Name            string
 	Served, Storage bool
 
-	crd       *CRD
-	compiled  func() (*compiled, error)
-	validator func() (*validator, error)
+	crd    *CRD
+	schema func() *lazySchema
+	own    lazySchema
 }
 
-// compiled is a version's schema in the forms that reading needs.
+// compiled is a schema in the forms that reading needs.
 type compiled struct {
 	// props and structural may be nil only where prunes is false: nil would prune everything.
 	props      *apiextensions.JSONSchemaProps
 	structural *structuralschema.Structural
 	// prunes is false under spec.preserveUnknownFields.
-	prunes bool
-	root   *node
+	prunes    bool
+	root      *node
+	validator func() (*validator, error)
 }
 
 func newVersion(c *CRD, h versionHeadline) *Version {
 	v := &Version{Name: h.Name, Served: h.Served, Storage: h.Storage, crd: c}
-	v.compiled = sync.OnceValues(func() (*compiled, error) {
-		definition, err := c.definition()
-		if err != nil {
-			return nil, err
-		}
-		s, err := compile(definition, v.Name)
-		if err != nil {
-			return nil, fmt.Errorf("version %s of CRD %s has no usable schema: %w", v.Name, c.Name, err)
-		}
-		return s, nil
+	v.own.compile = v.compile
+	// Upstream keeps one schema for versions that are alike, and they share its compiled form.
+	v.schema = sync.OnceValue(func() *lazySchema {
+		return &c.Versions[slices.IndexFunc(c.Versions, func(other *Version) bool { return other.standIn() == v.standIn() })].own
 	})
-	v.validator = sync.OnceValues(v.newValidator)
 	return v
+}
+
+// standIn returns the version's schema in the CRD's outline, or nil.
+func (v *Version) standIn() *apiextensions.JSONSchemaProps {
+	definition, err := v.crd.definition()
+	if err != nil {
+		return nil
+	}
+	// It fails only for a version that the CRD lacks.
+	if validation, _ := apiextensions.GetSchemaForVersion(definition, v.Name); validation != nil {
+		return validation.OpenAPIV3Schema
+	}
+	return nil
+}
+
+func (v *Version) compiled() (*compiled, error) {
+	s, err := v.schema().get()
+	if err != nil {
+		return nil, cmp.Or(v.crd.Check(), fmt.Errorf("version %s of CRD %s has no usable schema: %w", v.Name, v.crd.Name, err))
+	}
+	return s, nil
 }
 
 // Check compiles the schema. After an error, the methods that return none know nothing of this version.
@@ -53,16 +70,17 @@ func (v *Version) Check() error {
 	return err
 }
 
-func compile(definition *apiextensions.CustomResourceDefinition, version string) (*compiled, error) {
-	validation, err := apiextensions.GetSchemaForVersion(definition, version)
+func (v *Version) compile() (*compiled, error) {
+	definition, err := v.crd.definition()
+	if err != nil {
+		return nil, err
+	}
+	props, err := v.crd.schemas.expand(v.standIn())
 	if err != nil {
 		return nil, err
 	}
 	preserve := definition.Spec.PreserveUnknownFields
-	s := &compiled{prunes: preserve == nil || !*preserve}
-	if validation != nil {
-		s.props = validation.OpenAPIV3Schema
-	}
+	s := &compiled{props: props, prunes: preserve == nil || !*preserve}
 	// CRDs from before pruning may have any schema or none, and are served all the same.
 	s.structural, err = structuralschema.NewStructural(s.props)
 	if s.prunes {
@@ -72,11 +90,10 @@ func compile(definition *apiextensions.CustomResourceDefinition, version string)
 		if s.structural == nil {
 			return nil, errors.New("openAPIV3Schema is missing")
 		}
-		s.structural = s.structural.DeepCopy()
 		if err := defaulting.PruneDefaults(s.structural); err != nil {
 			return nil, err
 		}
 	}
-	s.root = s.newNode(s.structural, false)
+	s.root, s.validator = s.newNode(s.structural, false), sync.OnceValues(s.newValidator)
 	return s, nil
 }

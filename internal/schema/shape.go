@@ -1,0 +1,121 @@
+package schema
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
+)
+
+// shape is the JSON that one of upstream's Go types is sure to decode from. Checking it costs far
+// less than decoding. What it does not accept may still decode, and is left to upstream.
+type shape struct {
+	kind reflect.Kind // Interface is any JSON, and Invalid none
+	// A struct has fields; a map or a slice has items.
+	fields map[string]*shape
+	items  *shape
+	// orBool also accepts true and false.
+	orBool, isDescription bool
+}
+
+var schemaShape = sync.OnceValue(func() *shape {
+	props := &shape{kind: reflect.Struct, fields: map[string]*shape{}}
+	// These types decode themselves.
+	known := map[reflect.Type]*shape{
+		reflect.TypeFor[apiextensionsv1.JSONSchemaProps]():              props,
+		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrArray]():       props,
+		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrBool]():        {kind: reflect.Struct, fields: props.fields, orBool: true},
+		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrStringArray](): {},
+		reflect.TypeFor[apiextensionsv1.JSON]():                         {kind: reflect.Interface},
+	}
+	props.addFields(reflect.TypeFor[apiextensionsv1.JSONSchemaProps](), known)
+	props.fields["description"].isDescription = true
+	return props
+})
+
+func (s *shape) addFields(of reflect.Type, known map[reflect.Type]*shape) {
+	for field := range of.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		s.fields[name] = shapeOf(field.Type, known)
+	}
+}
+
+func shapeOf(t reflect.Type, known map[reflect.Type]*shape) *shape {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if s := known[t]; s != nil {
+		return s
+	}
+	s := &shape{kind: t.Kind()}
+	switch s.kind {
+	case reflect.Map, reflect.Slice:
+		s.items = shapeOf(t.Elem(), known)
+	case reflect.Struct:
+		s.fields = map[string]*shape{}
+		s.addFields(t, known)
+	}
+	return s
+}
+
+// fits passes the next value if it has this shape. onDescription may be nil, and is given offsets.
+func (s *shape) fits(c *jsonscan.Cursor, onDescription func(start, end int)) bool {
+	switch first := c.Peek(); {
+	case first == '{' && (s.kind == reflect.Struct || s.kind == reflect.Map):
+		return s.fitsObject(c, onDescription)
+	case first == '[' && s.kind == reflect.Slice:
+		for c.Step(); c.Peek() != ']'; {
+			if !s.items.fits(c, onDescription) {
+				return false
+			}
+		}
+		c.Step()
+		return true
+	}
+	start := c.Offset()
+	value := c.Value()
+	if s.isDescription && onDescription != nil {
+		onDescription(start, c.Offset())
+	}
+	return value != nil && s.fitsWhole(value)
+}
+
+func (s *shape) fitsObject(c *jsonscan.Cursor, onDescription func(start, end int)) bool {
+	for c.Step(); c.Peek() == '"'; {
+		name, member := c.Text(), s.items
+		if s.kind == reflect.Struct {
+			member = s.fields[string(name)]
+		}
+		if member == nil || !member.fits(c, onDescription) {
+			return false
+		}
+	}
+	closed := c.Peek() == '}'
+	c.Step()
+	return closed
+}
+
+func (s *shape) fitsWhole(value []byte) bool {
+	var err error
+	switch s.kind {
+	case reflect.String:
+		return value[0] == '"'
+	case reflect.Int64:
+		_, err = strconv.ParseInt(string(value), 10, 64)
+	case reflect.Float64:
+		_, err = strconv.ParseFloat(string(value), 64)
+	case reflect.Interface:
+		// A number inside it can be out of range.
+		if value[0] != '"' {
+			err = utiljson.Unmarshal(value, new(any))
+		}
+	default:
+		return (s.kind == reflect.Bool || s.orBool) && (value[0] == 't' || value[0] == 'f')
+	}
+	return err == nil
+}
