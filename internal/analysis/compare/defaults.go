@@ -2,6 +2,7 @@ package compare
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
@@ -17,15 +18,19 @@ func (w *worker) withDefaults(deltas []delta, before, after side) []delta {
 		return deltas
 	}
 	now := w.defaults(w.conversion.to, after)
+	positions := make(map[fieldpath.Path]int, len(deltas))
+	for i, d := range slices.Backward(deltas) {
+		positions[fieldpath.Path(d.path)] = i
+	}
 	for _, was := range old {
-		stored := slices.IndexFunc(deltas, func(d delta) bool { return fieldpath.Path(d.path) == was.Path })
-		defaulted := slices.IndexFunc(now, func(d schema.Default) bool { return d.Path == was.Path })
+		stored, isStored := positions[was.Path]
+		defaulted, isDefaulted := slices.BinarySearchFunc(now, was.Path, func(d schema.Default, path fieldpath.Path) int { return cmp.Compare(d.Path, path) })
 		switch {
-		case stored >= 0:
+		case isStored:
 			if d := &deltas[stored]; d.effect == report.FieldAdded && after.addsOtherThan(*d, was.Value) {
 				d.effect, d.old = report.FieldChanged, was.Value
 			}
-		case defaulted >= 0 && !bytes.Equal(was.Value, now[defaulted].Value):
+		case isDefaulted && !bytes.Equal(was.Value, now[defaulted].Value):
 			deltas = append(deltas, delta{[]byte(was.Path), report.FieldChanged, was.Value, now[defaulted].Value})
 		}
 	}

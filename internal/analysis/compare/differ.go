@@ -2,6 +2,7 @@ package compare
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -14,6 +15,10 @@ type delta struct {
 	old, new []byte
 }
 
+// maxDepth is how far down two objects are taken apart. Each level reads what is below it again, so
+// with no limit the cost would grow with the square of the size. Real objects are a third as deep.
+const maxDepth = 64
+
 // differ compares objects as JSON, reusing its memory.
 type differ struct {
 	// listKeys, if set, returns the fields that identify the items of the list at a path.
@@ -22,12 +27,23 @@ type differ struct {
 	path, paths []byte
 	members     []member // a stack, with the children of each value on the way down
 	deltas      []delta
+	depth       int
+	// tooDeep is set where a delta stands for all the differences below maxDepth.
+	tooDeep bool
 }
 
 func (d *differ) diff(before, after []byte) []delta {
-	d.path, d.paths, d.deltas = d.path[:0], d.paths[:0], d.deltas[:0]
+	d.path, d.paths, d.deltas, d.tooDeep = d.path[:0], d.paths[:0], d.deltas[:0], false
 	d.value(bytes.TrimSpace(before), bytes.TrimSpace(after))
 	return d.deltas
+}
+
+// leftOut is a sentence on what the last diff did not take apart, or "".
+func (d *differ) leftOut() string {
+	if !d.tooDeep {
+		return ""
+	}
+	return fmt.Sprintf("it differs more than %d levels down, where fields are not compared one by one", maxDepth)
 }
 
 func (d *differ) note(effect report.Effect, before, after []byte) {
@@ -54,6 +70,12 @@ func (d *differ) value(before, after []byte) {
 }
 
 func (d *differ) children(before, after []byte) {
+	if d.depth == maxDepth {
+		d.tooDeep = true
+		d.note(report.FieldChanged, before, after)
+		return
+	}
+	d.depth++
 	start := len(d.members)
 	d.members = appendChildren(d.members, before)
 	middle := len(d.members)
@@ -63,7 +85,7 @@ func (d *differ) children(before, after []byte) {
 	} else {
 		d.items(old, now)
 	}
-	d.members = d.members[:start]
+	d.members, d.depth = d.members[:start], d.depth-1
 }
 
 func (d *differ) fields(before, after []member) {

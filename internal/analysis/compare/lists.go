@@ -11,6 +11,8 @@ const (
 	none = -1
 	// mostLikenesses bounds the pairs of items that are weighed against each other in one list.
 	mostLikenesses = 4096
+	// likenessDepth bounds how far into the items that weighing looks.
+	likenessDepth = 6
 )
 
 // evidentKeys identify list items by convention, where no schema says so.
@@ -125,7 +127,7 @@ func (m matching) pairAlike() {
 	candidates := make([]candidate, 0, len(left)*len(right))
 	for _, i := range left {
 		for _, j := range right {
-			candidates = append(candidates, candidate{i, j, sharedBytes(m.before[i].value, m.after[j].value)})
+			candidates = append(candidates, candidate{i, j, sharedBytes(m.before[i].value, m.after[j].value, likenessDepth)})
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return b.shared - a.shared })
@@ -137,11 +139,11 @@ func (m matching) pairAlike() {
 }
 
 // sharedBytes measures the parts of two values that are equal and at equal paths.
-func sharedBytes(a, b []byte) (shared int) {
+func sharedBytes(a, b []byte, depth int) (shared int) {
 	if bytes.Equal(a, b) {
 		return len(a)
 	}
-	if a[0] != b[0] || a[0] != '{' && a[0] != '[' {
+	if depth == 0 || a[0] != b[0] || a[0] != '{' && a[0] != '[' {
 		return 0
 	}
 	others := appendChildren(make([]member, 0, 8), b)
@@ -150,7 +152,7 @@ func sharedBytes(a, b []byte) (shared int) {
 			others = others[1:]
 		}
 		if len(others) > 0 && bytes.Equal(others[0].name, child.name) {
-			shared, others = shared+sharedBytes(child.value, others[0].value), others[1:]
+			shared, others = shared+sharedBytes(child.value, others[0].value, depth-1), others[1:]
 		}
 	}
 	return shared

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,7 +75,8 @@ func (w *worker) deltas(before, after side) (deltas []delta, missing string, err
 		return w.objectDeltas(before, after, secrecy)
 	}
 	if before.Encoding == decode.JSON && after.Encoding == decode.JSON {
-		return w.differ.diff(before.Plain, after.Plain), "", nil
+		deltas = w.differ.diff(before.Plain, after.Plain)
+		return deltas, w.differ.leftOut(), nil
 	}
 	if documents, managersDiffer, ok := w.narrower.Narrow(before.Value, after.Value); ok {
 		deltas = w.differ.diff(documents[0], documents[1])
@@ -83,7 +85,7 @@ func (w *worker) deltas(before, after side) (deltas []delta, missing string, err
 		}
 		// With none, the values may differ in a field that we do not know. Only a full decode shows that.
 		if len(deltas) > 0 {
-			return deltas, "", nil
+			return deltas, w.differ.leftOut(), nil
 		}
 	}
 	return w.objectDeltas(before, after, object.Public)
@@ -100,7 +102,8 @@ func (w *worker) objectDeltas(before, after side, secrecy object.Secrecy) (delta
 			return nil, "", errors.New("it cannot be written as JSON")
 		}
 	}
-	return w.differ.diff(documents[0], documents[1]), missing, nil
+	deltas = w.differ.diff(documents[0], documents[1])
+	return deltas, cmp.Or(missing, w.differ.leftOut()), nil
 }
 
 // addsOtherThan reports whether a field that a delta adds to this side differs from a value.

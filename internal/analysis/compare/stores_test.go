@@ -108,6 +108,9 @@ func TestJudgement(t *testing.T) {
 	none, webhook := crd("None", "v1", "v2"), crd("Webhook", "v1", "v2")
 	const empty, both, sealed = `"spec":{}`, `"spec":{"kept":"a","old":"b"}`, "k8s:enc:secretbox:v1:"
 	const ports = `"spec":{"ports":[{"port":1,"tls":true},{"port":2}]}`
+	nested := func(inner string) string {
+		return `"spec":{"opaque":{"a":` + strings.Repeat("[", 70) + inner + strings.Repeat("]", 70) + "}}"
+	}
 	s := store{etcdtest.Start(t)}
 	for i, c := range []struct{ name, crd, laterCRD, key, before, after, want string }{
 		{name: "a clean migration", crd: none, before: lamp("v1", 1, `"spec":{"kept":"a"}`), after: lamp("v2", 1, `"spec":{"kept":"a","new":"b"}`), want: "pass rewritten"},
@@ -134,6 +137,7 @@ func TestJudgement(t *testing.T) {
 		{name: "the same content in other bytes", crd: none, before: lamp("v1", 1, empty), after: lamp("v1", 1, empty) + "\n", want: "pass rewritten"},
 		{name: "a new status alone", crd: none, before: lamp("v1", 1, `"status":{}`), after: lamp("v1", 1, `"status":{"kept":"a"}`), want: "pass edited"},
 		{name: "another type", crd: webhook, before: lamp("v1", 1, `"spec":{"old":"b","opaque":{"a":[1]}}`), after: lamp("v2", 1, `"spec":{"opaque":{"a":{"b":1}}}`), want: "pass rewritten unmapped /spec/old"},
+		{name: "too deep to take apart", crd: webhook, before: lamp("v1", 1, nested(`{"a":1}`)), after: lamp("v2", 1, nested(`{}`)), want: "unknown rewritten unread"},
 		{name: "a built-in", key: "/cronjobs/default/desk", before: object("batch/v1beta1", "CronJob", "", `"spec":{"suspend":true}`), after: object("batch/v1", "CronJob", "", empty), want: "pass rewritten unmapped /spec/suspend"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
