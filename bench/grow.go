@@ -32,7 +32,10 @@ import (
 //go:embed flows.yaml
 var flowsYAML string
 
-const teams = 500
+const (
+	teams         = 500
+	protobufMagic = "k8s\x00"
+)
 
 // grow writes the sample cluster with more objects: 40% custom resources in JSON at a version,
 // 40% Pods and 20% Events in protobuf. They arrive in random key order, and a tenth are written twice.
@@ -44,7 +47,7 @@ func grow(path string, objects int, version string) {
 	crd, object, _ := strings.Cut(flowsYAML, "---")
 	flow := strings.ReplaceAll(string(must(yaml.YAMLToJSON([]byte(object)))), "VERSION", version)
 
-	w := newWriter(path, view.Revision())
+	w := newWriter(path)
 	w.put("/registry/apiextensions.k8s.io/customresourcedefinitions/flows.bench.example.com", must(yaml.YAMLToJSON([]byte(crd))), 1)
 	for i := range teams {
 		name := fmt.Sprintf("team-%03d", i)
@@ -77,18 +80,17 @@ type message interface {
 
 // builtin returns a maker of renamed copies of the first object in a folder.
 func builtin(view source.View, folder string, object message) func(namespace, name string) []byte {
-	const magic = "k8s\x00"
 	record, _, err := source.First(context.Background(), view, source.Query{Prefix: "/registry/" + folder + "/"})
 	check(err)
 	var envelope runtime.Unknown
-	check(envelope.Unmarshal(record.Value[len(magic):]))
+	check(envelope.Unmarshal(record.Value[len(protobufMagic):]))
 	check(object.Unmarshal(envelope.Raw))
 	return func(namespace, name string) []byte {
 		object.SetNamespace(namespace)
 		object.SetName(name)
 		object.SetUID(types.UID("uid-of-" + name))
 		envelope.Raw = must(object.Marshal())
-		return append([]byte(magic), must(envelope.Marshal())...)
+		return append([]byte(protobufMagic), must(envelope.Marshal())...)
 	}
 }
 
@@ -99,7 +101,10 @@ type writer struct {
 	revision int64
 }
 
-func newWriter(path string, revision int64) *writer {
+func newWriter(path string) *writer {
+	store := must(file.Read(context.Background(), "demo", bytes.NewReader(demo.After)))
+	defer store.Close()
+	revision := must(store.At(context.Background(), 0)).Revision()
 	sample := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(demo.After)))))
 	check(os.WriteFile(path, sample[:len(sample)-sha256.Size], 0o600))
 	db := must(bbolt.Open(path, 0, &bbolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, InitialMmapSize: 4 << 30}))

@@ -37,6 +37,7 @@ func main() {
 	fmt.Printf("%d objects, %d MB; medians of %d runs\n\n", *objects, must(os.Stat(large)).Size()/1e6, runs)
 	fmt.Printf("%-44s %8s %8s  %s\n", "", "seconds", "heap MB", "ratio")
 	files(dir, large, small, migrated)
+	shapes(dir)
 	live("etcd 3.7, range stream", *etcd, filepath.Join(dir, "stream"), small)
 	if *etcdOld != "" {
 		live("older etcd, pages", *etcdOld, filepath.Join(dir, "pages"), small)

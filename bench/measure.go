@@ -10,9 +10,12 @@ import (
 	"time"
 )
 
-const runs = 5
+const runs, gateFailed = 5, 3
 
-type cost struct{ seconds, heapMB float64 }
+type cost struct{ seconds, processorSeconds, heapMB float64 }
+
+// busy returns the cost with processor time in the place of elapsed time.
+func (c cost) busy() cost { return cost{c.processorSeconds, c.processorSeconds, c.heapMB} }
 
 func (c cost) print(name, ratio string) {
 	fmt.Printf("%-44s %8.3f %8.0f  %s\n", name, c.seconds, c.heapMB, ratio)
@@ -31,7 +34,7 @@ func measure(watch int, program string, args ...string) cost {
 		costs, peak = append(costs, c), max(peak, c.heapMB)
 	}
 	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.seconds, b.seconds) })
-	return cost{costs[runs/2].seconds, peak}
+	return cost{costs[runs/2].seconds, costs[runs/2].processorSeconds, peak}
 }
 
 // once runs a program, and samples the heap of the process watch, or its own if that is 0.
@@ -45,10 +48,12 @@ func once(watch int, program string, args ...string) (c cost) {
 	for {
 		select {
 		case err := <-ended:
-			if err != nil {
+			// A gate that fails has still done all its work.
+			if err != nil && command.ProcessState.ExitCode() != gateFailed {
 				check(fmt.Errorf("%s %q: %w: %s", program, args, err, stderr.String()))
 			}
 			c.seconds = time.Since(start).Seconds()
+			c.processorSeconds = (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 			return c
 		case <-time.After(5 * time.Millisecond):
 			c.heapMB = max(c.heapMB, heapMB(cmp.Or(watch, command.Process.Pid)))
