@@ -93,7 +93,7 @@ func (e *export) custom() {
 		e.warn("%s is left out, because the schema lacks it", path)
 	}
 	// Without the status subresource, status is the user's data like any other.
-	if definition, err := crd.V1(); err == nil && slices.ContainsFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	if definition, err := crd.Brief(); err == nil && slices.ContainsFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Name == to.Name && v.Subresources != nil && v.Subresources.Status != nil
 	}) {
 		e.remove("status")

@@ -17,7 +17,7 @@ type operation struct {
 
 // patchCRD is refused by another cluster, and by this one once the CRD's spec has changed.
 func (p *Plan) patchCRD(crd *schema.CRD, operations []operation, flags ...string) report.Command {
-	stored, err := crd.V1()
+	stored, err := crd.Brief()
 	if err != nil {
 		p.Fail(err)
 		return report.Command{}

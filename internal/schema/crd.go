@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/runtime/serializer/json"
 )
@@ -47,7 +48,7 @@ type CRD struct {
 
 	stored  []byte
 	schemas rawSchemas
-	// definition decodes the outline, so its schemas only stand in for the real ones. It keeps the spec alone.
+	// definition decodes the outline, so its schemas only stand in for the real ones. It has no status.
 	definition func() (*apiextensions.CustomResourceDefinition, error)
 }
 
@@ -133,7 +134,8 @@ func parse(stored []byte) (*CRD, error) {
 			return nil, err
 		}
 		// The metadata can hold all the schemas again, in an annotation.
-		return &apiextensions.CustomResourceDefinition{Spec: definition.Spec}, nil
+		identity := metav1.ObjectMeta{Name: definition.Name, UID: definition.UID, Generation: definition.Generation}
+		return &apiextensions.CustomResourceDefinition{ObjectMeta: identity, Spec: definition.Spec}, nil
 	})
 	return c, nil
 }
@@ -155,9 +157,23 @@ func (c *CRD) Check() error {
 	return err
 }
 
-// V1 returns a copy of the CRD as the API server would serve it.
-func (c *CRD) V1() (*apiextensionsv1.CustomResourceDefinition, error) {
-	internal, err := c.decode()
+// V1 returns a copy of the CRD as the API server would serve it. That takes milliseconds.
+func (c *CRD) V1() (*apiextensionsv1.CustomResourceDefinition, error) { return c.asV1(c.decode()) }
+
+// Brief is V1 with the name, UID, generation and spec alone, and no schema. It is quick, and
+// shares memory with the CRD, so it must not be changed.
+func (c *CRD) Brief() (*apiextensionsv1.CustomResourceDefinition, error) {
+	brief, err := c.asV1(c.definition())
+	if err != nil {
+		return nil, err
+	}
+	for i := range brief.Spec.Versions {
+		brief.Spec.Versions[i].Schema = nil
+	}
+	return brief, nil
+}
+
+func (c *CRD) asV1(internal *apiextensions.CustomResourceDefinition, err error) (*apiextensionsv1.CustomResourceDefinition, error) {
 	if err != nil {
 		return nil, err
 	}

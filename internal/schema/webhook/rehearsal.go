@@ -76,7 +76,7 @@ func New(crd *schema.CRD, options Options, visit func(Trip)) (*Rehearsal, error)
 	if err := CheckAddress(options.Address); err != nil {
 		return nil, err
 	}
-	definition, err := crd.V1()
+	definition, err := crd.Brief()
 	if err != nil {
 		return nil, err
 	}
