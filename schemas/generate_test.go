@@ -44,6 +44,7 @@ var documents = map[string]document{
 	"Preflight":       {reflect.TypeFor[report.Preflight](), "preflight -o json"},
 	"ReadDiff":        {reflect.TypeFor[report.ReadDiff](), "get --view diff -o json"},
 	"Snapshot":        {reflect.TypeFor[report.Snapshot](), "snapshot -o json"},
+	"Timeline":        {reflect.TypeFor[report.Timeline](), "timeline -o json"},
 	"Usage":           {reflect.TypeFor[report.Usage](), "du -o json"},
 	"Verification":    {reflect.TypeFor[report.Verification](), "verify -o json, and an archive's verification.json"},
 }

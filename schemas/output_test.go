@@ -57,6 +57,7 @@ func TestRealOutputConforms(t *testing.T) {
 		"preflight $TESTDATA/upgrade/candidates/installations-too-wide.json --demo",
 		"diff --demo", "diff --demo --summary",
 		"history configmaps feature-flags --demo",
+		"timeline --demo=accident", "timeline --demo --all",
 		"du --demo", "du --demo --by object",
 		"encryption --demo", "encryption --demo --retire key1 --encryption-provider-config $KEYS",
 		"snapshot $OUT/a.db --endpoints $ETCD",

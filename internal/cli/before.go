@@ -9,6 +9,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/demo"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 )
 
@@ -30,14 +31,17 @@ func (b *beforeFlags) registerRevision(cmd *cobra.Command) {
 // before opens the earlier state, to be read as after is. It returns nil if none is named.
 func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (_ *cluster.Target, err error) {
 	before := after
+	before.Chosen = cluster.Chosen{}
 	if b.path != "" {
 		before.Flags = after.Flags.File(b.path)
 	}
 	before.Revision, before.Flags = b.revision, before.Flags.At(b.revision)
 	switch {
 	case b.path != "":
-		before.Store, err = a.openFile(ctx, b.path)
+		before.Store, err = a.openFile(ctx, b.path, source.Options{})
 	case b.revision != 0:
+	case a.source.accident:
+		before.Store, err = a.keep(file.Read(ctx, "demo-nightly.db", bytes.NewReader(demo.AccidentNightly)))
 	case a.source.demo:
 		before.Store, err = a.keep(file.Read(ctx, "demo-before.db", bytes.NewReader(demo.Before)))
 	default:

@@ -44,7 +44,7 @@ The exit status is about the archive and the store, not about the migration:
 }
 
 func runEvidenceVerify(ctx context.Context, a *app, o evidenceVerifyOptions, path string) error {
-	if a.source.revision != 0 && !a.source.named() {
+	if (a.source.revision != 0 || !a.source.at.IsZero()) && !a.source.named() {
 		return fault.Errorf("add --file or --endpoints", "--revision is given, and no store to check")
 	}
 	trust, err := o.trust()

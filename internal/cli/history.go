@@ -23,8 +23,8 @@ func newHistoryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history (RESOURCE NAME | /KEY)",
 		Short: "Show each revision of an object, with what changed and who changed it",
-		Long: `History shows what compaction has left of one object, live or deleted, oldest
-first. The API server compacts every five minutes, so save a snapshot soon.
+		Long: `History shows the revisions of one object, live or deleted, oldest first. The API
+server compacts every five minutes; a data directory with --base goes further back.
 Writers are read from managedFields, in which clients choose their own names.`,
 		Example: `  etcdscope history configmap feature-flags --demo
   etcdscope history /registry/configmaps/shop/payment-gateway -f snapshot.db`,

@@ -48,7 +48,7 @@ objects, one a line, with the version that each is stored at.`,
 	choiceFlag(cmd, &o.Finding, "finding", "", "only objects that this rule names", objectRules...)
 	cmd.Flags().StringVar(&o.StoredAs, "stored-as", "", "only objects stored at this version")
 	cmd.Flags().StringVar(&o.grep, "grep", "", "only objects with a field name or value that matches this regular expression")
-	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "list deleted objects that are not yet compacted away")
+	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "list deleted objects as far back as the source reaches")
 	revealFlag(cmd, &o.Reveal)
 	cmd.MarkFlagsMutuallyExclusive("deleted", "finding")
 	return cmd
@@ -108,6 +108,9 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 		err = a.text(func(t *render.Text) {
 			t.Objects(list.Objects, render.ObjectColumns{Resource: o.Resource == nil, Deleted: o.Deleted, Wide: list.Columns})
 		})
+	}
+	if o.Deleted && list.Source.Reach != "" && o.output != "json" && o.output != "jsonl" {
+		a.warn("%s", list.Source.Reach)
 	}
 	if list.Unread > 0 {
 		a.warn("%s could not be read (sealed or damaged), and might match too", report.Count(list.Unread, "object"))

@@ -95,28 +95,36 @@ func (a *app) findOnNode(target *cluster.Target) error {
 // open gives a chosen target its store. It prints nothing.
 func (a *app) open(ctx context.Context, target cluster.Target) (_ cluster.Target, err error) {
 	switch s := &a.source; {
+	case s.accident:
+		target.Store, err = a.keep(openAccident(ctx, s.options()))
 	case s.demo:
-		target.Store, err = a.keep(file.Read(ctx, "demo-after.db", bytes.NewReader(demo.After)))
+		target.Store, err = a.keep(file.ReadWith(ctx, "demo-after.db", bytes.NewReader(demo.After), s.options()))
 	case s.file != "":
-		target.Store, err = a.openFile(ctx, s.file)
+		target.Store, err = a.openFile(ctx, s.file, s.options())
 	default:
 		s.live.Prefix = target.Scope()
 		target.Store, err = a.keep(live.Dial(ctx, s.live))
 	}
-	return target, err
+	if err != nil {
+		return target, err
+	}
+	return a.source.goBack(ctx, target)
 }
+
+// options say how to open the source, if it is a file.
+func (s *sourceFlags) options() source.Options { return source.Options{Base: s.base} }
 
 var errStdinIsTerminal = fault.Errorf("pipe a snapshot in, or give its path", "- names standard input, which is the terminal")
 
-func (a *app) openFile(ctx context.Context, path string) (source.Store, error) {
+func (a *app) openFile(ctx context.Context, path string, options source.Options) (source.Store, error) {
 	if path == "-" {
 		// A printed command repeats -f -, and would wait here if it is pasted with no pipe.
 		if _, typed := terminal(a.Stdin); typed {
 			return nil, errStdinIsTerminal
 		}
-		return a.keep(file.Read(ctx, "standard input", a.Stdin))
+		return a.keep(file.ReadWith(ctx, "standard input", a.Stdin, options))
 	}
-	return a.keep(file.Open(ctx, path))
+	return a.keep(file.OpenWith(ctx, path, options))
 }
 
 func (a *app) keep(store source.Store, err error) (source.Store, error) {

@@ -16,6 +16,7 @@ import (
 // sourceFlags choose the store and the way to read it.
 type sourceFlags struct {
 	flags *pflag.FlagSet
+	pastFlags
 
 	file, prefix, encryptionConfig, consistency string
 	demo                                        bool
@@ -34,7 +35,7 @@ func (s *sourceFlags) register(to *pflag.FlagSet) {
 	defer to.AddFlagSet(flags)
 	s.flags, s.consistency = flags, "l"
 	flags.StringVarP(&s.file, "file", "f", "", "read a snapshot, data directory or kine database, packed or not; - is standard input")
-	flags.BoolVar(&s.demo, "demo", false, "read the embedded sample cluster")
+	s.registerPast(flags)
 	flags.StringSliceVar(&s.live.Endpoints, "endpoints", nil, "read a live etcd (this and the TLS and user flags also come from ETCDCTL_*)")
 	flags.StringVar(&s.live.CACert, "cacert", "", "the CA of etcd's certificate")
 	flags.StringVar(&s.live.Cert, "cert", "", "the client certificate")
@@ -60,6 +61,9 @@ func (s *sourceFlags) named() bool {
 
 // settle checks the flags, and takes what they leave open from the environment.
 func (s *sourceFlags) settle() error {
+	if err := s.checkPast(); err != nil {
+		return err
+	}
 	endpoints := s.flags.Changed("endpoints")
 	switch {
 	case s.demo && (s.file != "" || endpoints) || s.file != "" && endpoints:

@@ -23,6 +23,7 @@ import (
 type Target struct {
 	Store    source.Store
 	Revision int64          // 0 is the newest
+	Chosen   Chosen         // set if Revision was picked by a time
 	Prefix   string         // only keys under it; "" is every key
 	Keys     *crypt.Keyring // may be nil
 	Quota    int64          // etcd's quota in bytes; 0 asks the store
@@ -121,11 +122,15 @@ func (c *Cluster) Source(ctx context.Context) (report.Source, error) {
 		return report.Source{}, err
 	}
 	caveats := slices.Clone(info.Caveats)
+	if c.Chosen.Revision == info.Revision {
+		caveats = append(caveats, c.Chosen.Note)
+	}
 	for _, name := range c.Elsewhere {
 		caveats = append(caveats, fmt.Sprintf("the API server keeps %s in another etcd, so their count here proves nothing", name))
 	}
 	return report.Source{
 		Type: string(info.Type), Location: info.Location, Revision: info.Revision, CompactRevision: info.CompactRevision,
+		OldestRevision: info.OldestRevision, Reach: info.Reach(),
 		Prefixes: slices.Sorted(slices.Values(c.Prefixes)), Integrity: string(info.Integrity),
 		SHA256: info.SHA256, ClusterID: info.ClusterID, Damage: info.Damage, Caveats: caveats,
 	}, nil

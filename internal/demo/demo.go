@@ -13,3 +13,14 @@ var Before []byte
 //
 //go:embed after.db.gz
 var After []byte
+
+// AccidentMember is a member's data directory, as tar.gz, after a namespace and a CRD were deleted
+// and the history was compacted.
+//
+//go:embed accident-member.tar.gz
+var AccidentMember []byte
+
+// AccidentNightly is a gzipped snapshot from before that, which the member's log reaches.
+//
+//go:embed accident-nightly.db.gz
+var AccidentNightly []byte

@@ -124,7 +124,7 @@ func (t *Text) storeCheck(check report.StoreCheck, recordedRevision int64) {
 	t.differing("changed", check.Changed)
 	t.differing("missing", check.Missing)
 	t.differing("added", check.Added)
-	if s := check.Source; check.Result == report.Fail && s.CompactRevision <= recordedRevision && recordedRevision < s.Revision {
+	if s := check.Source; check.Result == report.Fail && s.HistoryFrom() <= recordedRevision && recordedRevision < s.Revision {
 		t.Line()
 		t.Line(Strong.Of("next: "), Plain.Of(fmt.Sprintf("the store has moved on; --revision %d reads it as it was", recordedRevision)))
 	}

@@ -11,11 +11,7 @@ import (
 
 // History writes each revision of an object, oldest first, with its changes under it.
 func (t *Text) History(doc report.History) {
-	compacted := "never compacted"
-	if doc.Source.CompactRevision > 0 {
-		compacted = fmt.Sprintf("compacted at %d", doc.Source.CompactRevision)
-	}
-	t.Hang(Span{}, 0, Strong.Of(strings.Join(append(SourceFacts(doc.Source), compacted), " · ")))
+	t.Hang(Span{}, 0, Strong.Of(strings.Join(append(SourceFacts(doc.Source), HistoryStart(doc.Source)), " · ")))
 	t.Line(Strong.Of(doc.Key))
 	t.Line()
 	last := doc.Revisions[len(doc.Revisions)-1]

@@ -2,6 +2,8 @@
 // Scripts depend on them: fields are added, never renamed or removed.
 package report
 
+import "cmp"
+
 // SchemaVersion is the version of every document's layout.
 const SchemaVersion = 1
 
@@ -19,16 +21,28 @@ func NewHeader(kind string) Header { return Header{SchemaVersion, kind} }
 
 // Source says what was read.
 type Source struct {
-	Type            string   `json:"type"`
-	Location        string   `json:"location"`
-	Revision        int64    `json:"revision"`
-	CompactRevision int64    `json:"compactRevision"`
-	Prefixes        []string `json:"prefixes"`
-	Integrity       string   `json:"integrity"`
-	SHA256          string   `json:"sha256,omitempty"`
-	ClusterID       string   `json:"clusterID,omitempty"`
-	Damage          []string `json:"damage,omitempty"`
-	Caveats         []string `json:"caveats,omitempty"`
+	Type            string `json:"type"`
+	Location        string `json:"location"`
+	Revision        int64  `json:"revision"`
+	CompactRevision int64  `json:"compactRevision"`
+	// OldestRevision is set where a write-ahead log gives revisions from before the compaction.
+	OldestRevision int64 `json:"oldestRevision,omitzero"`
+	// Reach says how far back the source goes, and what would go further. It is empty if nothing is compacted.
+	Reach     string   `json:"-"`
+	Prefixes  []string `json:"prefixes"`
+	Integrity string   `json:"integrity"`
+	SHA256    string   `json:"sha256,omitempty"`
+	ClusterID string   `json:"clusterID,omitempty"`
+	Damage    []string `json:"damage,omitempty"`
+	Caveats   []string `json:"caveats,omitempty"`
+}
+
+// HistoryFrom returns the revision at which history starts, or 0 if all of it is there.
+func (s Source) HistoryFrom() int64 {
+	if s.OldestRevision == 1 {
+		return 0
+	}
+	return cmp.Or(s.OldestRevision, s.CompactRevision)
 }
 
 // Damaged reports whether records may be missing or altered.

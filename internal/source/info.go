@@ -1,6 +1,9 @@
 package source
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Type is the kind of store.
 type Type string
@@ -50,4 +53,16 @@ func (i Info) HistoryFrom() int64 {
 		return 0
 	}
 	return cmp.Or(i.OldestRevision, i.CompactRevision)
+}
+
+// Reach says how far back the source goes, and what would go further. It is empty if no history is lost.
+func (i Info) Reach() string {
+	switch from := i.HistoryFrom(); {
+	case from == 0:
+		return ""
+	case i.Salvaged:
+		return fmt.Sprintf("before revision %d this source has only what could be salvaged; for the rest, read a member's data directory with an older snapshot as --base", from)
+	default:
+		return fmt.Sprintf("this source reaches back to revision %d; %s", from, i.Type.FurtherBack())
+	}
 }

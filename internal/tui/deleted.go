@@ -51,8 +51,8 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 			return append([]line{plain("This prints it as YAML that kubectl create accepts:")}, toned(accent, export(i)).wrap(width, false)...)
 		},
 	}
-	if compacted := r.audit.Source.CompactRevision; compacted > 0 {
-		t.above = []line{plain(fmt.Sprintf("Deleted since revision %d. Compaction has taken what is older.", compacted))}
+	if compacted := r.audit.Source.HistoryFrom(); compacted > 0 {
+		t.above = []line{plain(fmt.Sprintf("Deleted since revision %d. What is older needs --base or --salvage.", compacted))}
 	}
 	t.actions = objectActions(func(i int) objectRef { return objectRef{key: rows[i].key} })[:2]
 	t.actions = append(t.actions, action{hint: hint{"c", "copy command"}, copy: func(i int) string { return export(i) }})

@@ -58,6 +58,9 @@ func (m *model) header() line {
 	if m.failure != nil {
 		right = append(toned(render.Warn+inverse, " OLD "), right...)
 	}
+	if m.stores.present != nil {
+		right = append(toned(render.Note+inverse, " PAST "), right...)
+	}
 	from := m.reading.audit.Source
 	facts, integrity := render.SourceFacts(from), render.Good
 	if from.Damaged() {
@@ -73,7 +76,7 @@ func (m *model) header() line {
 }
 
 func (m *model) tabs() (l line) {
-	for i, s := range sections {
+	for i, s := range sections() {
 		number, name := render.Faint.Of(fmt.Sprintf(" %d ", i+1)), render.Plain.Of(s.name+" ")
 		if m.roots[i] == m.stack[0] {
 			number.Tone, name.Tone = render.Note, render.Note

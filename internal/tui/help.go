@@ -11,7 +11,7 @@ var helpTopics = []struct {
 	{"EVERYWHERE", []hint{
 		{":NAME", "go to a resource by any of kubectl's names; tab completes"},
 		{":/KEY  :all", "go to one key; list every key"},
-		{"1 to 6", "the sections along the top"},
+		{"1 to 7", "the sections along the top"},
 		{"↑ ↓ j k", "move, as the wheel does; g G first, last; pgup pgdn"},
 		{"enter  esc", "open; go back, clear the filter, or cancel a scan"},
 		{"c", "copy the key or the command, through the terminal (OSC 52)"},
@@ -23,6 +23,9 @@ var helpTopics = []struct {
 		{"/", "keep the rows that have every word; !WORD leaves rows out"},
 		{"s  S", "sort by the next column; reverse"},
 		{"y  v", "YAML; the resource's migration"},
+	}},
+	{"IN THE TIMELINE", []hint{
+		{"enter  p", "open the whole cluster as it was then; return to the present"},
 	}},
 	{"IN AN OBJECT", []hint{
 		{"tab ← →", "stored vs served, stored, served, history, hex"},

@@ -21,8 +21,8 @@ func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, 
 		return nil, err
 	}
 	summary := report.Count(len(doc.Revisions), "revision") + ", newest first"
-	if doc.Source.CompactRevision > 0 {
-		summary += fmt.Sprintf("; the store is compacted at %d", doc.Source.CompactRevision)
+	if from := doc.Source.HistoryFrom(); from > 0 {
+		summary += fmt.Sprintf("; history starts at revision %d", from)
 	}
 	d := &document{above: []line{toned(render.Faint, summary)}}
 	for _, r := range slices.Backward(doc.Revisions) {

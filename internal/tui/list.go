@@ -87,6 +87,8 @@ func (s *list) press(m *model, key string) {
 func (s *list) act(m *model, a action) {
 	switch row, ok := s.row(); {
 	case !ok && !a.whole:
+	case a.do != nil:
+		a.do(m, row)
 	case a.copy != nil:
 		m.copy(a.copy(row))
 	default:

@@ -41,9 +41,11 @@ type section struct {
 	open func() screen
 }
 
-var sections = []section{
-	{"resources", newOverview}, {"findings", newFindings}, {"space", newSpace},
-	{"deleted", newDeleted}, {"encryption", newEncryption}, {"lost", newLost},
+func sections() []section {
+	return []section{
+		{"resources", newOverview}, {"findings", newFindings}, {"space", newSpace},
+		{"deleted", newDeleted}, {"encryption", newEncryption}, {"lost", newLost}, {"timeline", newTimeline},
+	}
 }
 
 // tick turns the spinner and redraws the progress.
@@ -57,7 +59,7 @@ const (
 func newModel(ctx context.Context, open func(context.Context) (Stores, error)) *model {
 	m := &model{open: open}
 	m.ctx, m.cancel = context.WithCancel(ctx)
-	for _, s := range sections {
+	for _, s := range sections() {
 		m.roots = append(m.roots, s.open())
 	}
 	m.stack = []screen{m.roots[0]}

@@ -69,7 +69,7 @@ func (m *model) goTo(words []string) {
 		return
 	}
 	name := strings.ToLower(words[0])
-	switch i := slices.IndexFunc(sections, func(s section) bool { return s.name == name }); {
+	switch i := slices.IndexFunc(sections(), func(s section) bool { return s.name == name }); {
 	case name == "q" || name == "quit":
 		m.command(tea.Quit)
 	case name == helpTitle:
@@ -90,7 +90,7 @@ func (m *model) goTo(words []string) {
 // typed in full is never completed to another.
 func completions(known []*cluster.Resource) []string {
 	names := []string{"q", "quit", helpTitle, allKeys}
-	for _, s := range sections {
+	for _, s := range sections() {
 		names = append(names, s.name)
 	}
 	for _, r := range known {

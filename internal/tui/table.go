@@ -47,6 +47,7 @@ type action struct {
 	// open returns nil where the row has nothing to open.
 	open func(row int) screen
 	copy func(row int) string
+	do   func(m *model, row int)
 	// whole is set if it is about the table, and so needs no row.
 	whole bool
 }

@@ -19,6 +19,8 @@ type Stores struct {
 	Now    cluster.Target
 	Before *cluster.Target // nil if there is nothing to compare with
 	Live   bool            // it can change, and a read that failed may work later
+
+	present *cluster.Target // what Now was before the timeline led into the past, or nil
 }
 
 // follows reports whether a later read can show something newer.

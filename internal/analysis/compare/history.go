@@ -14,6 +14,9 @@ import (
 func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal bool) (report.History, error) {
 	entries, err := listing.Revisions(ctx, c, name)
 	if err != nil {
+		if source, unknown := c.Source(ctx); unknown == nil {
+			err = listing.WithReach(err, source)
+		}
 		return report.History{}, err
 	}
 	doc := report.History{Header: report.NewHeader("History"), Key: string(entries[0].Key)}

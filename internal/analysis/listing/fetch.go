@@ -93,10 +93,13 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 		return nil, err
 	}
 	if failure != nil && !f.Source.Damaged() {
-		return nil, failure
+		return nil, WithReach(failure, f.Source)
 	}
 	if failure != nil {
 		f.Warnings = append(f.Warnings, failure.Error()+", but it may have been lost to the store's damage")
+	}
+	if request.Deleted && !request.Single() && f.Source.Reach != "" {
+		f.Warnings = append(f.Warnings, f.Source.Reach)
 	}
 	if request.readsValues() {
 		decoder := c.Decoder()
@@ -107,6 +110,14 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 		})
 	}
 	return f, nil
+}
+
+// WithReach adds to the hint of a "not found" how far back the source reaches, and what would reach further.
+func WithReach(err error, s report.Source) error {
+	if !errors.Is(err, ErrNotFound) || s.Reach == "" {
+		return err
+	}
+	return fault.WithHint(err, fault.Hint(err)+"; "+s.Reach)
 }
 
 func (f *Fetched) one(ctx context.Context, request FetchRequest) error {
@@ -218,7 +229,7 @@ func (f *Fetched) rewind(ctx context.Context, name Name) error {
 		began--
 	}
 	target := f.Cluster.Target
-	target.Revision = max(revisions[began].ModRevision-1, info.CompactRevision)
+	target.Revision = max(revisions[began].ModRevision-1, info.HistoryFrom())
 	warning := fmt.Sprintf("namespace %s was DELETED; this is what it held at revision %d", name.Name, target.Revision)
 	if began == 0 {
 		warning += ", when it was already being emptied"

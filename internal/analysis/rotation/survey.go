@@ -52,7 +52,7 @@ func Survey(ctx context.Context, c *cluster.Cluster, options Options) (report.Ke
 		}
 	}))
 	if err == nil {
-		err = c.History(ctx, source.Query{}, s.counter(func(row *report.KeyRow, _ []byte) { row.InHistory++ }))
+		err = c.History(ctx, source.Query{InDatabase: true}, s.counter(func(row *report.KeyRow, _ []byte) { row.InHistory++ }))
 	}
 	if err != nil {
 		return report.KeyUsage{}, err

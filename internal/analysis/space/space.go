@@ -49,6 +49,7 @@ func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, 
 	if err != nil {
 		return report.Usage{}, err
 	}
+	query.InDatabase = true
 	if err := c.History(ctx, query, t.historyCounter(c.Decoder(), info.CompactRevision)); err != nil {
 		return report.Usage{}, err
 	}

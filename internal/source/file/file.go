@@ -27,6 +27,7 @@ type input struct {
 	options  source.Options
 	layers   int          // of packing, opened so far
 	isBase   bool         // a data directory's log is then left unread
+	base     io.Reader    // if set, it holds what Options.Base names
 	notes    *source.Info // damage and caveats that the packing shows
 }
 
@@ -69,7 +70,13 @@ func Read(ctx context.Context, name string, r io.Reader) (source.Store, error) {
 
 // ReadWith is Read with options.
 func ReadWith(ctx context.Context, name string, r io.Reader, options source.Options) (source.Store, error) {
+	return ReadOver(ctx, name, r, nil, options)
+}
+
+// ReadOver is ReadWith for a base that comes as a stream too. Options.Base is then only its name.
+func ReadOver(ctx context.Context, name string, r, base io.Reader, options source.Options) (source.Store, error) {
 	in := newInput(name, options)
+	in.base = base
 	store, err := in.openPipe(ctx, func(w io.Writer) error {
 		_, err := io.Copy(w, r)
 		return err

@@ -71,7 +71,11 @@ func (in input) openMember(ctx context.Context, openDatabase func(input) (source
 	if err == nil && in.options.Base != "" {
 		base := newInput(in.options.Base, source.Options{Export: true})
 		base.isBase = true
-		member.Base, err = base.openPath(ctx, base.location)
+		if in.base != nil {
+			member.Base, err = base.openStream(ctx, in.base, nil)
+		} else {
+			member.Base, err = base.openPath(ctx, base.location)
+		}
 		err = explain(ctx, "the base "+base.location, err)
 	}
 	if err != nil {
