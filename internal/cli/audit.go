@@ -58,7 +58,13 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
 }
 
 func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error {
-	o.Objects = o.output == "json" && !o.summary
+	o.Objects, o.Whole = o.output == "json" && !o.summary, o.output == "wide"
+	depth := render.InBrief
+	if o.Whole {
+		depth = render.InFull
+	} else if len(names) > 0 {
+		depth = render.InDetail
+	}
 	result, err := read(ctx, a, func(c *cluster.Cluster) (_ *audit.Result, err error) {
 		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
 			return nil, err
@@ -74,9 +80,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 	case o.output == "prometheus":
 		err = render.Prometheus(a.Stdout, doc)
 	default:
-		err = emit(a, o.output, doc, func(t *render.Text, doc report.Audit) {
-			t.Audit(doc, o.output == "wide" || len(names) > 0)
-		})
+		err = emit(a, o.output, doc, func(t *render.Text, doc report.Audit) { t.Audit(doc, depth) })
 	}
 	if err != nil {
 		return err

@@ -7,14 +7,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/version"
 )
@@ -30,6 +28,7 @@ type Environment struct {
 // app is what the commands share.
 type app struct {
 	Environment
+	args    []string
 	source  sourceFlags
 	noColor bool
 	chosen  cluster.Target
@@ -42,7 +41,7 @@ type app struct {
 func Main(args []string, env Environment) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	a := &app{Environment: env}
+	a := &app{Environment: env, args: args}
 	root := newRootCommand(a)
 	root.SetArgs(args)
 	status := make(chan int, 1)
@@ -91,7 +90,7 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
   etcdscope audit -f snapshot.db
   sudo etcdscope verify crontabs.example.com --retire v1alpha1`,
 		Version:           version.String(),
-		PersistentPreRunE: refuseEmpty,
+		PersistentPreRunE: a.checkFlags,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 	}
@@ -114,17 +113,4 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		command.GroupID = title
 	}
 	root.AddCommand(commands...)
-}
-
-// refuseEmpty keeps an unset shell variable from picking another store, or an easier question.
-func refuseEmpty(cmd *cobra.Command, args []string) error {
-	if slices.Contains(args, "") {
-		return fault.Errorf("is a shell variable unset?", "an argument is empty")
-	}
-	for _, name := range []string{"file", "endpoints", "encryption-provider-config", "before", "retire", "to", "stored-as", "sign", "allowed-signers"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
-			return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
-		}
-	}
-	return nil
 }

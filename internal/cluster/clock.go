@@ -4,7 +4,11 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // Clock is the store's own time: the newest that its objects tell. etcd records no time, and this
@@ -13,9 +17,28 @@ type Clock struct{ newest int64 }
 
 // Observe moves the clock forward to what a value of a Kubernetes resource tells.
 func (c *Clock) Observe(value *decode.Value) {
-	if value.Err == nil {
-		c.newest = max(c.newest, value.Meta.Created)
+	if value.Err != nil {
+		return
 	}
+	c.newest = max(c.newest, value.Meta.Created)
+	// A quiet cluster creates nothing, but its control plane renews these every few seconds.
+	if value.Kind == "Lease" && string(value.Meta.Namespace) == metav1.NamespaceSystem {
+		lease, _, _ := value.Object() // one that is unreadable tells no time
+		renewed, _, _ := unstructured.NestedString(lease, "spec", "renewTime")
+		if at, err := time.Parse(time.RFC3339, renewed); err == nil {
+			c.newest = max(c.newest, at.Unix())
+		}
+	}
+}
+
+// LeaseClock reads only the control plane's leases. That is quick, and as good where it runs.
+func (c *Cluster) LeaseClock(ctx context.Context) (clock Clock, err error) {
+	decoder, folder := c.Decoder(), c.Named("leases.coordination.k8s.io").FolderOf(metav1.NamespaceSystem)
+	err = c.View.Scan(ctx, source.Query{Prefix: folder}, source.Each(func(record source.Record) error {
+		clock.Observe(decoder.Read(record.Key, record.Value))
+		return nil
+	}))
+	return clock, err
 }
 
 // Merge moves the clock forward to another.

@@ -114,9 +114,9 @@ func parseCRD(value *decode.Value) (*schema.CRD, error) {
 		return nil, value.Err
 	}
 	if value.Encryption == nil {
-		return schema.Parse(value.Plain) // the record's own bytes, which last as long as the store
+		return schema.Parse(value.Document()) // the record's own bytes, which last as long as the store
 	}
-	return schema.Parse(slices.Clone(value.Plain))
+	return schema.Parse(slices.Clone(value.Document()))
 }
 
 // addCustom goes by the name in the CRD's key, which survives damage to its value.

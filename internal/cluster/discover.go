@@ -22,6 +22,8 @@ func (d *directory) discover(prefix, key string, value *decode.Value) (*Resource
 		}
 		return nil, nil
 	}
+	// Other programs keep JSON in etcd too. It counts where it has a name, and lies where a built-in would.
+	ok = ok || found.prefix == prefix && len(value.Meta.Name) > 0
 	if !ok || len(found.folder) <= len(prefix) || found.prefix != prefix && value.Encoding != decode.Protobuf {
 		if found, ok = guessLayout(prefix, key, value); !ok {
 			return nil, nil

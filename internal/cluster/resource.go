@@ -81,7 +81,7 @@ func (r *Resource) Damage(value *decode.Value) error {
 	case report.Builtin:
 		fits = r.Internal || value.Kind == r.Kind && sameGroup(group, r.Group)
 	case report.Custom:
-		fits = group == r.Group && value.Encoding != decode.Protobuf
+		fits = group == r.Group && value.Encoding != decode.Protobuf && value.Encoding != decode.YAML
 	default:
 		fits = true
 	}

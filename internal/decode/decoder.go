@@ -66,6 +66,9 @@ func (d *Decoder) read(key, stored []byte, deep bool) *Value {
 	case v.Plain[0] == '{' || bytes.HasPrefix(bytes.TrimLeft(v.Plain, " \t\r\n"), []byte("{")):
 		v.Encoding = JSON
 		v.Err = v.readJSON(v.Plain, deep)
+	case looksLikeYAML(v.Plain):
+		v.Encoding = YAML
+		v.Err = v.readYAML(deep)
 	default:
 		v.Err = errEncoding
 	}

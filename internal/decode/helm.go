@@ -1,125 +1,136 @@
 package decode
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
+	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/gzip"
 	corev1 "k8s.io/api/core/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 )
 
 // MaxHelmReleaseBytes bounds a release once unpacked. Packed, it must fit a Secret's 1 MiB.
 const MaxHelmReleaseBytes = 32 << 20
 
-// HelmRelease is the deployed revision of a release.
-type HelmRelease struct {
-	Name, Namespace string
-	// Objects has each type in the manifest once, sorted. Hooks are left out: an upgrade runs the new chart's.
-	Objects []TypeName
+var errHelmJSON = errors.New("it is not valid JSON")
+
+// HelmRecord is one revision of a release, as its labels describe it. It holds as long as its Value.
+type HelmRecord struct {
+	Name, Status string
+	Revision     int
+
+	packed []byte
 }
 
-// ReadHelmRelease reads a Secret or ConfigMap in which Helm keeps a deployed release.
-// For any other value ok is false, and that answer is cheap. With an error ok is false too,
-// but the release is still named.
-func ReadHelmRelease(v *Value) (release HelmRelease, ok bool, err error) {
-	labels, packed := v.helmRecord()
-	if labels["owner"] != "helm" || labels["status"] != "deployed" || len(packed) == 0 {
-		return HelmRelease{}, false, nil
+// HelmRecord reads the labels of a Secret or ConfigMap that Helm would take for its own. It unpacks nothing.
+func (v *Value) HelmRecord() (record HelmRecord, ok bool) {
+	if v.Err != nil || v.APIVersion != "v1" || v.Kind != "Secret" && v.Kind != "ConfigMap" {
+		return HelmRecord{}, false
 	}
-	release = HelmRelease{Name: cmp.Or(labels["name"], string(v.Meta.Name)), Namespace: string(v.Meta.Namespace)}
-	manifest, err := unpackManifest(packed)
-	if err == nil {
-		release.Objects, err = manifestTypes(manifest)
-	}
-	return release, err == nil, err
+	labels, packed := v.labelsAndRelease()
+	revision, _ := strconv.Atoi(labels["version"]) // without one, it counts as the oldest
+	return HelmRecord{cmp.Or(labels["name"], string(v.Meta.Name)), labels["status"], revision, packed}, labels["owner"] == "helm"
 }
 
-// helmRecord returns the labels and the release of a value that could be Helm's.
-func (v *Value) helmRecord() (labels map[string]string, packed []byte) {
-	if v.Err != nil || v.APIVersion != "v1" || v.Kind != "Secret" && v.Kind != "ConfigMap" || !bytes.Contains(v.body, []byte("deployed")) {
+func (v *Value) labelsAndRelease() (labels map[string]string, packed []byte) {
+	if v.Encoding != Protobuf {
+		// A value that does not decode gives nil, and Read reports it.
+		switch object, _ := v.unmarshalJSON(v.body); record := object.(type) {
+		case *corev1.Secret:
+			return record.Labels, record.Data["release"]
+		case *corev1.ConfigMap:
+			return record.Labels, []byte(record.Data["release"])
+		}
 		return nil, nil
 	}
-	// A value that does not decode gives nil, and Read reports it.
-	var object unmarshaler
-	if v.Encoding == Protobuf {
-		object, _ = v.unmarshalProtobuf(v.kind)
-	} else {
-		object, _ = v.unmarshalJSON(v.body)
-	}
-	switch record := object.(type) {
-	case *corev1.Secret:
-		if record.Type == "helm.sh/release.v1" {
-			return record.Labels, record.Data["release"]
+	// Unmarshal would copy the data, and most revisions are never unpacked.
+	const metadataField, dataField, labelsField = 1, 2, 11
+	labels = map[string]string{}
+	for object := (cursor{rest: v.body}); object.next(); {
+		switch object.number {
+		case metadataField:
+			for meta := (cursor{rest: object.data}); meta.next(); {
+				if meta.number == labelsField {
+					name, value := pair(meta.data)
+					labels[string(name)] = string(value)
+				}
+			}
+		case dataField:
+			if name, value := pair(object.data); string(name) == "release" {
+				packed = value
+			}
 		}
-	case *corev1.ConfigMap:
-		return record.Labels, []byte(record.Data["release"])
 	}
-	return nil, nil
+	return labels, packed
 }
 
-func unpackManifest(packed []byte) (string, error) {
-	document, err := base64.StdEncoding.AppendDecode(nil, packed)
+// HelmReader unpacks releases, reusing its memory. The zero value is ready.
+type HelmReader struct {
+	unzip            gzip.Reader
+	zipped, manifest []byte
+	document         bytes.Buffer
+}
+
+// Types returns each type in a release's manifest once, sorted. Hooks are left out: an upgrade runs
+// the new chart's. With an error, it returns the types of the documents that could be read.
+func (r *HelmReader) Types(record HelmRecord) ([]TypeName, error) {
+	document, err := r.unpack(record.packed)
+	if err == nil {
+		err = r.findManifest(document)
+	}
 	if err != nil {
-		return "", errors.New("the Helm release is not base64")
+		return nil, err
+	}
+	return manifestTypes(r.manifest)
+}
+
+func (r *HelmReader) unpack(packed []byte) (_ []byte, err error) {
+	if r.zipped, err = base64.StdEncoding.AppendDecode(r.zipped[:0], packed); err != nil {
+		return nil, errors.New("it is not base64, or is cut short")
 	}
 	// Helm also reads releases from before it compressed them.
-	if unzipped, err := gzip.NewReader(bytes.NewReader(document)); err == nil {
-		if document, err = io.ReadAll(io.LimitReader(unzipped, MaxHelmReleaseBytes+1)); err != nil {
-			return "", errors.New("the Helm release's gzip stream is damaged")
-		}
+	if !bytes.HasPrefix(r.zipped, []byte("\x1f\x8b")) {
+		return r.zipped, nil
 	}
-	if len(document) > MaxHelmReleaseBytes {
-		return "", fmt.Errorf("the Helm release unpacks to over the limit of %d MiB", MaxHelmReleaseBytes>>20)
+	r.document.Reset()
+	if err = r.unzip.Reset(bytes.NewReader(r.zipped)); err == nil {
+		_, err = r.document.ReadFrom(io.LimitReader(&r.unzip, MaxHelmReleaseBytes+1))
 	}
-	var release struct{ Manifest string }
-	if json.Unmarshal(document, &release) != nil {
-		return "", errors.New("the Helm release is not valid JSON")
+	switch {
+	case err != nil:
+		return nil, errors.New("its gzip stream is damaged or cut short")
+	case r.document.Len() > MaxHelmReleaseBytes:
+		return nil, fmt.Errorf("it unpacks to over the limit of %d MiB", MaxHelmReleaseBytes>>20)
 	}
-	return release.Manifest, nil
+	return r.document.Bytes(), nil
 }
 
-func manifestTypes(manifest string) ([]TypeName, error) {
-	found := map[TypeName]bool{}
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(manifest)))
-	for position := 1; ; position++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		var object map[string]any
-		if err != nil || yaml.Unmarshal(document, &object) != nil {
-			return nil, fmt.Errorf("document %d of the Helm release's manifest is not a YAML object", position)
-		}
-		collectTypes(found, object, TypeName{})
+func (r *HelmReader) findManifest(document []byte) error {
+	r.manifest = r.manifest[:0]
+	// The decoder reads a Buffer in place.
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(document), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if open, err := tokens.ReadToken(); err != nil || open.Kind() != '{' {
+		return errHelmJSON
 	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b TypeName) int {
-		return cmp.Or(cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Kind, b.Kind))
-	}), nil
-}
-
-// collectTypes adds the type of an object, or of a list's items. These may leave theirs to the list.
-func collectTypes(found map[TypeName]bool, object map[string]any, implied TypeName) {
-	apiVersion, _ := object["apiVersion"].(string)
-	kind, _ := object["kind"].(string)
-	name := cmp.Or(TypeName{apiVersion, kind}, implied)
-	items, hasItems := object["items"].([]any)
-	if itemKind, isList := strings.CutSuffix(name.Kind, "List"); isList && hasItems {
-		for _, item := range items {
-			member, _ := item.(map[string]any)
-			collectTypes(found, member, TypeName{name.APIVersion, itemKind})
+	for tokens.PeekKind() != '}' {
+		name, err := tokens.ReadToken()
+		if err != nil {
+			return errHelmJSON
 		}
-	} else if name.APIVersion != "" && name.Kind != "" {
-		found[name] = true
+		isManifest := name.String() == "manifest"
+		value, err := tokens.ReadValue()
+		switch {
+		case err != nil, isManifest && value.Kind() != '"' && value.Kind() != 'n':
+			return errHelmJSON
+		case isManifest && value.Kind() == '"':
+			// The only error left is for bytes that are not UTF-8, which it replaces as Helm does.
+			r.manifest, _ = jsontext.AppendUnquote(r.manifest[:0], value)
+		}
 	}
+	return nil
 }

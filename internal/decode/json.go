@@ -107,10 +107,10 @@ func (v *Value) readCBOR(deep bool) error {
 	return v.readJSON(document, deep)
 }
 
-// Body returns a sound JSON or CBOR value as JSON with its metadata emptied, and otherwise nil.
+// Body returns a sound JSON, CBOR or YAML value as JSON with its metadata emptied, and otherwise nil.
 // The next call reuses the memory.
 func (v *Value) Body() []byte {
-	if v.Err != nil || v.Encoding != JSON && v.Encoding != CBOR {
+	if v.Err != nil || v.Encoding != JSON && v.Encoding != CBOR && v.Encoding != YAML {
 		return nil
 	}
 	if v.metaEnd == 0 {

@@ -16,6 +16,7 @@ const (
 	JSON      Encoding = "json"
 	Protobuf  Encoding = "protobuf"
 	CBOR      Encoding = "cbor"
+	YAML      Encoding = "yaml"
 	Encrypted Encoding = "encrypted"
 	Unknown   Encoding = "unknown"
 )
@@ -38,7 +39,7 @@ type Value struct {
 
 	decoder *Decoder
 	kind    *kind
-	// body is the message inside a protobuf envelope; for JSON and CBOR, the object as JSON.
+	// body is the message inside a protobuf envelope; for the other encodings, the object as JSON.
 	body []byte
 	// metaStart and metaEnd bound the value of metadata in a JSON body.
 	metaStart, metaEnd int

@@ -13,6 +13,7 @@ import (
 const (
 	widestLabel = 32
 	fieldsShown = 3
+	keysShown   = 5
 )
 
 func sectionTone(section report.Section) Tone {
@@ -25,8 +26,19 @@ func sectionTone(section report.Section) Tone {
 	return Warn
 }
 
-// Audit writes the report for people. In detail, each finding has its rule, keys and hint.
-func (t *Text) Audit(doc report.Audit, detail bool) {
+// Depth says how much of a report is shown.
+type Depth int
+
+// The depths.
+const (
+	InBrief  Depth = iota
+	InDetail       // each finding has its rule, its hint and some keys
+	InFull         // nothing is folded or cut
+)
+
+// Audit writes the report for people.
+func (t *Text) Audit(doc report.Audit, depth Depth) {
+	detail := depth > InBrief
 	more := []string{report.Count(doc.Keys, "key")}
 	if doc.Namespace != "" {
 		more[0] += " in namespace " + doc.Namespace
@@ -35,7 +47,7 @@ func (t *Text) Audit(doc report.Audit, detail bool) {
 		more = append(more, fmt.Sprintf("%d encrypted, not opened", doc.Sealed))
 	}
 	t.Source(doc.Source, more...)
-	v := auditView{Text: t, doc: doc, detail: detail, resources: map[string]report.Resource{}, column: 20}
+	v := auditView{Text: t, doc: doc, detail: detail, full: depth == InFull, resources: map[string]report.Resource{}, column: 20}
 	for _, resource := range doc.Resources {
 		v.resources[resource.Name] = resource
 	}
@@ -64,10 +76,10 @@ func (t *Text) Audit(doc report.Audit, detail bool) {
 
 type auditView struct {
 	*Text
-	doc       report.Audit
-	resources map[string]report.Resource
-	detail    bool
-	column    int
+	doc          report.Audit
+	resources    map[string]report.Resource
+	detail, full bool
+	column       int
 }
 
 // byResource keeps each resource's findings together, in the order of its first.
@@ -111,7 +123,7 @@ func (v auditView) lines(f report.Finding) (lines []Span) {
 		return lines
 	}
 	for i, key := range f.Keys {
-		if i == 5 {
+		if i == keysShown && !v.full {
 			lines = append(lines, Faint.Of(fmt.Sprintf("and %d more", f.Count-i)))
 			break
 		}
@@ -125,17 +137,26 @@ func (v auditView) fields(f report.Finding, r report.Resource) (lines []Span) {
 		if i == fieldsShown && !v.detail && len(f.Fields) > i+1 {
 			return append(lines, Faint.Of("and more fields"))
 		}
-		lines = append(lines, Plain.Of(fmt.Sprintf("%s on %d of %d", FieldText(field), field.Count, r.Objects)))
+		text := FieldText(field)
+		if v.full {
+			text = wholeField(field)
+		}
+		lines = append(lines, Plain.Of(fmt.Sprintf("%s on %d of %d", text, field.Count, r.Objects)))
 	}
 	return lines
 }
 
-// FieldText writes a field as people read it, with its default if it has one.
+// FieldText writes a field as people read it, with the start of its default if it has one.
 func FieldText(field report.Field) string {
+	field.Value = []byte(ansi.Truncate(Safe(string(field.Value)), 40, "…"))
+	return wholeField(field)
+}
+
+func wholeField(field report.Field) string {
 	if len(field.Value) == 0 {
 		return field.Path.String()
 	}
-	return field.Path.String() + " = " + ansi.Truncate(Safe(string(field.Value)), 40, "…")
+	return field.Path.String() + " = " + string(field.Value)
 }
 
 // byRule gives a line to each rule, however many resources it names.
@@ -161,31 +182,40 @@ func (v auditView) byRule(findings []report.Finding) {
 	}
 }
 
-// summary folds the resources that need nothing into one line.
+// auditScope keeps a quiet report from being read as a healthy cluster.
+const auditScope = "This covers what etcd stores. It does not say that the cluster is healthy."
+
+// summary counts the resources that need nothing, and says what that covers. In full, it names them.
 func (v auditView) summary(findings []report.Finding) {
-	quiet, custom, complete := 0, 0, 0
+	found := map[string]bool{}
+	for _, finding := range findings {
+		found[finding.Resource] = true
+	}
+	var quiet, complete, migrated []string
+	custom := 0
 	for _, r := range v.doc.Resources {
 		if r.Type == report.Custom {
 			custom++
 		}
-		if r.Migration == report.Complete {
-			complete++
+		if r.Verify == report.Pass {
+			complete = append(complete, r.Name)
+		} else if r.Migration == report.Complete {
+			migrated = append(migrated, r.Name)
 		}
-		if !slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Resource == r.Name }) {
-			quiet++
+		if !found[r.Name] && r.Unknown == 0 && !v.doc.Source.Damaged() {
+			quiet = append(quiet, r.Name)
 		}
 	}
-	var summary []string
-	if quiet > 0 && !v.doc.Source.Damaged() {
-		summary = append(summary, fmt.Sprintf("no finding for %d of %s", quiet, report.Count(len(v.doc.Resources), "resource")))
+	v.Line()
+	count := func(names []string, named bool, format string, args ...any) {
+		if text := fmt.Sprintf(format, args...); len(names) > 0 && named {
+			v.Hang(Span{}, 0, Plain.Of(text+": "+strings.Join(names, ", ")))
+		} else if len(names) > 0 {
+			v.Hang(Span{}, 0, Plain.Of(text))
+		}
 	}
-	if complete > 0 {
-		summary = append(summary, fmt.Sprintf("migration complete for %d of %s", complete, report.Count(custom, "CRD")))
-	}
-	if len(summary) > 0 || !v.detail {
-		v.Line()
-	}
-	if len(summary) > 0 {
-		v.Hang(Span{}, 0, Plain.Of(strings.Join(summary, "; ")))
-	}
+	count(quiet, v.full, "no rule was raised for %d of %s", len(quiet), report.Count(len(v.doc.Resources), "resource"))
+	count(complete, v.full, "migration complete for %d of %s", len(complete), report.Count(custom, "CRD"))
+	count(migrated, true, "objects migrated, but verify does not pass yet, for %s", report.Count(len(migrated), "CRD"))
+	v.Hang(Span{}, 0, Faint.Of(auditScope))
 }

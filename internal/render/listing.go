@@ -18,7 +18,7 @@ func (t *Text) Resources(resources []report.Resource, wide bool) {
 	}
 	t.Table(titles, func(yield func([]Span) bool) {
 		for _, r := range resources {
-			row := []Span{Plain.Of(r.Name), Plain.Of(strconv.Itoa(r.Objects)), MigrationTone(r.Migration).Of(string(r.Migration)), Plain.Of(StoredAs(r))}
+			row := []Span{Plain.Of(r.Name), Plain.Of(strconv.Itoa(r.Objects)), State(r), Plain.Of(StoredAs(r))}
 			if wide {
 				row = append(row, Plain.Of(string(r.Type)), Plain.Of(r.Kind), Plain.Of(Bytes(r.Bytes)), Plain.Of(r.StorageVersion), Plain.Of(strings.Join(r.StoredVersions, ",")))
 			}
@@ -44,9 +44,12 @@ func StoredAs(r report.Resource) string {
 	return strings.Join(parts, " ")
 }
 
-// MigrationTone is the colour of a migration state.
-func MigrationTone(state report.Migration) Tone {
-	return map[report.Migration]Tone{report.Broken: Bad, report.Incomplete: Warn, report.MigrationUnknown: Warn, report.Untrimmed: Note, report.Complete: Good}[state]
+// State is a resource's migration state, in its colour.
+func State(r report.Resource) Span {
+	if r.Verify == report.Pass {
+		return Good.Of(r.State())
+	}
+	return map[report.Migration]Tone{report.Broken: Bad, report.Incomplete: Warn, report.MigrationUnknown: Warn, report.Untrimmed: Note, report.Complete: Note}[r.Migration].Of(r.State())
 }
 
 // ObjectColumns chooses what a table of objects shows.

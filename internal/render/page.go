@@ -92,7 +92,7 @@ func headerFacts(page report.Page) []fact {
 			findings = append(findings, report.Count(count, strings.Replace(string(severity), "info", "note", 1)))
 		}
 	}
-	facts = append(facts, fact{"Findings", cmp.Or(strings.Join(findings, ", "), "none")})
+	facts = append(facts, fact{"Findings", cmp.Or(strings.Join(findings, ", "), "no rule was raised")})
 	if record := page.Evidence; record != nil {
 		facts = append(facts, fact{"Limited to", strings.Join(record.Scope.Resources, ", ")},
 			fact{"Recorded", record.Created.Format(time.DateTime + " MST")}, fact{"Note", record.Note})
@@ -161,6 +161,7 @@ func lossMeaning(effect report.Effect) string {
 func method(page report.Page) []string {
 	steps := []string{
 		fmt.Sprintf("The figures come from the bytes in etcd at revision %d. No API server was asked, and nothing was sampled.", page.Audit.Source.Revision),
+		"The verdict is about storage migrations. " + auditScope,
 		"An object's version is the apiVersion in its stored bytes. status.storedVersions and a migration's status are claims, and were checked against it.",
 		"Read-time defaults were computed from each CRD's schema. No webhook was called.",
 		"What was damaged, or encrypted and not opened, counts as unknown and never as passed.",

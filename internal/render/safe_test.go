@@ -78,8 +78,8 @@ func TestReportsAreInert(t *testing.T) {
 		}
 		var shown, metrics bytes.Buffer
 		out := NewText(&shown, 80, false)
-		out.Audit(doc, true)
-		out.Audit(doc, false)
+		out.Audit(doc, InFull)
+		out.Audit(doc, InBrief)
 		out.Resources(doc.Resources, true)
 		out.Objects(slices.Values([]report.Object{{Key: text, APIVersion: text, Cells: []string{text}}}), ObjectColumns{Wide: []string{text}})
 		testkit.Check(t, out.Flush())

@@ -72,9 +72,19 @@ type Resource struct {
 	StorageVersion string       `json:"storageVersion,omitempty"`
 	StoredVersions []string     `json:"storedVersions,omitempty"`
 	Migration      Migration    `json:"migration,omitempty"`
+	// Verify is the result that verify gives for a custom resource. It asks more than Migration does.
+	Verify Result `json:"verify,omitempty"`
 	// CRDError says why a custom resource's CRD could not be read.
 	CRDError string    `json:"crdError,omitempty"`
 	Versions []Version `json:"versions"`
+}
+
+// State is Migration as people read it. "complete" is kept for what verify passes.
+func (r Resource) State() string {
+	if r.Migration == Complete && r.Verify != Pass {
+		return "migrated"
+	}
+	return string(r.Migration)
 }
 
 // Version returns the census of one version, which is zero if nothing names it.

@@ -45,6 +45,7 @@ type Section string
 const (
 	BrokenNow        Section = "BROKEN NOW"
 	RewriteLosesData Section = "DO NOT MIGRATE YET: A REWRITE LOSES DATA"
+	WriteLosesData   Section = "A WRITE THROUGH ANOTHER VERSION LOSES DATA"
 	KeepOldVersion   Section = "DO NOT REMOVE THE OLD VERSION"
 	CannotTell       Section = "CANNOT TELL"
 	NotTrimmed       Section = "MIGRATED, NOT TRIMMED"
@@ -54,7 +55,7 @@ const (
 )
 
 // Sections lists them by what to do first.
-var Sections = []Section{BrokenNow, RewriteLosesData, KeepOldVersion, CannotTell, NotTrimmed, StoredNotSeen, WorthALook, SeenNotStored}
+var Sections = []Section{BrokenNow, RewriteLosesData, WriteLosesData, KeepOldVersion, CannotTell, NotTrimmed, StoredNotSeen, WorthALook, SeenNotStored}
 
 // Brief says what stands for a finding in a short report.
 type Brief int

@@ -185,6 +185,15 @@ func (c *CRD) asV1(internal *apiextensions.CustomResourceDefinition, err error) 
 	return out, nil
 }
 
+// WebhookClient says how the API server reaches the conversion webhook. It is zero if the CRD does not say.
+func (c *CRD) WebhookClient() apiextensions.WebhookClientConfig {
+	definition, err := c.definition()
+	if err != nil || definition.Spec.Conversion == nil || definition.Spec.Conversion.WebhookClientConfig == nil {
+		return apiextensions.WebhookClientConfig{}
+	}
+	return *definition.Spec.Conversion.WebhookClientConfig
+}
+
 // Version returns the named version, or nil if the CRD does not define it.
 func (c *CRD) Version(name string) *Version {
 	if i := slices.IndexFunc(c.Versions, func(v *Version) bool { return v.Name == name }); i >= 0 {

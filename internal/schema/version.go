@@ -17,9 +17,10 @@ type Version struct {
 	Name            string
 	Served, Storage bool
 
-	crd    *CRD
-	schema func() *lazySchema
-	own    lazySchema
+	crd      *CRD
+	schema   func() *lazySchema
+	own      lazySchema
+	narrower func() []*Version
 }
 
 // compiled is a schema in the forms that reading needs.
@@ -40,6 +41,7 @@ func newVersion(c *CRD, h versionHeadline) *Version {
 	v.schema = sync.OnceValue(func() *lazySchema {
 		return &c.Versions[slices.IndexFunc(c.Versions, func(other *Version) bool { return other.standIn() == v.standIn() })].own
 	})
+	v.narrower = sync.OnceValue(v.findNarrower)
 	return v
 }
 

@@ -37,11 +37,15 @@ func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]fieldpath.Path, error
 	if storage == nil || storage == v || v.crd.Webhook {
 		return nil, nil
 	}
+	return w.lostThrough(v, storage, body)
+}
+
+func (w *Walker) lostThrough(v, other *Version, body []byte) ([]fieldpath.Path, error) {
 	from, err := v.compiled()
 	if err != nil {
 		return nil, err
 	}
-	to, err := storage.compiled()
+	to, err := other.compiled()
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +54,7 @@ func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]fieldpath.Path, error
 		return nil, nil
 	}
 	if !w.scan.run(body, v.crd.Kind, from.root, to.root) {
-		return v.lostByConverting(body, storage)
+		return v.lostByConverting(body, other)
 	}
 	lost := w.scan.lost.paths()
 	slices.Sort(lost)
@@ -66,12 +70,12 @@ func (v *Version) readJSON(body []byte) (map[string]any, Effect, error) {
 	return v.Read(stored)
 }
 
-func (v *Version) lostByConverting(body []byte, storage *Version) ([]fieldpath.Path, error) {
+func (v *Version) lostByConverting(body []byte, other *Version) ([]fieldpath.Path, error) {
 	served, effect, err := v.readJSON(body)
 	if err != nil {
 		return nil, err
 	}
-	_, pruned, err := v.Convert(served, storage)
+	_, pruned, err := v.Convert(served, other)
 	if err != nil {
 		return nil, err
 	}

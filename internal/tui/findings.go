@@ -17,7 +17,7 @@ func findings(_ context.Context, r *reading) (*table, error) {
 	rows := r.audit.Findings
 	census := func(i int) *audit.Census { return r.audit.Census(rows[i].Resource) }
 	return &table{
-		size: len(rows), empty: "no rule has found anything",
+		size: len(rows), empty: "no rule was raised; that does not say that the cluster is healthy",
 		columns: []column{
 			{title: "severity", rank: func(i int) int64 { return int64(i) }, cell: func(i int) line { return line{severity(rows[i].Severity)} }},
 			{title: "rule", cell: func(i int) line { return toned(ruleTone(rows[i].Severity), rows[i].Rule) }},

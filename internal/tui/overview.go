@@ -89,7 +89,7 @@ func (s summary) quiet() bool { return s.weight() == 0 }
 func (s summary) state() render.Span {
 	switch {
 	case s.Migration != "" && (s.Migration != report.Complete || s.quiet()):
-		return render.MigrationTone(s.Migration).Of(string(s.Migration))
+		return render.State(s.Resource)
 	case s.quiet():
 		return render.Plain.Of("-")
 	}
@@ -104,7 +104,7 @@ func (s summary) detail(width int) (lines []line) {
 		lines = append(lines, hang(line{severity(finding.Severity)}.fit(8), plain(finding.Message), width)...)
 	}
 	if lines == nil {
-		return []line{toned(render.Faint, "no finding for "+s.Name)}
+		return []line{toned(render.Faint, "no rule was raised for "+s.Name)}
 	}
 	return lines
 }

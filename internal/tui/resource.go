@@ -48,7 +48,8 @@ func definitionOf(r *reading, resource *cluster.Resource) screen {
 func versions(s summary) []line {
 	facts := []render.Span{render.Strong.Of(s.Kind), render.Plain.Of(string(s.Type)), render.Plain.Of(report.Count(s.Objects, "object")), render.Plain.Of(render.Bytes(s.Bytes))}
 	if s.Migration != "" {
-		facts = append(facts, render.MigrationTone(s.Migration).Of("migration "+string(s.Migration)))
+		state := render.State(s.Resource)
+		facts = append(facts, state.Tone.Of("migration: "+state.Text))
 	}
 	for _, state := range s.states {
 		facts = append(facts, render.Plain.Of(state.Message))

@@ -19,6 +19,7 @@ type Options struct {
 	Namespace string              // narrows counts and findings, never the migration state
 	Validate  bool                // check objects against their schema and CEL rules
 	Objects   bool                // keep an index of the objects
+	Whole     bool                // findings name every key and field, and messages cut no list
 	// SkipReferences reads Resources alone, so ownerReferences and Helm releases elsewhere go uncounted.
 	SkipReferences bool
 	// SkipClock goes with SkipReferences, for a caller that wants no findings. Only the whole store
@@ -39,21 +40,27 @@ type Result struct {
 	// Profiles covers every key that was read, listed or not, in order of first key.
 	Profiles []*Profile
 
-	cluster *cluster.Cluster
-	options Options
-	info    source.Info
-	known   []*cluster.Resource
-	clock   cluster.Clock
+	cluster    *cluster.Cluster
+	options    Options
+	info       source.Info
+	known      []*cluster.Resource
+	byKind     map[groupKind]*cluster.Resource // the custom ones
+	leasesRead bool
+	clock      cluster.Clock
 }
 
 // Run audits a cluster.
 func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, error) {
+	options.Objects = options.Objects || options.Whole
 	r := &Result{cluster: c, options: options, Objects: &Index{}}
 	var err error
 	if r.Migrations, err = c.Migrations(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.scan(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.settleReleases(ctx); err != nil {
 		return nil, err
 	}
 	if r.known, err = c.Known(ctx); err != nil {
@@ -66,7 +73,11 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 		return nil, err
 	}
 	r.count()
+	if err := r.checkWebhooks(ctx); err != nil {
+		return nil, err
+	}
 	r.judge()
+	r.foretellVerify()
 	r.explainStates()
 	return r, nil
 }

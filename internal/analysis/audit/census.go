@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -18,6 +19,10 @@ type Census struct {
 	report.Resource
 	Of  *cluster.Resource
 	CRD *schema.CRD // nil unless the resource is custom and its CRD can be read
+	// WebhookFaults says why the API server cannot call the conversion webhook, as far as the store shows.
+	WebhookFaults []string
+	// Holds are the rules that keep verify from passing, in any namespace.
+	Holds []Rule
 
 	profiles  []*Profile // in every namespace
 	encrypted bool       // at least one object is
@@ -44,12 +49,18 @@ func (r *Result) count() {
 	for _, p := range r.Profiles {
 		byResource[p.Resource] = append(byResource[p.Resource], p)
 	}
-	owned := r.Select(func(p *Profile) bool { return len(p.Owners) > 0 }).Profiles
+	r.byKind = map[groupKind]*cluster.Resource{}
+	for _, resource := range r.known {
+		if resource.Type == report.Custom {
+			r.byKind[groupKind{resource.Group, resource.Kind}] = resource
+		}
+	}
+	owned := r.referrers(func(p *Profile) []decode.Owner { return p.Owners })
 	for _, resource := range r.known {
 		profiles := byResource[resource]
 		inUse := slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Listed })
 		if r.options.covers(resource) && (inUse || resource.Type == report.Custom || resource.Elsewhere || len(r.options.Resources) > 0) {
-			r.Resources = append(r.Resources, r.newCensus(resource, profiles, owned))
+			r.Resources = append(r.Resources, r.newCensus(resource, profiles, owned[resource]))
 		}
 	}
 }
@@ -142,10 +153,12 @@ func (c *Census) migration(damaged bool) report.Migration {
 		return report.Incomplete
 	case c.CRD == nil || damaged || c.Of.Elsewhere || some((*Profile).Unread):
 		return report.MigrationUnknown
-	case !slices.Equal(c.StoredVersions, []string{c.StorageVersion}):
+	case !c.trimmed():
 		return report.Untrimmed
 	}
 	return report.Complete
 }
+
+func (c *Census) trimmed() bool { return slices.Equal(c.StoredVersions, []string{c.StorageVersion}) }
 
 func (c *Census) atRemovedVersion(p *Profile) bool { return c.Stale(p) && !c.Defines(p.Version()) }

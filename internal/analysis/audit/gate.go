@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -26,4 +27,50 @@ func (r *Result) Gate(failOn report.Severity) report.Result {
 		result = result.And(report.Unknown)
 	}
 	return result
+}
+
+// foretellVerify gives each custom resource the result that verify would, by the rules' own Gates.
+// Like verify, it looks at every namespace.
+func (r *Result) foretellVerify() {
+	for _, rule := range Rules() {
+		if rule.Gates.Verify == "" {
+			continue
+		}
+		var referrers map[*cluster.Resource][]*Profile
+		if rule.references != nil {
+			referrers = r.referrers(rule.references)
+		}
+		for _, c := range r.Resources {
+			if c.Type == report.Custom && rule.holds(subject{c, r}, referrers[c.Of]) {
+				c.Holds = append(c.Holds, rule)
+			}
+		}
+	}
+	for _, c := range r.Resources {
+		if c.Type != report.Custom {
+			continue
+		}
+		if c.Verify = report.Pass; c.Migration == report.MigrationUnknown || len(r.Migrations.Unread) > 0 || r.options.SkipReferences {
+			c.Verify = report.Unknown
+		}
+		if c.CRD != nil && !c.trimmed() {
+			c.Verify = report.Fail
+		}
+		for _, rule := range c.Holds {
+			c.Verify = c.Verify.And(rule.Gates.Verify)
+		}
+	}
+}
+
+func (rule Rule) holds(s subject, referrers []*Profile) bool {
+	switch {
+	case rule.store != nil:
+		return rule.store(s.audit)
+	case rule.resource != nil:
+		return rule.resource(s)
+	case rule.references != nil:
+		unserved := func(version string) bool { return s.CRD != nil && !s.Serves(version) }
+		return slices.ContainsFunc(referrers, func(p *Profile) bool { return slices.ContainsFunc(VersionsOf(s.Of, rule.references(p)), unserved) })
+	}
+	return slices.ContainsFunc(s.profiles, func(p *Profile) bool { return rule.matches(s, p) })
 }

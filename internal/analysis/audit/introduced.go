@@ -18,7 +18,7 @@ func Introduced(before, after *Result, resource string) (findings []report.Findi
 	changes := pairProfiles(before, after, census)
 	for _, rule := range Rules() {
 		switch {
-		case rule.store != nil:
+		case rule.store != nil || rule.Gates.NotInPreflight:
 		case rule.references != nil:
 			findings = append(findings, newlyUnserved(rule, before, after, census)...)
 		case rule.resource != nil:
@@ -65,6 +65,7 @@ func (p *Profile) minus(old *Profile) *Profile {
 	rest.Objects, rest.Bytes, rest.Keys = 0, 0, nil
 	rest.Rules = without(p.Rules, old.Rules, itself)
 	rest.Lost = without(p.Lost, old.Lost, itself)
+	rest.LostOnWrite = without(p.LostOnWrite, old.LostOnWrite, itself)
 	rest.Effect.Pruned = without(p.Effect.Pruned, old.Effect.Pruned, itself)
 	rest.Effect.Defaulted = without(p.Effect.Defaulted, old.Effect.Defaulted, func(d schema.Default) fieldpath.Path { return d.Path })
 	rest.Violations = without(p.Violations, old.Violations, func(v schema.Violation) fieldpath.Path { return v.Path })
@@ -82,7 +83,7 @@ func without[T any, ID comparable](items, old []T, identity func(T) ID) []T {
 // newlyUnserved returns a finding per resource with references that the new CRD stops serving.
 func newlyUnserved(rule Rule, before, after *Result, changed *Census) (findings []report.Finding) {
 	breaks := func(reference decode.Owner) bool {
-		return namesUnserved(reference, changed.Of) && len(before.unserved([]decode.Owner{reference})) == 0
+		return after.resourceOf(reference) == changed.Of && after.isUnserved(reference) && !before.isUnserved(reference)
 	}
 	broken := after.Select(func(p *Profile) bool { return slices.ContainsFunc(rule.references(p), breaks) })
 	for _, name := range broken.Distinct(func(p *Profile) []string { return []string{p.Resource.Name} }) {

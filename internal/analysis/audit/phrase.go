@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -28,17 +29,23 @@ func (s subject) command(subcommand string, flags ...string) report.Command {
 	return s.audit.command(subcommand, s.Name).With(flags...)
 }
 
-func some(items []string) string { return report.Some(items, 3) }
-
-// distinct lists the first few values of one field of the matched profiles.
-func distinct(matched Selection, of func(*Profile) string) string {
-	return some(matched.Distinct(func(p *Profile) []string { return []string{of(p)} }))
+// some lists the first few items, or all in a whole audit.
+func (s subject) some(items []string) string {
+	if s.audit.options.Whole {
+		return strings.Join(items, ", ")
+	}
+	return report.Some(items, 3)
 }
 
-func someFields(matched Selection, of func(*Profile) []report.Default) string {
+// distinct lists the values of one field of the matched profiles.
+func (s subject) distinct(matched Selection, of func(*Profile) string) string {
+	return s.some(matched.Distinct(func(p *Profile) []string { return []string{of(p)} }))
+}
+
+func (s subject) someFields(matched Selection, of func(*Profile) []report.Default) string {
 	var paths []string
 	for _, field := range countFields(matched, of) {
 		paths = append(paths, field.Path.String())
 	}
-	return some(paths)
+	return s.some(paths)
 }

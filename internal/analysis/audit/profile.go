@@ -24,14 +24,17 @@ type Profile struct {
 	Encryption       crypt.Label // zero for plaintext
 	Sealed, Error    string
 
-	Managers   []string // the apiVersions in managedFields, of custom objects
-	Owners     []decode.Owner
-	Release    Release
-	Effect     schema.Effect
-	Lost       []fieldpath.Path // what a rewrite would prune
-	Violations []schema.Violation
+	Managers    []string // the apiVersions in managedFields, of custom objects
+	Owners      []decode.Owner
+	Release     Release
+	Effect      schema.Effect
+	Lost        []fieldpath.Path // what a rewrite would prune
+	LostOnWrite []schema.Loss    // what a write through another served version would
+	Violations  []schema.Violation
 
 	GoneNamespace   string
+	Termination     Termination
+	WrongScope      bool
 	KeyMismatch     bool
 	Large           bool
 	LargeAnnotation string
@@ -42,13 +45,6 @@ type Profile struct {
 	Bytes   int64
 	Keys    []string // the first report.MaxKeys
 	Rules   []string // the ids of the rules that these objects break
-}
-
-// Release is a deployed Helm release.
-type Release struct {
-	Name    string // namespace/name
-	Objects []decode.Owner
-	Unread  bool // its name says that it is a release, and its content could not be read
 }
 
 // Describe fills in what the envelope of one of the resource's values tells.
@@ -98,9 +94,16 @@ func VersionsOf(resource *cluster.Resource, references []decode.Owner) (versions
 
 // signature appends bytes that are equal for two profiles of one resource exactly when they are.
 func (p *Profile) signature(to []byte) []byte {
-	to = appendFlags(to, p.Listed, p.KeyMismatch, p.Large, p.Release.Unread)
+	to = appendFlags(to, p.Listed, p.KeyMismatch, p.WrongScope, p.Large, p.Release.Unread, p.Termination.Blocked)
 	to = appendTexts(to, p.APIVersion, p.Kind, string(p.Encoding), p.Sealed, p.Error, p.GoneNamespace, p.LargeAnnotation,
-		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID, p.Release.Name)
+		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID)
+	// Few objects have these, and the others should not pay for them.
+	release, ending := &p.Release, &p.Termination
+	rare := release.Name != "" || ending.Namespace != ""
+	if to = appendFlags(to, rare); rare {
+		to = appendTexts(to, release.Name, release.Record, release.Status, release.Problem, ending.Namespace, ending.Cause)
+		to = binary.AppendVarint(to, int64(release.Revision))
+	}
 	to = binary.AppendVarint(to, p.Deleted)
 	to = appendTexts(appendTexts(to, p.Managers...), p.Finalizers...)
 	to = appendTexts(appendTexts(to, p.Effect.Pruned...), p.Lost...)
@@ -109,6 +112,9 @@ func (p *Profile) signature(to []byte) []byte {
 			to = appendTexts(to, reference.APIVersion, reference.Kind)
 		}
 		to = appendTexts[string](to)
+	}
+	for _, loss := range p.LostOnWrite {
+		to = appendTexts(to, loss.Version, string(loss.Path), "")
 	}
 	// A default's value follows from its path and the apiVersion.
 	for _, defaulted := range p.Effect.Defaulted {

@@ -48,6 +48,8 @@ type Gates struct {
 	Audit report.Result
 	// Preflight is set if a CRD that brings the finding must not be applied. An error always counts so.
 	Preflight bool
+	// NotInPreflight is set where the CRD alone does not tell, so preflight does not raise it.
+	NotInPreflight bool
 	// Verify is the result of Check in verify and in evidence. Unset, the finding does not affect them.
 	// A rule on references counts against the resource that they name.
 	Verify report.Result
@@ -62,9 +64,12 @@ var sortedRules = sync.OnceValue(func() []Rule {
 		valueRules,
 		versionRules,
 		referenceRules,
+		helmRules,
+		webhookRules,
 		migrationRules,
 		schemaRules,
 		encryptionRules,
+		namespaceRules,
 		leftoverRules,
 		sizeRules,
 	)
@@ -91,7 +96,9 @@ func (rule Rule) NamesUnread() bool {
 }
 
 // FailsPreflight reports whether a CRD that brings this rule's finding must not be applied.
-func (rule Rule) FailsPreflight() bool { return rule.Gates.Preflight || rule.Severity == report.Error }
+func (rule Rule) FailsPreflight() bool {
+	return !rule.Gates.NotInPreflight && (rule.Gates.Preflight || rule.Severity == report.Error)
+}
 
 // Finding returns a finding of this rule on a resource as a whole.
 func (rule Rule) Finding(resource, message string, hint report.Text) report.Finding {
@@ -142,6 +149,23 @@ func (r *Result) judge() {
 	for _, p := range r.Profiles {
 		slices.Sort(p.Rules)
 	}
+	if r.options.Whole {
+		r.nameEveryKey()
+	}
+}
+
+func (r *Result) nameEveryKey() {
+	type id struct{ rule, resource string }
+	keys := map[id][]string{}
+	for item := range r.Objects.Items() {
+		for _, rule := range item.Profile.Rules {
+			finding := id{rule, item.Profile.Resource.Name}
+			keys[finding] = append(keys[finding], string(item.Key))
+		}
+	}
+	for i, finding := range r.Findings {
+		r.Findings[i].Keys = keys[id{finding.Rule, finding.Resource}]
+	}
 }
 
 func (rule Rule) apply(s subject) (report.Finding, bool) {
@@ -180,6 +204,8 @@ func (rule Rule) finding(s subject, matched Selection) report.Finding {
 	}
 	if rule.fields != nil {
 		finding.Fields = countFields(matched, rule.fields)
+	}
+	if !s.audit.options.Whole {
 		finding.Fields = finding.Fields[:min(len(finding.Fields), report.MaxKeys)]
 	}
 	return finding

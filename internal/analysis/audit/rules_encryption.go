@@ -27,7 +27,7 @@ var encryptionRules = []Rule{{
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		writer, _ := s.writer()
-		return fmt.Sprintf("%s under %s; new writes use %s", s.are(matched), keyNames(matched), keyName(writer)),
+		return fmt.Sprintf("%s under %s; new writes use %s", s.are(matched), s.keyNames(matched), keyName(writer)),
 			report.Textf("keep the old key until they are rewritten: `%s` prints the command", s.audit.command("encryption").With("--retire", matched.Profiles[0].Encryption.Key))
 	},
 }, {
@@ -37,7 +37,7 @@ var encryptionRules = []Rule{{
 	cause:  func(p *Profile) string { return p.Sealed },
 	object: func(_ subject, p *Profile) bool { return p.Sealed != "" },
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s encrypted (%s) and not opened: %s", s.are(matched), keyNames(matched), distinct(matched, func(p *Profile) string { return p.Sealed })),
+		return fmt.Sprintf("%s encrypted (%s) and not opened: %s", s.are(matched), s.keyNames(matched), s.distinct(matched, func(p *Profile) string { return p.Sealed })),
 			report.Textf("their version is unknown; --encryption-provider-config opens aescbc, aesgcm and secretbox values, and nothing here opens KMS")
 	},
 }}
@@ -56,6 +56,6 @@ func keyName(label crypt.Label) string {
 	return label.Provider + " " + label.Key
 }
 
-func keyNames(matched Selection) string {
-	return distinct(matched, func(p *Profile) string { return keyName(p.Encryption) })
+func (s subject) keyNames(matched Selection) string {
+	return s.distinct(matched, func(p *Profile) string { return keyName(p.Encryption) })
 }

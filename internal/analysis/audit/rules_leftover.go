@@ -7,6 +7,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+const wrongScope = "wrong-scope"
+
 var leftoverRules = []Rule{{
 	ID: "no-crd", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object whose CRD is gone.",
@@ -23,7 +25,7 @@ var leftoverRules = []Rule{{
 	object: func(s subject, p *Profile) bool { return p.GoneNamespace != "" && !s.audit.Source.Damaged() },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s in a namespace that is gone (%s), where updates and migrations fail",
-				s.are(matched), distinct(matched, func(p *Profile) string { return p.GoneNamespace })),
+				s.are(matched), s.distinct(matched, func(p *Profile) string { return p.GoneNamespace })),
 			report.Textf("create the namespace again; then keep the objects, or delete the namespace with them")
 	},
 }, {
@@ -32,8 +34,21 @@ var leftoverRules = []Rule{{
 	object: func(s subject, p *Profile) bool { return s.audit.stuck(p) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s been deleting for over an hour, held by %s",
-				s.have(matched), report.Some(matched.Distinct(func(p *Profile) []string { return p.Finalizers }), 5)),
+				s.have(matched), s.some(matched.Distinct(func(p *Profile) []string { return p.Finalizers }))),
 			report.Textf("bring back the controller that owns the finalizer; removing it by hand skips its clean-up")
+	},
+}, {
+	ID: wrongScope, Severity: report.Error, Section: report.BrokenNow,
+	Raised:      "A custom object whose key does not fit its CRD's scope: it has a namespace and should not, or the reverse.",
+	BeforeApply: "Keep the scope that the stored objects have. Delete them, and only then create the CRD with the other scope.",
+	object:      func(_ subject, p *Profile) bool { return p.WrongScope },
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		where, scope := "in a namespace", "cluster-scoped"
+		if s.CRD.Namespaced {
+			where, scope = "outside any namespace", "namespaced"
+		}
+		return fmt.Sprintf("%s stored %s, but the CRD is %s; kubectl lists them, and cannot get, change or delete them", s.are(matched), where, scope),
+			report.Textf("no request can reach them, so save a snapshot and remove their keys from etcd; `%s` names them", s.command("ls", "--finding", wrongScope))
 	},
 }, {
 	ID: "key-mismatch", Severity: report.Warning, Section: report.WorthALook,

@@ -26,7 +26,7 @@ var migrationRules = []Rule{{
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationSucceeded) && s.unmigrated().Count > 0 },
 	explain: func(s subject, _ Selection) (string, report.Text) {
 		stale := s.unmigrated()
-		return fmt.Sprintf("migration %s says Succeeded, yet %s still stored as %s", s.newestMigration().Name, s.are(stale), some(stale.Versions())),
+		return fmt.Sprintf("migration %s says Succeeded, yet %s still stored as %s", s.newestMigration().Name, s.are(stale), s.some(stale.Versions())),
 			report.Textf("a migration does not record its version, and storage may have moved since; `%s` prints a new one", s.command("verify"))
 	},
 }, {

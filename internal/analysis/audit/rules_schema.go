@@ -2,9 +2,11 @@ package audit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
 var schemaRules = []Rule{{
@@ -13,8 +15,24 @@ var schemaRules = []Rule{{
 	BeforeApply: "Add those fields to the new storage version's schema, or convert them with a webhook. After the apply any write destroys them.",
 	fields:      lostFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s lose %s when rewritten as %s", s.share(matched, "would", "would"), someFields(matched, lostFields), s.StorageVersion),
+		return fmt.Sprintf("%s lose %s when rewritten as %s", s.share(matched, "would", "would"), s.someFields(matched, lostFields), s.StorageVersion),
 			report.Textf("before any migration, add the fields to the storage version's schema, or convert them with a webhook")
+	},
+}, {
+	ID: "lost-on-write", Severity: report.Warning, Section: report.WriteLosesData,
+	Raised:      "A stored field that another served version lacks, under conversion None. Any write through that version erases it.",
+	Gates:       Gates{Preflight: true},
+	BeforeApply: "Add those fields to every served version, or convert them with a webhook, or do not serve the version that lacks them.",
+	fields:      lostOnWriteFields,
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		versions := matched.Distinct(func(p *Profile) (versions []string) {
+			for _, loss := range lossesOnWrite(p) {
+				versions = append(versions, loss.Version)
+			}
+			return versions
+		})
+		return fmt.Sprintf("%s lose %s in any write through %s, even of a label", s.share(matched, "would", "would"), s.someFields(matched, lostOnWriteFields), s.some(versions)),
+			report.Textf("add the fields to that version's schema, convert them with a webhook, or stop serving the version")
 	},
 }, {
 	ID: "pruned-on-read", Severity: report.Warning, Section: report.StoredNotSeen, Brief: report.BriefFields,
@@ -23,7 +41,7 @@ var schemaRules = []Rule{{
 	BeforeApply: "Keep those fields in the schema, or move their data first. After the apply no reader sees them, and the next write destroys them.",
 	fields:      prunedFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s %s stored, which no reader sees and the next write destroys", s.have(matched), someFields(matched, prunedFields)),
+		return fmt.Sprintf("%s %s stored, which no reader sees and the next write destroys", s.have(matched), s.someFields(matched, prunedFields)),
 			report.Textf("if the data matters, put the fields back in the schema; `%s` shows it", s.command("get", "--view", "diff"))
 	},
 }, {
@@ -42,13 +60,25 @@ var schemaRules = []Rule{{
 	BeforeApply: "Check that the new defaults suit the existing objects. They take effect with the apply.",
 	fields:      defaultedFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), someFields(matched, defaultedFields)),
+		return fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), s.someFields(matched, defaultedFields)),
 			report.Textf("a change of the default in the CRD changes these objects too; a rewrite stores today's value")
 	},
 }}
 
 func lostFields(p *Profile) []report.Default   { return valueless(p.Lost) }
 func prunedFields(p *Profile) []report.Default { return valueless(p.Effect.Pruned) }
+
+// lossesOnWrite leaves out what the storage version lacks, which is lost through every version.
+func lossesOnWrite(p *Profile) []schema.Loss {
+	return slices.DeleteFunc(slices.Clone(p.LostOnWrite), func(loss schema.Loss) bool { return slices.ContainsFunc(p.Lost, loss.Path.Within) })
+}
+
+func lostOnWriteFields(p *Profile) (fields []report.Default) {
+	for _, loss := range lossesOnWrite(p) {
+		fields = append(fields, report.Default{Path: loss.Path})
+	}
+	return fields
+}
 
 func valueless(paths []fieldpath.Path) (fields []report.Default) {
 	for _, path := range paths {

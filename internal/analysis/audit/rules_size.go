@@ -11,6 +11,14 @@ import (
 )
 
 var sizeRules = []Rule{{
+	ID: "no-space", Severity: report.Error, Section: report.BrokenNow,
+	Raised: "A NOSPACE alarm.",
+	store:  func(r *Result) bool { return r.info.NoSpace },
+	explain: func(s subject, _ Selection) (string, report.Text) {
+		return "the NOSPACE alarm is raised, so etcd refuses every write that adds data",
+			report.Textf("make space, defragment, and then disarm the alarm; `%s` says what gives space back", s.audit.command("du"))
+	},
+}, {
 	ID: "store-size", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "The database is at 80% of the quota, or has a NOSPACE alarm.",
 	store: func(r *Result) bool {
@@ -25,7 +33,7 @@ var sizeRules = []Rule{{
 			message += " (etcd's default; --quota gives another)"
 		}
 		if info.NoSpace {
-			message = "the NOSPACE alarm is raised and etcd refuses writes: " + message
+			message = "it reached its quota: now " + message
 		}
 		return message, report.Textf("`%s` says what compaction, defragmentation or deletion would give back", s.audit.command("du"))
 	},
@@ -39,7 +47,7 @@ var sizeRules = []Rule{{
 		if slices.Contains(largest, corev1.LastAppliedConfigAnnotation) {
 			hint = report.Textf("apply them with `--server-side`, which keeps no such copy")
 		}
-		return fmt.Sprintf("%s annotations at over 80%% of the 256 KiB limit; the largest is %s", s.have(matched), some(largest)), hint
+		return fmt.Sprintf("%s annotations at over 80%% of the 256 KiB limit; the largest is %s", s.have(matched), s.some(largest)), hint
 	},
 }, {
 	ID: "object-size", Severity: report.Warning, Section: report.WorthALook,

@@ -140,7 +140,7 @@ func TestIntroducedIsOnlyWhatANewCRDAdds(t *testing.T) {
 	for _, f := range audit.Introduced(audits[0], audits[1], "jars.example.com") {
 		got = append(got, fmt.Sprint(f.Rule, f.Keys, f.Fields))
 	}
-	if diff := cmp.Diff([]string{"unserved-owner[/registry/configmaps/a/c] []", "pruned-on-read[" + jars + "j] [{/size null 1}]"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"unserved-owner[/registry/configmaps/a/c] []", "pruned-on-read[" + jars + "j] [{.size null 1}]"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

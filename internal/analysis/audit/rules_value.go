@@ -16,7 +16,7 @@ var valueRules = []Rule{{
 	Gates:  Gates{Audit: report.Unknown, Verify: report.Unknown},
 	store:  func(r *Result) bool { return r.Source.Damaged() },
 	explain: func(s subject, _ Selection) (string, report.Text) {
-		return report.Some(s.audit.Source.Damage, 5),
+		return s.some(s.audit.Source.Damage),
 			report.Textf("what survived was read, but no migration can pass; use another snapshot or another member")
 	},
 }, {

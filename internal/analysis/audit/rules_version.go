@@ -17,7 +17,7 @@ var versionRules = []Rule{{
 	Gates:  Gates{Verify: report.Fail, Check: report.CheckObjects}, NeedsOldVersion: true,
 	object: func(s subject, p *Profile) bool { return s.atRemovedVersion(p) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s stored as %s, which the CRD no longer defines; LIST fails", s.are(matched), some(matched.Versions())),
+		return fmt.Sprintf("%s stored as %s, which the CRD no longer defines; LIST fails", s.are(matched), s.some(matched.Versions())),
 			report.Textf("put the version back in the CRD, then migrate: `%s` gives the steps", s.command("verify"))
 	},
 }, {
@@ -28,7 +28,7 @@ var versionRules = []Rule{{
 		return s.Defines(p.Version()) && !slices.Contains(s.StoredVersions, p.Version())
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s stored as %s, though storedVersions says %v", s.are(matched), some(matched.Versions()), s.StoredVersions),
+		return fmt.Sprintf("%s stored as %s, though storedVersions says %v", s.are(matched), s.some(matched.Versions()), s.StoredVersions),
 			report.Textf("keep the version in the CRD until they are migrated: `%s` gives the steps", s.command("verify"))
 	},
 }, {
@@ -37,7 +37,7 @@ var versionRules = []Rule{{
 	Gates:  Gates{Verify: report.Fail, Check: report.CheckObjects},
 	object: func(s subject, p *Profile) bool { return s.Stale(p) && s.Defines(p.Version()) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s stored as %s; the storage version is %s", s.are(matched), some(matched.Versions()), s.StorageVersion),
+		return fmt.Sprintf("%s stored as %s; the storage version is %s", s.are(matched), s.some(matched.Versions()), s.StorageVersion),
 			report.Textf("migrate them before the version leaves the CRD: `%s` gives the steps", s.command("verify"))
 	},
 }, {
@@ -59,7 +59,7 @@ var versionRules = []Rule{{
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		hint := report.Textf("Kubernetes has no later version of this kind, so they stay in etcd unread")
-		versions := distinct(matched, func(p *Profile) string {
+		versions := s.distinct(matched, func(p *Profile) string {
 			removal, _ := catalog.Removal(p.APIVersion, p.Kind)
 			if removal.Replacement != "" {
 				_, to := cluster.SplitAPIVersion(removal.Replacement)
@@ -74,7 +74,7 @@ var versionRules = []Rule{{
 	Raised: "A built-in stored at more than one version. It names the objects at the older ones.",
 	object: func(s subject, p *Profile) bool { return s.behindSiblings(p) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s stored as %s, the others as %s", s.are(matched), some(matched.Versions()), s.newestVersion()),
+		return fmt.Sprintf("%s stored as %s, the others as %s", s.are(matched), s.some(matched.Versions()), s.newestVersion()),
 			report.Textf("`%s` gives the steps to bring them to one", s.command("verify", "--to", s.newestVersion()))
 	},
 }}

@@ -45,6 +45,17 @@ func (r *Result) scan(ctx context.Context) error {
 	return err
 }
 
+// readLeases sets the clock after a scan of a few folders, without reading the whole store.
+func (r *Result) readLeases(ctx context.Context) error {
+	if r.leasesRead || !r.options.SkipReferences {
+		return nil
+	}
+	clock, err := r.cluster.LeaseClock(ctx)
+	r.clock.Merge(clock)
+	r.leasesRead = true
+	return err
+}
+
 // decodeCRDs uses every core. A large CRD takes tens of milliseconds, and the walk would hand
 // hundreds of them to one worker.
 func (r *Result) decodeCRDs(ctx context.Context) error {

@@ -25,6 +25,7 @@ type worker struct {
 	*pass
 	decoder   *decode.Decoder
 	walker    schema.Walker
+	helm      decode.HelmReader
 	draft     Profile
 	signature []byte
 
@@ -107,11 +108,11 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 	if w.covered && w.resource.Name == cluster.CRDResource && !p.Unread() {
 		p.Error = w.crdDamage(string(name))
 	}
-	if bytes.HasPrefix(name, []byte("sh.helm.release.v1.")) && (w.resource.Name == "secrets" || w.resource.Name == "configmaps") {
-		p.Release = readRelease(value, p.Unread())
+	if holdsRelease(w.resource, name) {
+		w.examineRelease(value, namespace, name)
 	}
 	if w.covered {
-		w.examineKey(entry, namespace)
+		w.examineKey(entry, namespace, name)
 	}
 	if p.Unread() {
 		return
@@ -120,6 +121,10 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 	if w.covered {
 		w.examineMetadata(&value.Meta, namespace, name)
 		w.examineBody(ctx, value)
+	}
+	if p.Deleted > 0 && w.resource.Name == "namespaces" {
+		// A namespace is not inside itself, but whoever asks about one needs to hear this.
+		p.Termination, p.Listed = readTermination(value, name), p.Listed || w.options.Namespace == string(name)
 	}
 	clock.Observe(value)
 }
@@ -134,18 +139,8 @@ func (w *worker) crdDamage(name string) string {
 	return ""
 }
 
-func readRelease(value *decode.Value, unread bool) Release {
-	if unread {
-		return Release{Unread: true}
-	}
-	release, deployed, err := decode.ReadHelmRelease(value)
-	if !deployed || err != nil {
-		return Release{Unread: err != nil}
-	}
-	return Release{Name: release.Namespace + "/" + release.Name, Objects: release.Objects}
-}
-
-func (w *worker) examineKey(entry *cluster.Entry, namespace []byte) {
+func (w *worker) examineKey(entry *cluster.Entry, namespace, name []byte) {
+	w.draft.WrongScope = w.crd != nil && len(name) > 0 && w.crd.Namespaced != (len(namespace) > 0)
 	w.draft.Large = nearLimit(len(entry.Value), requestLimit)
 	// A store with no namespace at all, such as one for events, says nothing about them.
 	if _, exists := w.namespaces[string(namespace)]; !exists && len(namespace) > 0 && len(w.namespaces) > 0 {
@@ -194,6 +189,9 @@ func (w *worker) examineBody(ctx context.Context, value *decode.Value) {
 	var err error
 	if p.Effect, err = w.walker.Effect(version, body); err == nil && !version.Storage {
 		p.Lost, err = w.walker.LostOnRewrite(version, body)
+	}
+	if err == nil {
+		p.LostOnWrite, err = w.walker.LostOnWrite(version, body)
 	}
 	if err == nil && w.options.Validate {
 		p.Violations, err = validate(ctx, version, value)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -118,6 +119,14 @@ func checklist(t *testing.T, target cluster.Target, resource string, request mig
 	testkit.Check(t, err)
 	if list := doc.Resources[0]; list.Result != doc.Result {
 		t.Errorf("the resource is %s, and the whole %s", list.Result, doc.Result)
+	}
+	if request.Retire == "" && request.Skip == nil && request.Before == nil {
+		target.Progress = nil
+		result, err := audit.Run(t.Context(), clustertest.Open(t, target), audit.Options{})
+		testkit.Check(t, err)
+		if census := result.Census(doc.Resources[0].Name); census != nil && census.Type == report.Custom && census.Verify != doc.Result {
+			t.Errorf("verify says %s, and audit expects it to say %s", doc.Result, census.Verify)
+		}
 	}
 	return doc.Resources[0]
 }

@@ -107,10 +107,8 @@ func judgeRest(ctx context.Context, c *cluster.Cluster, result *audit.Result, do
 }
 
 func (s *subject) checklist(ctx context.Context, changes *compare.Result) (report.Checklist, error) {
-	webhook, err := s.webhookFaults(ctx)
-	if err != nil {
-		return report.Checklist{}, err
-	}
+	webhook := s.WebhookFaults
+	var err error
 	if s.migrator, err = remedy.FindMigrator(ctx, s.cluster, s.audit.Migrations); err != nil {
 		return report.Checklist{}, err
 	}
@@ -122,6 +120,12 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 		report.CheckFieldManagers:   s.fieldManagers(s.retire),
 		report.CheckOwnerReferences: s.ownerReferences(s.retire),
 		report.CheckFields:          s.fields(changes),
+	}
+	// A rule can fail a check for a reason that the check itself does not look for.
+	for _, rule := range s.Holds {
+		if id := rule.Gates.Check; s.retire == "" && checks[id].Result == report.Pass {
+			checks[id] = verdict(rule.Gates.Verify, "audit raises the rule %s", rule.ID)
+		}
 	}
 	list := report.Checklist{
 		Name: s.Name, Result: s.bestResult(), Target: s.target, Objects: s.total(), Migrated: s.Select(s.migrated).Count, Unknown: s.unread().Count,

@@ -1,0 +1,37 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var helmRules = []Rule{{
+	ID: "helm-release", Severity: report.Warning, Section: report.BrokenNow,
+	Raised:          "A Helm release whose manifest names a version that its CRD does not serve.",
+	NeedsOldVersion: true,
+	references:      func(p *Profile) []decode.Owner { return p.Release.Objects },
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		kinds := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Release.Objects) })
+		return fmt.Sprintf("the manifest of Helm release %s names a version that is not served (%s); the next upgrade fails", s.distinct(matched, releaseName), s.some(kinds)),
+			report.Textf("upgrade the release to a served version while the old one is served, or repair its manifest with the helm-mapkubeapis plugin")
+	},
+}, {
+	ID: "helm-unreadable", Severity: report.Warning, Section: report.CannotTell,
+	Raised: "A Helm release whose manifest cannot be read in full.",
+	object: func(_ subject, p *Profile) bool { return p.Release.Problem != "" },
+	cause:  func(p *Profile) string { return p.Release.Problem },
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		problems := s.distinct(matched, func(p *Profile) string { return releaseName(p) + ": " + p.Release.Problem })
+		return fmt.Sprintf("%s cannot be read, and may fail the next upgrade (%s)", report.Count(matched.Count, "Helm release"), problems),
+			report.Textf("see whether Helm can read its manifest; `%s` or a backup may hold a sound copy", s.audit.command("history", matched.Keys[0]))
+	},
+}}
+
+func releaseName(p *Profile) string {
+	if p.Release.Status == helmDeployed {
+		return p.Release.Name
+	}
+	return fmt.Sprintf("%s (revision %d, %s)", p.Release.Name, p.Release.Revision, p.Release.Status)
+}
