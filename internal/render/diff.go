@@ -77,7 +77,7 @@ func (v *diffView) summary() {
 		}
 	}
 	v.gone(Bad.Of("LOST IN A MIGRATION"), report.FieldLost, func(r report.ResourceDiff) report.Tally { return r.Lost })
-	v.gone(Warn.Of("SUSPECT: GONE FROM AN OBJECT THAT WAS ALSO EDITED"), report.FieldSuspect, func(r report.ResourceDiff) report.Tally { return r.Suspect })
+	v.gone(Warn.Of("SUSPECT: GONE OR RESET TO A DEFAULT, PERHAPS BY AN EDIT"), report.FieldSuspect, func(r report.ResourceDiff) report.Tally { return r.Suspect })
 	v.heading = Warn.Of("CANNOT TELL")
 	for _, r := range v.doc.Resources {
 		if r.Unread.Count > 0 {

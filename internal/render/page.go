@@ -153,7 +153,7 @@ func newCRDView(page report.Page, list report.Checklist) crdView {
 func lossMeaning(effect report.Effect) string {
 	return map[report.Effect]string{
 		report.FieldLost:     "gone, and no edit explains it",
-		report.FieldSuspect:  "gone, perhaps by an edit",
+		report.FieldSuspect:  "gone or reset to a default, perhaps by an edit",
 		report.FieldUnmapped: "not in the new schema; a webhook may have moved it",
 	}[effect]
 }

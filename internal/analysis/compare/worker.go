@@ -170,6 +170,7 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 		d.From, d.To = before.APIVersion, after.APIVersion
 		d.Unread, d.Partial = cmp.Or(d.Unread, d.Partial), ""
 		w.judge(d.deltas, was == is)
+		w.suspectResets(d.deltas, after)
 		d.deltas = w.withDefaults(d.deltas, before, after)
 	}
 	return d

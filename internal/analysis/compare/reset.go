@@ -1,0 +1,86 @@
+package compare
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// suspectResets marks each stored value that gave way to a default of the new version, in its own
+// place or in the one that it should have moved to. That is how a value looks that a webhook dropped.
+func (w *worker) suspectResets(deltas []delta, after side) {
+	to := w.conversion.to
+	if to == nil || w.conversion.unread != "" {
+		return
+	}
+	var arrived *arrivals
+	for i, d := range deltas {
+		path, reset := fieldpath.Path(d.path), false
+		switch {
+		case path.Within(fieldpath.Metadata) || path.Within(fieldpath.Status) || isNull(d.old):
+		case d.effect == report.FieldChanged:
+			reset = slices.ContainsFunc(to.Defaults(path), func(value jsontext.Value) bool { return !after.addsOtherThan(d, value) })
+		case d.effect == report.FieldUnmapped:
+			if arrived == nil {
+				arrived = w.arrivals(deltas, after)
+			}
+			eachLeaf(path, d.old, func(path fieldpath.Path, value jsontext.Value) { reset = reset || arrived.replaces(path, value) })
+		}
+		if reset {
+			deltas[i].effect = report.FieldSuspect
+		}
+	}
+}
+
+// arrivals is what is new in a migrated object.
+type arrivals struct {
+	values map[string]bool
+	// defaultNames has the names of the new fields that hold their default, and defaultNumbers the parents of such numbers.
+	defaultNames   map[fieldpath.Step]bool
+	defaultNumbers map[fieldpath.Path]bool
+}
+
+func (w *worker) arrivals(deltas []delta, after side) *arrivals {
+	a := &arrivals{map[string]bool{}, map[fieldpath.Step]bool{}, map[fieldpath.Path]bool{}}
+	add := func(path fieldpath.Path, value jsontext.Value) {
+		a.values[unquoted(value)] = true
+		if slices.ContainsFunc(w.conversion.to.Defaults(path), func(d jsontext.Value) bool { return bytes.Equal(d, value) }) {
+			a.defaultNames[path.Last()] = true
+			a.defaultNumbers[path.Parent()] = a.defaultNumbers[path.Parent()] || isNumber(value)
+		}
+	}
+	for _, d := range deltas {
+		eachLeaf(fieldpath.Path(d.path), d.new, add)
+	}
+	for _, d := range w.defaults(w.conversion.to, after) {
+		eachLeaf(d.Path, d.Value, add)
+	}
+	return a
+}
+
+// replaces reports whether a value that has no place any more turns up nowhere, while its likely
+// new place has a default: a field of the same name, or a number beside a number.
+func (a *arrivals) replaces(path fieldpath.Path, value jsontext.Value) bool {
+	return !a.values[unquoted(value)] && (a.defaultNames[path.Last()] || isNumber(value) && a.defaultNumbers[path.Parent()])
+}
+
+// eachLeaf visits the values inside nested objects. A list is one value.
+func eachLeaf(path fieldpath.Path, value jsontext.Value, visit func(fieldpath.Path, jsontext.Value)) {
+	switch {
+	case len(value) == 0 || isNull(value):
+	case value[0] != '{':
+		visit(path, value)
+	default:
+		for _, field := range appendChildren(nil, value) {
+			eachLeaf(path.Key(string(field.name)), field.value, visit)
+		}
+	}
+}
+
+func isNumber(value jsontext.Value) bool { return value.Kind() == '0' }
+
+func unquoted(value []byte) string { return string(bytes.Trim(value, `"`)) }

@@ -1,0 +1,43 @@
+package compare_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+)
+
+const resettingCRD = `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"lamps.example.com"},
+"spec":{"group":"example.com","scope":"Namespaced","names":{"plural":"lamps","kind":"Lamp"},"conversion":{"strategy":"Webhook"},"versions":[
+{"name":"v1","served":true,"schema":{"openAPIV3Schema":{"type":"object","properties":{"spec":{"type":"object","properties":{
+	"watts":{"type":"integer"},"size":{"type":"integer"},"color":{"type":"string"},"note":{"type":"string"},"shade":{"type":"object","properties":{"cloth":{"type":"string"}}}}}}}}},
+{"name":"v2","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object","properties":{"spec":{"type":"object","properties":{
+	"watts":{"type":"integer","default":1},"bulbs":{"type":"integer","default":2},
+	"shade":{"type":"object","default":{"cloth":"silk"},"properties":{"cloth":{"type":"string"},"color":{"type":"string","default":"white"}}}}}}}}}]}}`
+
+func TestAValueThatBecameTheDefaultIsSuspect(t *testing.T) {
+	s := store{etcdtest.Start(t)}
+	for _, c := range []struct{ before, after, suspect string }{
+		{`{"watts":50}`, `{"watts":1}`, "[.spec.watts]"},
+		{`{"watts":50}`, `{"watts":40}`, "[]"},
+		{`{"watts":1}`, `{"watts":1}`, "[]"},
+		{`{"shade":{"cloth":"wool"}}`, `{"shade":{"cloth":"silk"}}`, "[.spec.shade.cloth]"},
+		{`{"size":50}`, `{"bulbs":2}`, "[.spec.size]"},
+		{`{"size":50}`, `{}`, "[.spec.size]"},
+		{`{"size":50}`, `{"bulbs":50}`, "[]"},
+		{`{"size":2}`, `{"bulbs":2}`, "[]"},
+		{`{"color":"red"}`, `{"shade":{"color":"white"}}`, "[.spec.color]"},
+		{`{"color":"red"}`, `{"shade":{"color":"red"}}`, "[]"},
+		{`{"note":"moved"}`, `{"bulbs":2}`, "[]"},
+	} {
+		before := s.state(t, "/registry", map[string]string{crdKey: resettingCRD, lampKey: lamp("v1", 1, `"spec":`+c.before)})
+		after := s.state(t, "/registry", map[string]string{lampKey: lamp("v2", 2, `"spec":`+c.after)})
+		result := diff(t, before, after)
+		for change := range result.Changes() {
+			if got := fmt.Sprint(change.Suspect); got != c.suspect || (result.Report().Result == report.Pass) != (got == "[]") {
+				t.Errorf("%s to %s: suspect %s, want %s; result %s", c.before, c.after, got, c.suspect, result.Report().Result)
+			}
+		}
+	}
+}
