@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"os"
 
@@ -22,21 +23,24 @@ func newDecodeCommand(a *app) *cobra.Command {
 	var o decodeOptions
 	cmd := &cobra.Command{
 		Use:   "decode [FILE]",
-		Short: "Show one raw value as YAML",
-		Long: `Decode reads one value from FILE or standard input, as etcdctl prints it: JSON,
-protobuf or CBOR, encrypted or not, with or without the trailing newline.`,
-		Example: `  etcdctl get /registry/pods/shop/cart --print-value-only | etcdscope decode`,
-		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return runDecode(a, o, args) },
+		Short: "Show raw values as YAML",
+		Long: `Decode reads what etcdctl get prints, from FILE or standard input: plain, with
+-w json, or one value with --print-value-only. Values may be JSON, protobuf or
+CBOR, encrypted or not. Several are shown as a List.`,
+		Example: `  etcdctl get /registry/pods/shop/cart | etcdscope decode
+  etcdctl get /registry/pods/shop/ --prefix -w json | etcdscope decode`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runDecode(cmd.Context(), a, o, args) },
 	}
 	outputFlag(cmd, &o.output, "yaml")
 	revealFlag(cmd, &o.reveal)
-	cmd.Flags().StringVar(&o.key, "etcd-key", "", "the value's key, which aesgcm needs")
+	cmd.Flags().StringVar(&o.key, "etcd-key", "", "the key of a value that comes alone, which aesgcm and KMS need")
 	return cmd
 }
 
-func runDecode(a *app, o decodeOptions, args []string) error {
-	settings, err := a.settings()
+func runDecode(ctx context.Context, a *app, o decodeOptions, args []string) error {
+	const hint = "give the bytes as `etcdctl get KEY` prints them, with no terminal in between"
+	settings, err := a.settings(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,13 +48,28 @@ func runDecode(a *app, o decodeOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	record := source.Record{Key: []byte(o.key), Value: decode.TrimNewline([]byte(o.key), raw, settings.Keys)}
-	value := object.Open(decode.NewDecoder(settings.Keys), cluster.Entry{Record: record}, o.reveal)
-	if value.Err != nil && value.Encoding != decode.Encrypted {
-		return fault.Errorf("give the bytes as `etcdctl get KEY --print-value-only` prints them, with no terminal in between", "the value: %w", value.Err)
+	printed, err := decode.SplitEtcdctl(raw, []byte(o.key), settings.Keys)
+	if err != nil {
+		return fault.WithHint(err, hint)
 	}
-	printer := &objectPrinter{app: a, objects: func(yield func(*object.Object, error) bool) { yield(value, nil) }}
-	printer.output, printer.view, printer.Key = o.output, "stored", "-"
+	decoder := decode.NewDecoder(settings.Keys)
+	open := func(p decode.Printed) *object.Object {
+		return object.Open(decoder, cluster.Entry{Record: source.Record{Key: p.Key, Value: p.Value}}, o.reveal)
+	}
+	printer := &objectPrinter{app: a, objects: func(yield func(*object.Object, error) bool) {
+		for _, p := range printed {
+			if !yield(open(p), nil) {
+				return
+			}
+		}
+	}}
+	printer.output, printer.view = o.output, "stored"
+	if len(printed) == 1 {
+		if value := open(printed[0]); value.Err != nil && value.Encoding != decode.Encrypted {
+			return fault.Errorf(hint, "the value: %w", value.Err)
+		}
+		printer.Key = "-"
+	}
 	return printer.show()
 }
 

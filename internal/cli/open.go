@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/demo"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -39,7 +38,7 @@ func (a *app) choose(ctx context.Context) (cluster.Target, error) {
 	if err := s.settle(); err != nil {
 		return cluster.Target{}, err
 	}
-	target, err := a.settings()
+	target, err := a.settings(ctx)
 	if err != nil {
 		return cluster.Target{}, err
 	}
@@ -55,12 +54,10 @@ func (a *app) choose(ctx context.Context) (cluster.Target, error) {
 }
 
 // settings returns the way to read any store, without one.
-func (a *app) settings() (target cluster.Target, err error) {
+func (a *app) settings(ctx context.Context) (target cluster.Target, err error) {
 	s := &a.source
 	target = cluster.Target{Revision: s.revision, Prefix: s.prefix, Quota: int64(s.quota), Flags: s.repeat()}
-	if s.encryptionConfig != "" {
-		target.Keys, err = crypt.Load(s.encryptionConfig)
-	}
+	target.Keys, err = a.loadKeys(ctx)
 	target.Kubernetes = s.kubernetes.Release
 	return target, err
 }

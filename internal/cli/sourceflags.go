@@ -19,7 +19,7 @@ type sourceFlags struct {
 	pastFlags
 
 	file, prefix, encryptionConfig, consistency string
-	demo                                        bool
+	demo, kms                                   bool
 	revision                                    int64
 	quota                                       byteSize
 	kubernetes                                  releaseFlag
@@ -50,6 +50,7 @@ func (s *sourceFlags) register(to *pflag.FlagSet) {
 	flags.StringVar(&s.prefix, "etcd-prefix", "", "read only the keys under this prefix")
 	flags.Int64Var(&s.revision, "revision", 0, "read the store as it was at this revision")
 	flags.StringVar(&s.encryptionConfig, "encryption-provider-config", "", "decrypt with the API server's own file")
+	flags.BoolVar(&s.kms, "kms", false, "let the KMS plugins that this file names decrypt, through their sockets")
 	flags.Var(&s.kubernetes, "kubernetes", "the cluster's release, such as 1.34, where the store does not tell; for preflight, the release to go to")
 	flags.Var(&s.quota, "quota", "etcd's --quota-backend-bytes, where the store does not tell (default 2GiB)")
 }

@@ -88,12 +88,12 @@ func (v *Value) decrypt(key []byte) (opened bool) {
 	return true
 }
 
-// Standing says what an API server with the decoder's keys makes of this value of a resource.
-func (v *Value) Standing(resource string) (standing crypt.Standing, why string) {
+// Opening returns what came of decrypting the value. For plaintext that is the zero Result.
+func (v *Value) Opening() crypt.Result {
 	if v.Encryption == nil {
-		return v.decoder.keys.Judge(resource, crypt.Result{})
+		return crypt.Result{}
 	}
-	return v.decoder.keys.Judge(resource, v.decoder.opening)
+	return v.decoder.opening
 }
 
 // TrimNewline drops the newline that etcdctl prints after a value, unless it is the value's own last byte.

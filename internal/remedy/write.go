@@ -27,6 +27,7 @@ type Write struct {
 
 	// These are about all objects of the resource, because each command lists them all.
 	Sealed, Undecodable int
+	Undecryptable       int      // by an API server with the given configuration
 	RemovedVersions     []string // objects are stored at them, and the CRD no longer defines them
 	OldManagers         int      // the objects whose managedFields name a version that the CRD no longer defines
 }
@@ -58,6 +59,10 @@ func (p *Plan) Check(w Write) *Writer {
 	case w.Undecodable > 0:
 		p.WarnOfLoss(w)
 		p.ListUndecodable(w.Resource)
+	case w.Undecryptable > 0:
+		p.Run(p.Cluster.Flags.Etcdscope("ls", name).With("--finding", "undecryptable"),
+			"Put back the key or provider of %s of %s. An API server with this configuration cannot read them, so LIST and any rewrite fail.",
+			report.Count(w.Undecryptable, "object"), name)
 	case !p.keepsFields(w):
 	case custom && !crd.Version(crd.StorageVersion).Served && !crd.Webhook:
 		p.ServeStorageVersion(crd)
@@ -80,7 +85,7 @@ func (p *Plan) keepsFields(w Write) bool {
 	risky := p.WarnOfLoss(w)
 	if w.Sealed > 0 && w.Resource.Type == report.Custom {
 		risky = true
-		p.Say("A write to %s may destroy fields: %s could not be read (encrypted). Give an --encryption-provider-config that opens them.%s",
+		p.Say("A write to %s may destroy fields: %s could not be read (encrypted). Give an --encryption-provider-config that opens them, and --kms for a KMS.%s",
 			w.Resource.Name, report.Count(w.Sealed, "object"), p.howToAccept())
 	}
 	return !risky || p.Loss == LossAccepted

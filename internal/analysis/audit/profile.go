@@ -23,6 +23,8 @@ type Profile struct {
 	Encoding         decode.Encoding
 	Encryption       crypt.Label // zero for plaintext
 	Sealed, Error    string
+	// Undecryptable says why an API server with the given configuration cannot read the value, though we may.
+	Undecryptable string
 
 	Managers    []string // the apiVersions in managedFields, of custom objects
 	Owners      []decode.Owner
@@ -95,7 +97,7 @@ func VersionsOf(resource *cluster.Resource, references []decode.Owner) (versions
 // signature appends bytes that are equal for two profiles of one resource exactly when they are.
 func (p *Profile) signature(to []byte) []byte {
 	to = appendFlags(to, p.Listed, p.KeyMismatch, p.WrongScope, p.Large, p.Release.Unread, p.Termination.Blocked)
-	to = appendTexts(to, p.APIVersion, p.Kind, string(p.Encoding), p.Sealed, p.Error, p.GoneNamespace, p.LargeAnnotation,
+	to = appendTexts(to, p.APIVersion, p.Kind, string(p.Encoding), p.Sealed, p.Error, p.Undecryptable, p.GoneNamespace, p.LargeAnnotation,
 		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID)
 	// Few objects have these, and the others should not pay for them.
 	release, ending := &p.Release, &p.Termination

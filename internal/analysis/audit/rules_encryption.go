@@ -8,11 +8,28 @@ import (
 )
 
 var encryptionRules = []Rule{{
+	ID: "undecryptable", Severity: report.Error, Section: report.BrokenNow,
+	Raised: "A value that an API server with the given configuration cannot decrypt: its key is gone, has other bytes, " +
+		"or is listed only for other resources; its KMS plugin refuses it; or it is plaintext and there is no identity provider.",
+	cause:  func(p *Profile) string { return p.Undecryptable },
+	object: func(_ subject, p *Profile) bool { return p.Undecryptable != "" },
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		causes := s.distinct(matched, func(p *Profile) string {
+			if p.Encryption.Provider == "" {
+				return p.Undecryptable
+			}
+			return keyName(p.Encryption) + ": " + p.Undecryptable
+		})
+		return fmt.Sprintf("%s be decrypted with this configuration, so LIST fails: %s", s.share(matched, "cannot", "cannot"), causes),
+			report.Textf("list what they were written with among this resource's providers again, after the first; an older copy of the file has it. `%s` names them",
+				s.command("ls").With("--finding", "undecryptable"))
+	},
+}, {
 	ID: "plaintext", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An unencrypted object, where the configuration or a sibling is encrypted.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
-		return p.Encryption.Provider == "" && p.Error == "" && (s.encrypted || configured && writer.Provider != "identity")
+		return p.Encryption.Provider == "" && p.Error == "" && p.Undecryptable == "" && (s.encrypted || configured && writer.Provider != "identity")
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s not encrypted, though this resource should be", s.are(matched)),
@@ -23,7 +40,7 @@ var encryptionRules = []Rule{{
 	Raised: "An object encrypted under a key that no longer writes. It needs the configuration.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
-		return configured && p.Encryption.Provider != "" && keyName(p.Encryption) != keyName(writer)
+		return configured && p.Encryption.Provider != "" && p.Undecryptable == "" && keyName(p.Encryption) != keyName(writer)
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		writer, _ := s.writer()
@@ -38,7 +55,7 @@ var encryptionRules = []Rule{{
 	object: func(_ subject, p *Profile) bool { return p.Sealed != "" },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s encrypted (%s) and not opened: %s", s.are(matched), s.keyNames(matched), s.distinct(matched, func(p *Profile) string { return p.Sealed })),
-			report.Textf("their version is unknown; --encryption-provider-config opens aescbc, aesgcm and secretbox values, and nothing here opens KMS")
+			report.Textf("their version is unknown; --encryption-provider-config opens aescbc, aesgcm and secretbox values, and with --kms those under KMS")
 	},
 }}
 

@@ -105,6 +105,9 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 	}
 	value := read(entry.Key, entry.Value)
 	p.Describe(value)
+	if w.covered && w.cluster.Keys != nil && p.Error == "" && w.resource.Type != report.Orphaned {
+		_, p.Undecryptable = w.resource.Standing(w.cluster.Keys, value.Opening())
+	}
 	if w.covered && w.resource.Name == cluster.CRDResource && !p.Unread() {
 		p.Error = w.crdDamage(string(name))
 	}

@@ -28,6 +28,7 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		GoneNamespaces:  c.Select(written).Distinct(func(p *Profile) []string { return []string{p.GoneNamespace} }),
 		Sealed:          count(func(p *Profile) bool { return p.Sealed != "" }),
 		Undecodable:     count(func(p *Profile) bool { return p.Error != "" }),
+		Undecryptable:   count(func(p *Profile) bool { return p.Undecryptable != "" }),
 		RemovedVersions: c.Select(c.atRemovedVersion).Versions(),
 		OldManagers:     count(func(p *Profile) bool { return slices.ContainsFunc(p.ManagerVersions(), undefined) }),
 	}

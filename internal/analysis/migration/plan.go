@@ -126,9 +126,9 @@ func (p *plan) readTheRest() {
 	sealed := func(o *audit.Profile) bool { return o.Sealed != "" }
 	switch {
 	case p.Select(sealed).Count > 0:
-		p.Say("Verify again with an --encryption-provider-config that opens the encrypted objects; none opens what a KMS encrypts. Until they are read, keep every version and leave storedVersions alone.")
+		p.Say("Verify again with an --encryption-provider-config that opens the encrypted objects, and with --kms for what a KMS encrypts. Until they are read, keep every version and leave storedVersions alone.")
 	case unknown(report.CheckOwnerReferences) || unknown(report.CheckMigrator):
-		p.Say("Verify again with --encryption-provider-config if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
+		p.Say("Verify again with --encryption-provider-config, and --kms for a KMS, if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
 	case unknown(report.CheckFields) && !p.dropped:
 		p.Say("Verify again with an undamaged snapshot of this cluster, from shortly before the migration, as --before.")
 	}
