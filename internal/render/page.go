@@ -46,14 +46,14 @@ func newPageView(page report.Page) pageView {
 	verification := page.Verification
 	v := pageView{Result: verification.Result, Headline: headline(verification), Doubts: doubts(page), Method: method(page), Provenance: provenance(page)}
 	var results []report.Result
+	parts, shown := groupByResource(page), map[string]bool{}
 	for _, list := range verification.Resources {
-		v.CRDs, results = append(v.CRDs, newCRDView(page, list)), append(results, list.Result)
+		v.CRDs, results = append(v.CRDs, newCRDView(parts, list)), append(results, list.Result)
+		shown[list.Name] = true
 	}
 	worstFirst := []report.Result{report.Fail, report.Unknown, report.Pass}
 	slices.SortStableFunc(v.CRDs, func(a, b crdView) int { return slices.Index(worstFirst, a.Result) - slices.Index(worstFirst, b.Result) })
-	v.Others = where(page.Audit.Findings, func(f report.Finding) bool {
-		return !slices.ContainsFunc(v.CRDs, func(crd crdView) bool { return crd.Name == f.Resource })
-	})
+	v.Others = where(page.Audit.Findings, func(f report.Finding) bool { return !shown[f.Resource] })
 	v.Summary, v.Facts = verdictSummary(results, verification.Retire), headerFacts(page)
 	return v
 }
@@ -118,29 +118,53 @@ func doubts(page report.Page) (all []string) {
 	return append(all, page.Verification.Warnings...)
 }
 
-func newCRDView(page report.Page, list report.Checklist) crdView {
+// byResource has a page's parts under the name of their resource, so that no CRD searches them all.
+type byResource struct {
+	now, before map[string][]report.Resource
+	changes     map[string][]report.ResourceDiff
+	findings    map[string][]report.Finding
+}
+
+func groupByResource(page report.Page) byResource {
+	name := func(r report.Resource) string { return r.Name }
+	parts := byResource{
+		now: groupBy(page.Audit.Resources, name), before: groupBy(page.Before, name),
+		findings: groupBy(page.Audit.Findings, func(f report.Finding) string { return f.Resource }),
+	}
+	if page.Diff != nil {
+		parts.changes = groupBy(page.Diff.Resources, func(r report.ResourceDiff) string { return r.Name })
+	}
+	return parts
+}
+
+func groupBy[T any](items []T, name func(T) string) map[string][]T {
+	groups := map[string][]T{}
+	for _, item := range items {
+		groups[name(item)] = append(groups[name(item)], item)
+	}
+	return groups
+}
+
+func newCRDView(parts byResource, list report.Checklist) crdView {
 	v := crdView{Checklist: list}
 	for _, check := range list.Checks {
 		if check.Result == report.Fail || check.Result == report.Unknown {
 			v.Unpassed = append(v.Unpassed, string(check.ID))
 		}
 	}
-	named := func(r report.Resource) bool { return r.Name == list.Name }
-	for _, now := range where(page.Audit.Resources, named) {
-		v.Bars = versionBars(where(page.Before, named), now)
+	for _, now := range parts.now[list.Name] {
+		v.Bars = versionBars(parts.before[list.Name], now)
 		v.About = "its CRD is gone or cannot be read"
 		if now.StorageVersion != "" {
 			v.About = fmt.Sprintf("%s · storage version %s · storedVersions [%s]", now.Kind, now.StorageVersion, strings.Join(now.StoredVersions, ", "))
 		}
 	}
-	if page.Diff != nil {
-		for _, changes := range where(page.Diff.Resources, func(r report.ResourceDiff) bool { return r.Name == list.Name }) {
-			for _, effect := range []report.Effect{report.FieldLost, report.FieldSuspect, report.FieldUnmapped} {
-				v.Losses = append(v.Losses, where(changes.Fields, func(f report.FieldDiff) bool { return f.Effect == effect })...)
-			}
+	for _, changes := range parts.changes[list.Name] {
+		for _, effect := range []report.Effect{report.FieldLost, report.FieldSuspect, report.FieldUnmapped} {
+			v.Losses = append(v.Losses, where(changes.Fields, func(f report.FieldDiff) bool { return f.Effect == effect })...)
 		}
 	}
-	v.Findings = where(page.Audit.Findings, func(f report.Finding) bool { return f.Resource == list.Name })
+	v.Findings = parts.findings[list.Name]
 	for _, finding := range v.Findings {
 		if finding.Section == report.SeenNotStored {
 			v.Defaults = finding.Fields

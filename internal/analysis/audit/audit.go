@@ -1,10 +1,11 @@
 // Package audit turns one pass over a cluster into a census and findings.
 //
 // The pass reduces each object to a Profile, which alike objects share. Rules then judge profiles,
-// so their cost and the memory of a summary do not grow with the number of objects.
+// so their cost grows with the variety of the objects, and not with their number.
 package audit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -45,6 +46,8 @@ type Result struct {
 	info       source.Info
 	known      []*cluster.Resource
 	byKind     map[groupKind]*cluster.Resource // the custom ones
+	naming     map[*cluster.Resource][]*Profile
+	unread     Selection
 	leasesRead bool
 	clock      cluster.Clock
 }
@@ -96,7 +99,7 @@ func (r *Result) Report() report.Audit {
 
 // Census returns the count of one resource, or nil if the audit does not list it.
 func (r *Result) Census(name string) *Census {
-	if i := slices.IndexFunc(r.Resources, func(c *Census) bool { return c.Name == name }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(r.Resources, name, func(c *Census, name string) int { return cmp.Compare(c.Name, name) }); found {
 		return r.Resources[i]
 	}
 	return nil
@@ -114,6 +117,17 @@ func (r *Result) Finding(rule, resource string) (report.Finding, bool) {
 
 // Select gathers the objects whose profile matches, out of all that were read.
 func (r *Result) Select(match func(*Profile) bool) Selection { return selectFrom(r.Profiles, match) }
+
+// Naming is Select among the objects whose ownerReferences or Helm manifest name a resource.
+func (r *Result) Naming(resource *cluster.Resource, match func(*Profile) bool) Selection {
+	if resource.Type != report.Custom {
+		return r.Select(match) // only custom resources come in thousands
+	}
+	return selectFrom(r.naming[resource], match)
+}
+
+// Unread returns the objects, of any resource, that could not be read.
+func (r *Result) Unread() Selection { return r.unread }
 
 func (o Options) covers(resource *cluster.Resource) bool {
 	return len(o.Resources) == 0 || slices.Contains(o.Resources, resource)

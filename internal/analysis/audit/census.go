@@ -9,7 +9,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -55,12 +54,12 @@ func (r *Result) count() {
 			r.byKind[groupKind{resource.Group, resource.Kind}] = resource
 		}
 	}
-	owned := r.referrers(func(p *Profile) []decode.Owner { return p.Owners })
+	r.naming, r.unread = r.referrers(), r.Select((*Profile).Unread)
 	for _, resource := range r.known {
 		profiles := byResource[resource]
 		inUse := slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Listed })
 		if r.options.covers(resource) && (inUse || resource.Type == report.Custom || resource.Elsewhere || len(r.options.Resources) > 0) {
-			r.Resources = append(r.Resources, r.newCensus(resource, profiles, owned[resource]))
+			r.Resources = append(r.Resources, r.newCensus(resource, profiles, r.naming[resource]))
 		}
 	}
 }

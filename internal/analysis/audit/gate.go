@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -36,12 +35,8 @@ func (r *Result) foretellVerify() {
 		if rule.Gates.Verify == "" {
 			continue
 		}
-		var referrers map[*cluster.Resource][]*Profile
-		if rule.references != nil {
-			referrers = r.referrers(rule.references)
-		}
 		for _, c := range r.Resources {
-			if c.Type == report.Custom && rule.holds(subject{c, r}, referrers[c.Of]) {
+			if c.Type == report.Custom && rule.holds(subject{c, r}, r.naming[c.Of]) {
 				c.Holds = append(c.Holds, rule)
 			}
 		}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"iter"
 	"sort"
 	"unicode/utf8"
@@ -19,8 +20,9 @@ type Index struct {
 const pageSize = 4096
 
 type page struct {
-	keys []byte
-	rows []row
+	keys  []byte
+	rows  []row
+	exact map[int]*Paths // by row; few objects have any
 }
 
 type row struct {
@@ -35,17 +37,25 @@ type Item struct {
 	Size                        int
 	CreateRevision, ModRevision int64
 	Profile                     *Profile
+
+	exact *Paths // nil where they are the profile's
 }
 
-func (x *Index) add(record source.Record, p *Profile) {
+// Paths returns the object's own paths, with the keys of its maps.
+func (item Item) Paths() *Paths { return cmp.Or(item.exact, &item.Profile.Paths) }
+
+func (x *Index) add(record source.Record, p *Profile, exact *Paths) {
 	if x.len%pageSize == 0 {
 		expected := 0
 		if x.len > 0 {
 			expected = len(x.pages[len(x.pages)-1].keys)
 		}
-		x.pages = append(x.pages, &page{keys: make([]byte, 0, expected), rows: make([]row, 0, pageSize)})
+		x.pages = append(x.pages, &page{keys: make([]byte, 0, expected), rows: make([]row, 0, pageSize), exact: map[int]*Paths{}})
 	}
 	last := x.pages[len(x.pages)-1]
+	if exact != nil {
+		last.exact[len(last.rows)] = exact
+	}
 	last.keys = append(last.keys, record.Key...)
 	last.rows = append(last.rows, row{p, record.CreateRevision, record.ModRevision, uint32(len(last.keys)), uint32(len(record.Value))})
 	x.len++
@@ -61,7 +71,7 @@ func (x *Index) At(i int) Item {
 	if n > 0 {
 		keyStart = page.rows[n-1].keyEnd
 	}
-	return Item{page.keys[keyStart:row.keyEnd:row.keyEnd], int(row.size), row.createRevision, row.modRevision, row.profile}
+	return Item{page.keys[keyStart:row.keyEnd:row.keyEnd], int(row.size), row.createRevision, row.modRevision, row.profile, page.exact[n]}
 }
 
 // Search returns the position of the first key that does not sort before this one.
@@ -93,11 +103,11 @@ func Reports(items iter.Seq[Item]) iter.Seq[report.Object] {
 
 // Report describes the object for a document.
 func (item Item) Report() report.Object {
-	p := item.Profile
+	p, paths := item.Profile, item.Paths()
 	o := report.Object{
 		Key: string(item.Key), APIVersion: p.APIVersion, Kind: p.Kind, Encoding: string(p.Encoding), Sealed: p.Sealed, Error: p.Error,
 		Size: item.Size, CreateRevision: item.CreateRevision, ModRevision: item.ModRevision,
-		Defaulted: defaultedFields(p), Pruned: p.Effect.Pruned, LostOnRewrite: p.Lost, Findings: p.Rules,
+		Defaulted: paths.defaults(), Pruned: paths.Effect.Pruned, LostOnRewrite: paths.Lost, Findings: p.Rules,
 	}
 	if !utf8.Valid(item.Key) {
 		o.KeyBase64 = item.Key
@@ -109,7 +119,7 @@ func (item Item) Report() report.Object {
 	if p.Encryption.Provider != "" {
 		o.Encryption = new(report.Encryption(p.Encryption))
 	}
-	for _, violation := range p.Violations {
+	for _, violation := range paths.Violations {
 		o.Violations = append(o.Violations, report.Violation(violation))
 	}
 	return o

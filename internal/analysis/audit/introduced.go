@@ -40,19 +40,23 @@ func Introduced(before, after *Result, resource string) (findings []report.Findi
 
 // pairProfiles returns a profile of what is new for each pair of profiles that an object has had.
 func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
-	pairs := map[[2]*Profile]*Profile{}
+	type state struct {
+		profile *Profile
+		paths   *Paths
+	}
+	pairs := map[[2]state]*Profile{}
 	for i := after.Objects.Search(census.Of.Folder); i < after.Objects.Len(); i++ {
 		item := after.Objects.At(i)
 		if item.Profile.Resource != census.Of {
 			break
 		}
-		old := &Profile{}
+		old := Item{Profile: &Profile{}}
 		if j := before.Objects.Search(string(item.Key)); j < before.Objects.Len() && slices.Equal(before.Objects.At(j).Key, item.Key) {
-			old = before.Objects.At(j).Profile
+			old = before.Objects.At(j)
 		}
-		pair := [2]*Profile{old, item.Profile}
+		pair := [2]state{{old.Profile, old.Paths()}, {item.Profile, item.Paths()}}
 		if pairs[pair] == nil {
-			pairs[pair] = item.Profile.minus(old)
+			pairs[pair] = item.minus(old)
 			changes = append(changes, pairs[pair])
 		}
 		pairs[pair].add(item.Key, item.Size)
@@ -60,10 +64,10 @@ func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
 	return changes
 }
 
-func (p *Profile) minus(old *Profile) *Profile {
-	rest := *p
+func (item Item) minus(before Item) *Profile {
+	rest, p, old := *item.Profile, item.Paths(), before.Paths()
 	rest.Objects, rest.Bytes, rest.Keys = 0, 0, nil
-	rest.Rules = without(p.Rules, old.Rules, itself)
+	rest.Rules = without(rest.Rules, before.Profile.Rules, itself)
 	rest.Lost = without(p.Lost, old.Lost, itself)
 	rest.LostOnWrite = without(p.LostOnWrite, old.LostOnWrite, itself)
 	rest.Effect.Pruned = without(p.Effect.Pruned, old.Effect.Pruned, itself)
@@ -75,9 +79,11 @@ func (p *Profile) minus(old *Profile) *Profile {
 func itself[T any](item T) T { return item }
 
 func without[T any, ID comparable](items, old []T, identity func(T) ID) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
-		return slices.ContainsFunc(old, func(other T) bool { return identity(other) == identity(item) })
-	})
+	had := make(map[ID]bool, len(old))
+	for _, item := range old {
+		had[identity(item)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return had[identity(item)] })
 }
 
 // newlyUnserved returns a finding per resource with references that the new CRD stops serving.

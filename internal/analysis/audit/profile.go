@@ -7,7 +7,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
-	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -26,13 +25,10 @@ type Profile struct {
 	// Undecryptable says why an API server with the given configuration cannot read the value, though we may.
 	Undecryptable string
 
-	Managers    []string // the apiVersions in managedFields, of custom objects
-	Owners      []decode.Owner
-	Release     Release
-	Effect      schema.Effect
-	Lost        []fieldpath.Path // what a rewrite would prune
-	LostOnWrite []schema.Loss    // what a write through another served version would
-	Violations  []schema.Violation
+	Managers []string // the apiVersions in managedFields, of custom objects
+	Owners   []decode.Owner
+	Release  Release
+	Paths
 
 	GoneNamespace   string
 	Termination     Termination

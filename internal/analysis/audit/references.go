@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"slices"
+
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 )
@@ -14,10 +16,10 @@ func (r *Result) resourceOf(reference decode.Owner) *cluster.Resource {
 }
 
 // referrers returns, for each custom resource, the profiles that refer to it.
-func (r *Result) referrers(references func(*Profile) []decode.Owner) map[*cluster.Resource][]*Profile {
+func (r *Result) referrers() map[*cluster.Resource][]*Profile {
 	referrers := map[*cluster.Resource][]*Profile{}
 	for _, p := range r.Profiles {
-		for _, reference := range references(p) {
+		for _, reference := range slices.Concat(p.Owners, p.Release.Objects) {
 			resource := r.resourceOf(reference)
 			if others := referrers[resource]; resource != nil && (len(others) == 0 || others[len(others)-1] != p) {
 				referrers[resource] = append(others, p)

@@ -94,7 +94,9 @@ func invalidFields(p *Profile) (fields []report.Default) {
 	return fields
 }
 
-func defaultedFields(p *Profile) (fields []report.Default) {
+func defaultedFields(p *Profile) []report.Default { return p.defaults() }
+
+func (p *Paths) defaults() (fields []report.Default) {
 	for _, defaulted := range p.Effect.Defaulted {
 		fields = append(fields, report.Default(defaulted))
 	}

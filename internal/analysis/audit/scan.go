@@ -73,6 +73,7 @@ func (r *Result) decodeCRDs(ctx context.Context) error {
 type batch struct {
 	entries  []cluster.Entry
 	profiles []*Profile
+	exact    []*Paths // nil, or one for each entry
 	clock    cluster.Clock
 }
 
@@ -86,7 +87,11 @@ func (r *Result) merge(b batch) error {
 		}
 		p.add(entry.Key, len(entry.Value))
 		if r.options.Objects && p.Listed {
-			r.Objects.add(entry.Record, p)
+			var exact *Paths
+			if b.exact != nil {
+				exact = b.exact[i]
+			}
+			r.Objects.add(entry.Record, p, exact)
 		}
 	}
 	return nil

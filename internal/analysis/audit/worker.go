@@ -23,10 +23,12 @@ func nearLimit[N int | int64](size, limit N) bool { return size*5 >= limit*4 }
 // worker reduces objects to profiles. A sound, ordinary object costs it no allocation.
 type worker struct {
 	*pass
-	decoder   *decode.Decoder
-	walker    schema.Walker
-	helm      decode.HelmReader
-	draft     Profile
+	decoder *decode.Decoder
+	walker  schema.Walker
+	helm    decode.HelmReader
+	draft   Profile
+	// exact has the paths of the latest object, if the draft's stand for more than those.
+	exact     *Paths
 	signature []byte
 
 	// What follows holds for the resource of the latest key.
@@ -61,6 +63,12 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 			w.startResource(entry.Resource)
 		}
 		w.examine(ctx, entry, &b.clock)
+		if w.exact != nil {
+			if b.exact == nil {
+				b.exact = make([]*Paths, len(entries))
+			}
+			b.exact[i], w.exact = w.exact, nil
+		}
 		w.signature = w.draft.signature(w.signature[:0])
 		if b.profiles[i] = w.seen[string(w.signature)]; b.profiles[i] == nil {
 			signature := string(w.signature)
@@ -201,6 +209,12 @@ func (w *worker) examineBody(ctx context.Context, value *decode.Value) {
 	}
 	if err != nil {
 		p.Error = "a read of it fails: " + err.Error()
+	}
+	if shared, differs := p.anyKey(version); differs {
+		if w.options.Objects {
+			w.exact = new(p.Paths)
+		}
+		p.Paths = shared
 	}
 }
 

@@ -155,9 +155,9 @@ func (s *subject) ownerReferences(version string) report.Check {
 	if s.CRD == nil {
 		return s.withoutCRD()
 	}
-	held := s.audit.Select(hasAny(s.ownersAt(version)))
+	held := s.audit.Naming(s.Of, hasAny(s.ownersAt(version)))
 	where := fmt.Sprintf("ownerReferences of %s (%s) name %s", report.Count(held.Count, "object"), some(resourceNames(held)), some(held.Distinct(s.ownersAt(version))))
-	unread := s.audit.Select((*audit.Profile).Unread)
+	unread := s.audit.Unread()
 	// Nothing gives an Event an owner, and they are what clusters commonly keep apart.
 	elsewhere := slices.DeleteFunc(slices.Clone(s.cluster.Elsewhere), func(name string) bool { return strings.HasPrefix(name+".", "events.") })
 	var check report.Check

@@ -43,7 +43,7 @@ func (s *subject) outlook(version string) report.Outlook {
 }
 
 func (s *subject) releasesAt(version string) []string {
-	naming := s.audit.Select(func(p *audit.Profile) bool { return slices.Contains(s.releaseVersions(p), version) })
+	naming := s.audit.Naming(s.Of, func(p *audit.Profile) bool { return slices.Contains(s.releaseVersions(p), version) })
 	return naming.Distinct(func(p *audit.Profile) []string { return []string{p.Release.Name} })
 }
 

@@ -27,7 +27,7 @@ func (p *plan) repair(ctx context.Context) {
 	}
 	if p.fails(report.CheckOwnerReferences) {
 		owners := p.ownersAt(p.retire)
-		dependents := p.audit.Select(hasAny(owners))
+		dependents := p.audit.Naming(p.Of, hasAny(owners))
 		for _, name := range resourceNames(dependents) {
 			census, err := p.censusOf(ctx, p.cluster.Named(name))
 			if err != nil {

@@ -136,7 +136,7 @@ func (s *subject) apiVersion(version string) string {
 
 // versions returns each version that anything names.
 func (s *subject) versions() []string {
-	names := slices.Concat(s.StoredVersions, s.Select(anyObject).Versions(), s.audit.Select(hasAny(s.releaseVersions)).Distinct(s.releaseVersions))
+	names := slices.Concat(s.StoredVersions, s.Select(anyObject).Versions(), s.audit.Naming(s.Of, hasAny(s.releaseVersions)).Distinct(s.releaseVersions))
 	for _, version := range s.Versions {
 		names = append(names, version.Name)
 	}

@@ -1,0 +1,33 @@
+package audit_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+)
+
+func TestObjectsWithMapKeysOfTheirOwnShareAProfile(t *testing.T) {
+	const shelves = `"shelves":{"type":"object","additionalProperties":{"type":"object","properties":{"depth":{"type":"integer","default":1}}}}`
+	values := store{jarsCRD: crd(false, `"v1"`, shelves)}
+	for i := range 9 {
+		values[fmt.Sprint(jars, "j", i)] = jar("v1", fmt.Sprint("j", i), "", fmt.Sprintf(`,"shelves":{"%d":{},"top-%[1]d":{"dust":1}}`, i))
+	}
+	result, err := audit.Run(t.Context(), clustertest.Open(t, pantry(t, values)), audit.Options{Objects: true})
+	testkit.Check(t, err)
+	if all := result.Census("jars.example.com").Select(func(*audit.Profile) bool { return true }); len(all.Profiles) != 1 {
+		t.Errorf("%d profiles for %d objects", len(all.Profiles), all.Count)
+	}
+	for rule, want := range map[string]string{"read-time-default": ".shelves[*].depth", "pruned-on-read": ".shelves[*].dust"} {
+		finding, _ := result.Finding(rule, "jars.example.com")
+		if len(finding.Fields) != 1 || finding.Fields[0].Path.String() != want || finding.Fields[0].Count != 9 {
+			t.Errorf("%s names %v, want %s in 9 objects", rule, finding.Fields, want)
+		}
+	}
+	object := result.Objects.At(result.Objects.Search(jars + "j4")).Report()
+	if got, want := fmt.Sprint(object.Defaulted[0].Path, " ", object.Pruned), `.shelves["4"].depth [.shelves.top-4.dust]`; got != want {
+		t.Errorf("one object has %s, want its own keys: %s", got, want)
+	}
+}
