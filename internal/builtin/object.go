@@ -106,7 +106,7 @@ func sameProtobuf(a, b runtime.Object) bool {
 func untyped(typed runtime.Object) (object map[string]any, err error) {
 	document, err := json.Marshal(typed)
 	if err != nil || utiljson.Unmarshal(document, &object) != nil {
-		return nil, errors.New("it has a field that cannot be written as JSON, such as damaged managedFields")
+		return nil, errNotJSON
 	}
 	return object, nil
 }

@@ -5,6 +5,7 @@ package builtin
 import (
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
 	"k8s.io/apimachinery/pkg/runtime"
+	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	apiregistration "k8s.io/kube-aggregator/pkg/apis/apiregistration/install"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 
@@ -44,3 +45,8 @@ func init() {
 
 // Scheme has every type that kube-apiserver can decode, external and internal, with their defaults and conversions.
 func Scheme() *runtime.Scheme { return legacyscheme.Scheme }
+
+// HasType reports whether kube-apiserver has a Go type for a kind at an apiVersion.
+func HasType(apiVersion, kind string) bool {
+	return Scheme().Recognizes(kubeschema.FromAPIVersionAndKind(apiVersion, kind))
+}
