@@ -73,6 +73,9 @@ type Step struct {
 }
 
 func parseStep(token string) Step {
+	if strings.IndexByte(token, '~') < 0 {
+		return Step{Key: token}
+	}
 	if number, isItem := strings.CutPrefix(token, itemMark); isItem {
 		index, err := strconv.Atoi(number)
 		if err != nil {

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json/jsontext"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
@@ -143,7 +145,7 @@ func (v *Version) AnyKey(path fieldpath.Path) fieldpath.Path {
 		case declared != nil:
 			n = declared
 		case n.others != nil && n.others.schema != nil:
-			general = fieldpath.AppendItem(append(general, prefix.Parent()[passed:]...), fieldpath.Any)
+			general = fieldpath.AppendItem(append(slices.Grow(general, len(path)), prefix.Parent()[passed:]...), fieldpath.Any)
 			n, passed = n.others, len(prefix)
 		default:
 			n = keepsAll

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
@@ -20,31 +19,39 @@ type Paths struct {
 
 // anyKey returns the paths as a profile has them, and whether they differ from the exact ones.
 func (p Paths) anyKey(version *schema.Version) (shared Paths, differs bool) {
-	own := func(path *fieldpath.Path) *fieldpath.Path { return path }
-	shared.Effect.Pruned = anyKey(version, p.Effect.Pruned, own, &differs)
-	shared.Effect.Defaulted = anyKey(version, p.Effect.Defaulted, func(d *schema.Default) *fieldpath.Path { return &d.Path }, &differs)
-	shared.Lost = anyKey(version, p.Lost, own, &differs)
-	shared.LostOnWrite = anyKey(version, p.LostOnWrite, func(l *schema.Loss) *fieldpath.Path { return &l.Path }, &differs)
-	shared.Violations = anyKey(version, p.Violations, func(v *schema.Violation) *fieldpath.Path { return &v.Path }, &differs)
+	general := func(exact fieldpath.Path) fieldpath.Path {
+		path := version.AnyKey(exact)
+		differs = differs || path != exact
+		return path
+	}
+	shared.Effect.Pruned, shared.Lost = replaceEach(p.Effect.Pruned, general, cmp.Compare), replaceEach(p.Lost, general, cmp.Compare)
+	shared.Effect.Defaulted = replaceEach(p.Effect.Defaulted,
+		func(d schema.Default) schema.Default { return schema.Default{Path: general(d.Path), Value: d.Value} },
+		func(a, b schema.Default) int { return cmp.Compare(a.Path, b.Path) })
+	shared.LostOnWrite = replaceEach(p.LostOnWrite,
+		func(l schema.Loss) schema.Loss { return schema.Loss{Version: l.Version, Path: general(l.Path)} },
+		func(a, b schema.Loss) int {
+			return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Path, b.Path))
+		})
+	shared.Violations = replaceEach(p.Violations,
+		func(v schema.Violation) schema.Violation {
+			return schema.Violation{Path: general(v.Path), Message: v.Message}
+		},
+		func(a, b schema.Violation) int {
+			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+		})
 	return shared, differs
 }
 
-// anyKey sorts the items by their new paths, and keeps one of those that have become equal.
-func anyKey[T any](version *schema.Version, items []T, pathOf func(*T) *fieldpath.Path, differs *bool) []T {
-	var shared []T
-	for i := range items {
-		exact := *pathOf(&items[i])
-		if general := version.AnyKey(exact); general != exact {
-			if shared == nil {
-				shared = slices.Clone(items)
-			}
-			*pathOf(&shared[i]) = general.AnyItem()
-		}
+// replaceEach returns the replacements of the items, sorted and each once.
+func replaceEach[T any](items []T, replace func(T) T, compare func(a, b T) int) []T {
+	if len(items) == 0 {
+		return nil
 	}
-	if shared == nil {
-		return items
+	replaced := make([]T, len(items))
+	for i, item := range items {
+		replaced[i] = replace(item)
 	}
-	*differs = true
-	slices.SortStableFunc(shared, func(a, b T) int { return cmp.Compare(*pathOf(&a), *pathOf(&b)) })
-	return slices.CompactFunc(shared, func(a, b T) bool { return reflect.DeepEqual(a, b) })
+	slices.SortFunc(replaced, compare)
+	return slices.CompactFunc(replaced, func(a, b T) bool { return compare(a, b) == 0 })
 }
