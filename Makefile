@@ -22,9 +22,10 @@ lint: $(TOOLS)/golangci-lint
 	$(TOOLS)/golangci-lint run ./...
 
 # Needs micromamba, chromium, ssh-keygen and a C compiler. Every server listens on loopback.
-e2e: build $(TOOLS)/kubernetes $(TOOLS)/etcd-3.4 $(TOOLS)/kine
+# Scenarios that share a cluster mostly wait for its controllers, so more run at once than there are cores.
+e2e: build $(TOOLS)/kubernetes $(TOOLS)/kubernetes-1.37 $(TOOLS)/etcd-3.4 $(TOOLS)/kine
 	PATH="$(TOOLS)/kubernetes/bin:$(CURDIR)/bin:$$PATH" ETCD_34=$(TOOLS)/etcd-3.4/bin/etcd KINE=$(TOOLS)/kine \
-		go test -tags e2e -count 1 -p 1 -timeout 30m ./e2e/...
+		go test -tags e2e -count 1 -p 1 -parallel 6 -timeout 30m ./e2e/...
 
 # Needs micromamba, and 4 GB in the temporary folder.
 bench: build $(TOOLS)/etcd $(TOOLS)/etcdctl $(TOOLS)/etcd-3.4

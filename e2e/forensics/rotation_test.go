@@ -27,35 +27,49 @@ func encryptionFlag(t *testing.T, providers ...string) string {
 		"resources: [{resources: [secrets, lamps.home.example.com], providers: ["+strings.Join(providers, ", ")+"]}]\n"))
 }
 
-// TestRotation restarts the API server with a new first key of each provider, and retires the old ones by the printed commands.
+// TestRotation restarts the API server with a new first key of each provider, and retires the old
+// one by the printed commands: with kubectl on 1.34, and then with the migrator of 1.37.
 func TestRotation(t *testing.T) {
-	var c *kubetest.Cluster
-	var config string
 	providers, written := []string{"{identity: {}}"}, []string{"identity", "applied"}
-	for _, provider := range []string{"aescbc", "aesgcm", "secretbox"} {
+	withNewKey := func(provider string) string {
 		providers = slices.Insert(providers, 0, fmt.Sprintf("{%s: {keys: [{name: 'key:%[1]s', secret: %s}]}}", provider, encode(fmt.Sprintf("%32s", provider))))
-		config = encryptionFlag(t, providers...)
-		if options := (kubetest.Options{APIServerFlags: []string{config}}); c == nil {
-			c = kubetest.Start(t, options)
-			fill(t, c)
-		} else {
-			c.Restart(t, options)
-		}
-		c.Kubectl(t, "", "create", "secret", "generic", provider, "--from-literal=password="+provider+"-password")
-		written = append(written, provider)
-		readBack(t, c, config, written)
-		run(t, c, "etcdscope get secret "+provider, 4, "encrypted with "+provider)
+		return encryptionFlag(t, providers...)
 	}
+	c := kubetest.Start(t, kubetest.Options{APIServerFlags: []string{withNewKey("aescbc")}})
+	fill(t, c)
 	const state = "kubectl get secret/applied lamp/desk -o 'jsonpath={range .items[*]}{.metadata.annotations}{.data}{.spec}{end}'"
 	before := run(t, c, state, 0, encode("another writer's"), "green")
-	retire(t, c, config)
-	readBack(t, c, config, written)
-
-	c.Restart(t, kubetest.Options{APIServerFlags: []string{encryptionFlag(t, providers[0])}})
-	run(t, c, "kubectl apply -f "+testkit.Write(t, "applied.yaml", []byte(applied)), 0, "secret/applied unchanged", "desk unchanged")
-	if after := run(t, c, state, 0); after != before {
-		t.Errorf("the rotation and an apply changed\n%s\ninto\n%s", before, after)
+	applyChangesNothing := func() {
+		run(t, c, "kubectl apply -f "+testkit.Write(t, "applied.yaml", []byte(applied)), 0, "secret/applied unchanged", "desk unchanged")
+		if after := run(t, c, state, 0); after != before {
+			t.Fatalf("a rotation and an apply changed\n%s\ninto\n%s", before, after)
+		}
 	}
+	for _, round := range []struct {
+		kubetest.Options
+		from, to, rewrite string
+	}{
+		{kubetest.Options{}, "aescbc", "aesgcm", "kubectl patch"},
+		{kubetest.Options{Release: kubetest.V137, Controllers: true}, "aesgcm", "secretbox", "StorageVersionMigration"},
+	} {
+		config := withNewKey(round.to)
+		round.APIServerFlags = []string{config}
+		c.Restart(t, round.Options)
+		c.Kubectl(t, "", "create", "secret", "generic", round.to, "--from-literal=password="+round.to+"-password")
+		written = append(written, round.to)
+		readBack(t, c, config, written)
+		run(t, c, "etcdscope get secret "+round.to, 4, "encrypted with "+round.to)
+		run(t, c, "etcdscope verify secrets --to v1 "+config, 0, "but an old key or plaintext is left")
+
+		retire(t, c, "key:"+round.from, config, round.rewrite)
+		run(t, c, "etcdscope encryption --retire identity "+config, 0)
+		run(t, c, "etcdscope encryption --retire key:"+round.to+" "+config, 3, "secrets with key:"+round.to)
+		run(t, c, "etcdscope history secret applied "+config, 0, "rewritten", "under "+round.to)
+		readBack(t, c, config, written)
+		applyChangesNothing()
+	}
+	c.Restart(t, kubetest.Options{Release: kubetest.V137, APIServerFlags: []string{encryptionFlag(t, providers[0])}})
+	applyChangesNothing()
 }
 
 // fill makes a Secret from before encryption, and objects that have two writers.
@@ -82,21 +96,15 @@ func readBack(t *testing.T, c *kubetest.Cluster, config string, names []string) 
 	}
 }
 
-func retire(t *testing.T, c *kubetest.Cluster, config string) {
+func retire(t *testing.T, c *kubetest.Cluster, key, config, rewrite string) {
 	t.Helper()
-	old := map[string]string{"key:aescbc": "aescbc", "key:aesgcm": "aesgcm", "identity": "identity"}
-	for key, secret := range old {
-		run(t, c, "etcdscope encryption --retire "+key, 3, "/registry/secrets/default/"+secret)
-	}
+	gate := "etcdscope encryption --retire " + key
+	run(t, c, gate, 3, "/registry/secrets/default/applied", "/lamps/default/desk")
 	var doc report.KeyUsage
-	testkit.Check(t, json.Unmarshal([]byte(run(t, c, "etcdscope encryption -o json --retire key:aescbc "+config, 3)), &doc))
+	testkit.Check(t, json.Unmarshal([]byte(run(t, c, gate+" -o json "+config, 3, rewrite)), &doc))
 	for _, step := range doc.Retire.Next {
 		run(t, c, step.Command.String(), 0)
 	}
-	for key := range old {
-		run(t, c, "etcdscope encryption --retire "+key, 0, "history holds")
-		run(t, c, "etcdscope encryption --retire "+key+" "+config, 0)
-	}
-	run(t, c, "etcdscope encryption --retire key:secretbox "+config, 3, "needed by 6 objects", "secrets with key:secretbox")
-	run(t, c, "etcdscope history secret aescbc "+config, 0, "rewritten", "under secretbox")
+	run(t, c, gate, 0, "history holds")
+	run(t, c, gate+" "+config, 0)
 }

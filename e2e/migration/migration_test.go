@@ -15,12 +15,20 @@ import (
 )
 
 func TestRetireByStorageVersionMigration(t *testing.T) {
-	t.Parallel()
-	scenarios(t, "StorageVersionMigration", kubetest.Start(t, kubetest.Options{Controllers: true, Migrator: true}))
+	for _, release := range []kubetest.Release{kubetest.V134, kubetest.V137} {
+		t.Run(string(release), func(t *testing.T) {
+			cluster := kubetest.Start(t, kubetest.Options{Release: release, Controllers: true, Migrator: true})
+			scenarios(t, "StorageVersionMigration", cluster)
+			halfMigrated(t, cluster, "failed").scenario("a failed migration", failedMigration)
+			halfMigrated(t, cluster, "lossy").scenario("a destructive migration", destructiveMigration)
+			if release == kubetest.V137 {
+				halfMigrated(t, cluster, "second").scenario("a second migration", secondMigration)
+			}
+		})
+	}
 }
 
 func TestRetireByKubectl(t *testing.T) {
-	t.Parallel()
 	cluster := kubetest.Start(t, kubetest.Options{Controllers: true})
 	scenarios(t, "kubectl patch -f -", cluster)
 
@@ -35,7 +43,7 @@ func TestRetireByKubectl(t *testing.T) {
 }
 
 func scenarios(t *testing.T, rewrite string, cluster *kubetest.Cluster) {
-	migrate := func(f timers) {
+	migrate := func(f timers, rewrite string) {
 		ran := f.follow("etcdscope verify " + f.name + " --retire v1alpha1")
 		position := func(part string) int {
 			return slices.IndexFunc(ran, func(command string) bool { return strings.Contains(command, part) })
@@ -50,13 +58,20 @@ func scenarios(t *testing.T, rewrite string, cluster *kubetest.Cluster) {
 		next := testkit.Write(f.t, "next.yaml", []byte(f.crd("v1")))
 		f.exits(3, "etcdscope preflight --server-side "+next)
 		f.exits(1, "kubectl apply --server-side --force-conflicts -f "+next)
-		migrate(f)
+		migrate(f, rewrite)
 		f.run("etcdscope preflight --server-side " + next)
+		if f.Release == kubetest.V134 {
+			f.run("! etcdscope ls storageversionmigrations | grep " + f.name) // it would stop every migration on 1.37
+		}
 	})
 	halfMigrated(t, cluster, "broken").scenario("broken", func(f timers) {
 		f.forceRemoval()
 		f.Await(f.t, "! kubectl get "+f.name+" -n broken timer-1 --request-timeout=10s")
-		migrate(f)
+		if f.Release == kubetest.V137 {
+			migrate(f, "kubectl patch -f -") // a migration would trim the version that was just put back
+		} else {
+			migrate(f, rewrite)
+		}
 	})
 }
 
@@ -74,23 +89,34 @@ func (f timers) run(command string) string {
 	return f.exits(0, command)
 }
 
+func (f timers) verify(command string) report.Checklist {
+	f.t.Helper()
+	output, _ := f.Shell(f.t, command+" -o json")
+	var doc report.Verification
+	if err := json.Unmarshal([]byte(output), &doc); err != nil {
+		f.t.Fatalf("%v:\n%s", err, output)
+	}
+	return doc.Resources[0]
+}
+
+func (f timers) runSteps(list report.Checklist) (ran []string) {
+	f.t.Helper()
+	for _, step := range list.Next {
+		f.t.Log(step.Why)
+		if command := step.Command.String(); command != "" {
+			f.run(command)
+			ran = append(ran, command)
+		}
+	}
+	return ran
+}
+
 // follow runs exactly what a verify command prints, until it has passed.
 func (f timers) follow(verify string) (ran []string) {
 	const mostRounds = 4 // put back, migrate, trim and repair, remove
 	for range mostRounds {
-		output, _ := f.Shell(f.t, verify+" -o json")
-		var doc report.Verification
-		if err := json.Unmarshal([]byte(output), &doc); err != nil {
-			f.t.Fatalf("%v:\n%s", err, output)
-		}
-		for _, step := range doc.Resources[0].Next {
-			f.t.Log(step.Why)
-			if command := step.Command.String(); command != "" {
-				f.run(command)
-				ran = append(ran, command)
-			}
-		}
-		if doc.Result == report.Pass {
+		list := f.verify(verify)
+		if ran = append(ran, f.runSteps(list)...); list.Result == report.Pass {
 			return ran
 		}
 		// A person takes longer between rounds than the API server does to load a CRD.

@@ -42,14 +42,27 @@ type Migrations struct {
 	Unread []string    // keys of those that are sealed or damaged, and so could be about any resource
 }
 
-// Newest returns the latest migration of a resource.
-func (m Migrations) Newest(resource string) (Migration, bool) {
-	for _, migration := range slices.Backward(m.All) {
-		if migration.Target() == resource {
-			return migration, true
+// Current returns the newest migration of a resource, or the running one that the newest waits for.
+func (m Migrations) Current(resource string) (current Migration, found bool) {
+	for _, migration := range m.All {
+		queued := current.State == decode.MigrationRunning && migration.State == decode.MigrationPending
+		if migration.Target() == resource && !queued {
+			current, found = migration, true
 		}
 	}
-	return Migration{}, false
+	return current, found
+}
+
+// Standing says how far a migration has come, after its name: "failed: ...".
+func (m Migration) Standing() string {
+	text := map[decode.MigrationState]string{
+		decode.MigrationPending: "has not started", decode.MigrationRunning: "is running",
+		decode.MigrationFailed: "failed", decode.MigrationSucceeded: "says Succeeded",
+	}[m.State]
+	if m.State == decode.MigrationFailed || m.Underway() && m.Message != "" {
+		text += ": " + cmp.Or(m.Message, m.Reason, "it gives no reason")
+	}
+	return text
 }
 
 // Migrations reads the cluster's StorageVersionMigrations.

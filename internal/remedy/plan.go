@@ -16,6 +16,8 @@ import (
 type Plan struct {
 	Cluster *cluster.Cluster
 	Loss    Loss
+	// Migrator is needed by the steps that write objects.
+	Migrator Migrator
 
 	steps []report.Step
 	err   error

@@ -28,6 +28,7 @@ type Write struct {
 	// These are about all objects of the resource, because each command lists them all.
 	Sealed, Undecodable int
 	Undecryptable       int      // by an API server with the given configuration
+	StaleVersions       []string // objects are stored at them, and the CRD defines them, but stores another
 	RemovedVersions     []string // objects are stored at them, and the CRD no longer defines them
 	OldManagers         int      // the objects whose managedFields name a version that the CRD no longer defines
 }
@@ -125,7 +126,7 @@ func (p *Plan) RestoreNamespaces(w Write) {
 	for _, name := range w.GoneNamespaces {
 		namespaces = append(namespaces, object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}})
 	}
-	if len(namespaces) > 0 {
+	if len(namespaces) > 0 && !p.Migrator.surely(needsNoNamespace) {
 		p.Run(apply(list(namespaces...)),
 			"Create namespace %s again: objects are left in it, and cannot be written without it. Deleting it later deletes them.", some(w.GoneNamespaces))
 	}

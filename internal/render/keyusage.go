@@ -89,5 +89,8 @@ func (t *Text) retirement(doc report.KeyUsage, r report.Retirement) {
 		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("history holds %s under %s until it is compacted, and the file their bytes until it is defragmented",
 			report.Count(r.InHistory, "value"), r.Key)))
 	}
+	for _, m := range r.Migrations {
+		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("%s are still under %s, and their migration %s %s", m.Resource, r.Key, m.Name, m.Message)))
+	}
 	t.steps(r.Next)
 }

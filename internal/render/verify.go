@@ -137,5 +137,12 @@ func conclusion(doc report.Verification) string {
 	if len(doc.Resources) > 1 {
 		text += fmt.Sprintf(" for %d of %d resources", count, len(doc.Resources))
 	}
+	oldKey := 0
+	for _, list := range doc.Resources {
+		oldKey += list.OldKey
+	}
+	if oldKey > 0 && doc.Result == report.Pass {
+		text += ", but an old key or plaintext is left in " + report.Count(oldKey, "object")
+	}
 	return text
 }

@@ -44,6 +44,17 @@ type Retirement struct {
 	// StillWrites names the resources that the configuration writes with it.
 	StillWrites []string `json:"stillWrites,omitempty"`
 	// Doubts give each reason why the count may be too low.
-	Doubts []string   `json:"doubts,omitempty"`
-	Next   ShortSteps `json:"next,omitempty"`
+	Doubts []string `json:"doubts,omitempty"`
+	// Migrations has the current StorageVersionMigration of each resource with an object under the key.
+	Migrations []KeyMigration `json:"migrations,omitempty"`
+	Next       ShortSteps     `json:"next,omitempty"`
+}
+
+// KeyMigration is a StorageVersionMigration, which also encrypts each object again.
+type KeyMigration struct {
+	Name     string `json:"name"`
+	Resource string `json:"resource"`
+	// State is Pending, Running, Succeeded or Failed. Message says it in words, with any reason.
+	State   string `json:"state"`
+	Message string `json:"message"`
 }

@@ -24,6 +24,8 @@ type Checklist struct {
 	Migrated int     `json:"migrated"`
 	Unknown  int     `json:"unknown"`
 	Checks   []Check `json:"checks"`
+	// OldKey counts the objects that are not under the key that writes, or are plaintext and should not be. It fails no check.
+	OldKey int `json:"oldKey,omitzero"`
 	// Warnings tell of what no check judges, such as Helm releases.
 	Warnings []string `json:"warnings,omitempty"`
 	// Versions has the CRD's other versions, unless one is being retired.

@@ -45,12 +45,28 @@ type CRD struct {
 	StoredVersions                      []string
 	// Webhook is true where a webhook converts between versions.
 	Webhook bool
+	// Migrating is the StorageMigrating condition, which the built-in migrator sets from Kubernetes 1.36.
+	Migrating Condition
 
 	stored  []byte
 	schemas rawSchemas
 	// definition decodes the outline, so its schemas only stand in for the real ones. It has no status.
 	definition func() (*apiextensions.CustomResourceDefinition, error)
 }
+
+// Condition is one of a CRD's status.conditions.
+type Condition struct {
+	Type    string `json:"type"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// The reasons of the StorageMigrating condition.
+const (
+	MigrationRunning   = "MigrationRunning"
+	MigrationSucceeded = "MigrationSucceeded"
+	MigrationFailed    = "MigrationFailed"
+)
 
 // headline is the part of a CRD that Parse reads; v1beta1 and v1 agree on it.
 type headline struct {
@@ -70,7 +86,8 @@ type headline struct {
 		} `json:"conversion"`
 	} `json:"spec"`
 	Status struct {
-		StoredVersions []string `json:"storedVersions"`
+		StoredVersions []string    `json:"storedVersions"`
+		Conditions     []Condition `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -115,6 +132,11 @@ func parse(stored []byte) (*CRD, error) {
 		Webhook:        spec.Conversion.Strategy == apiextensions.WebhookConverter,
 		stored:         stored,
 		schemas:        outline.schemas,
+	}
+	for _, condition := range h.Status.Conditions {
+		if condition.Type == string(apiextensionsv1.StorageMigrating) {
+			c.Migrating = condition
+		}
 	}
 	if len(spec.Versions) == 0 && spec.Version != "" && h.APIVersion == crdV1beta1 {
 		spec.Versions = []versionHeadline{{Name: spec.Version, Served: true, Storage: true}}

@@ -7,6 +7,12 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+// The rules for objects that are not under the key that writes.
+const (
+	Plaintext = "plaintext"
+	OldKey    = "old-key"
+)
+
 var encryptionRules = []Rule{{
 	ID: "undecryptable", Severity: report.Error, Section: report.BrokenNow,
 	Raised: "A value that an API server with the given configuration cannot decrypt: its key is gone, has other bytes, " +
@@ -25,7 +31,7 @@ var encryptionRules = []Rule{{
 				s.command("ls").With("--finding", "undecryptable"))
 	},
 }, {
-	ID: "plaintext", Severity: report.Warning, Section: report.WorthALook,
+	ID: Plaintext, Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An unencrypted object, where the configuration or a sibling is encrypted.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
@@ -36,7 +42,7 @@ var encryptionRules = []Rule{{
 			report.Textf("a rewrite encrypts them: `%s` prints the command", s.audit.command("encryption").With("--retire", "identity"))
 	},
 }, {
-	ID: "old-key", Severity: report.Warning, Section: report.WorthALook,
+	ID: OldKey, Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object encrypted under a key that no longer writes. It needs the configuration.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()

@@ -1,13 +1,13 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -16,8 +16,8 @@ var migrationRules = []Rule{{
 	Raised:   "The resource's newest StorageVersionMigration failed.",
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationFailed) },
 	explain: func(s subject, _ Selection) (string, report.Text) {
-		m := s.newestMigration()
-		return fmt.Sprintf("migration %s failed: %s", m.Name, cmp.Or(m.Message, m.Reason, "it gives no reason")),
+		m := s.currentMigration()
+		return "migration " + m.Name + " " + m.Standing(),
 			report.Textf("`%s` looks for the cause", s.command("verify"))
 	},
 }, {
@@ -26,7 +26,7 @@ var migrationRules = []Rule{{
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationSucceeded) && s.unmigrated().Count > 0 },
 	explain: func(s subject, _ Selection) (string, report.Text) {
 		stale := s.unmigrated()
-		return fmt.Sprintf("migration %s says Succeeded, yet %s still stored as %s", s.newestMigration().Name, s.are(stale), s.some(stale.Versions())),
+		return fmt.Sprintf("migration %s says Succeeded, yet %s still stored as %s", s.currentMigration().Name, s.are(stale), s.some(stale.Versions())),
 			report.Textf("a migration does not record its version, and storage may have moved since; `%s` prints a new one", s.command("verify"))
 	},
 }, {
@@ -35,13 +35,10 @@ var migrationRules = []Rule{{
 	Gates:    Gates{Verify: report.Fail, Check: report.CheckMigrator},
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationRunning, decode.MigrationPending) },
 	explain: func(s subject, _ Selection) (string, report.Text) {
-		m := s.newestMigration()
-		message := fmt.Sprintf("migration %s is running", m.Name)
-		if m.State == decode.MigrationPending {
-			message = fmt.Sprintf("migration %s has not started", m.Name)
-		}
-		if m.Message != "" {
-			message += ": " + m.Message
+		m := s.currentMigration()
+		message := "migration " + m.Name + " " + m.Standing()
+		if s.trimmedByRunningMigration() && s.Select(s.Unlisted).Count > 0 {
+			message += "; " + s.WhyUnlisted()
 		}
 		if s.audit.Source.Type != string(source.Etcd) {
 			return message, report.Textf("`%s` says how far it had come; on a live etcd, --wait follows it", s.command("verify"))
@@ -50,16 +47,35 @@ var migrationRules = []Rule{{
 	},
 }}
 
-func (s subject) newestMigration() cluster.Migration {
-	m, _ := s.audit.Migrations.Newest(s.Name)
+func (s subject) currentMigration() cluster.Migration {
+	m, _ := s.audit.Migrations.Current(s.Name)
 	return m
 }
 
 func (s subject) migrationIs(states ...decode.MigrationState) bool {
-	m, exists := s.audit.Migrations.Newest(s.Name)
+	m, exists := s.audit.Migrations.Current(s.Name)
 	return exists && slices.Contains(states, m.State)
 }
 
 func (s subject) unmigrated() Selection {
 	return s.Select(func(p *Profile) bool { return p.Listed && (s.Stale(p) || s.behindSiblings(p)) })
+}
+
+// trimmedByRunningMigration reports whether a version that storedVersions lacks is only a migration's usual course.
+func (s subject) trimmedByRunningMigration() bool {
+	return s.CRD != nil && s.CRD.Migrating.Reason == schema.MigrationRunning && s.migrationIs(decode.MigrationRunning, decode.MigrationPending)
+}
+
+// Unlisted reports whether objects are stored at a version that the CRD defines and storedVersions lacks.
+func (c *Census) Unlisted(p *Profile) bool {
+	return c.Defines(p.Version()) && !slices.Contains(c.StoredVersions, p.Version())
+}
+
+// WhyUnlisted names the migrator as the cause where the CRD's StorageMigrating condition shows it, and is "" otherwise.
+func (c *Census) WhyUnlisted() string {
+	return map[string]string{
+		schema.MigrationFailed:    "the migrator trims storedVersions also after a failure, and the CRD's StorageMigrating condition says that the last migration failed",
+		schema.MigrationRunning:   "the migrator trims storedVersions as a CRD's second migration starts",
+		schema.MigrationSucceeded: "the migrator trimmed storedVersions after a migration that missed them",
+	}[c.CRD.Migrating.Reason]
 }

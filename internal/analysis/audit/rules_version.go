@@ -22,14 +22,17 @@ var versionRules = []Rule{{
 	},
 }, {
 	ID: "unlisted-version", Severity: report.Error, Section: report.KeepOldVersion,
-	Raised: "An object at a defined version that `storedVersions` lacks, so nothing stops its removal.",
+	Raised: "An object at a defined version that `storedVersions` lacks, so nothing stops its removal. It is not raised while the migration that trimmed the list runs.",
 	Gates:  Gates{Verify: report.Fail, Check: report.CheckObjects},
 	object: func(s subject, p *Profile) bool {
-		return s.Defines(p.Version()) && !slices.Contains(s.StoredVersions, p.Version())
+		return s.Unlisted(p) && !s.trimmedByRunningMigration()
 	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s stored as %s, though storedVersions says %v", s.are(matched), s.some(matched.Versions()), s.StoredVersions),
-			report.Textf("keep the version in the CRD until they are migrated: `%s` gives the steps", s.command("verify"))
+		message := fmt.Sprintf("%s stored as %s, though storedVersions says %v", s.are(matched), s.some(matched.Versions()), s.StoredVersions)
+		if why := s.WhyUnlisted(); why != "" {
+			message += "; " + why
+		}
+		return message, report.Textf("keep the version in the CRD until they are migrated: `%s` gives the steps", s.command("verify"))
 	},
 }, {
 	ID: "stale-version", Severity: report.Warning, Section: report.KeepOldVersion, Brief: report.BriefProgress,

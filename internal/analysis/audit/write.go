@@ -29,6 +29,7 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		Sealed:          count(func(p *Profile) bool { return p.Sealed != "" }),
 		Undecodable:     count(func(p *Profile) bool { return p.Error != "" }),
 		Undecryptable:   count(func(p *Profile) bool { return p.Undecryptable != "" }),
+		StaleVersions:   c.Select(func(p *Profile) bool { return c.Stale(p) && c.Defines(p.Version()) }).Versions(),
 		RemovedVersions: c.Select(c.atRemovedVersion).Versions(),
 		OldManagers:     count(func(p *Profile) bool { return slices.ContainsFunc(p.ManagerVersions(), undefined) }),
 	}

@@ -96,13 +96,15 @@ func (s *subject) storedAs(p *audit.Profile) []string {
 }
 
 func (s *subject) staleDetail(held, unread audit.Selection) (text string) {
-	unlisted := func(version string) bool { return !slices.Contains(s.StoredVersions, version) }
 	switch versions := held.Versions(); {
 	case s.target == "":
 	case slices.ContainsFunc(held.Profiles, s.atRemovedVersion):
 		text = "; the CRD no longer defines " + some(slices.DeleteFunc(versions, s.Defines)) + ", so LIST fails"
-	case s.CRD != nil && slices.ContainsFunc(versions, unlisted):
+	case slices.ContainsFunc(held.Profiles, s.Unlisted):
 		text = ", not " + s.target + ", whatever storedVersions says"
+		if why := s.WhyUnlisted(); why != "" {
+			text += "; " + why
+		}
 	default:
 		text = ", not " + s.target
 	}

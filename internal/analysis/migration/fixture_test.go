@@ -149,7 +149,8 @@ func actions(steps []report.Step) string {
 		for _, action := range [][2]string{
 			{"etcdscope ls", "list"}, {"etcdscope snapshot", "snapshot"}, {"etcdscope verify", "verify"}, {"etcdscope diff", "diff"}, {`"Namespace"`, "namespace"},
 			{"StorageVersionMigration", "migration"}, {"kubectl wait", "wait"}, {"kubectl delete", "delete"}, {"patch -f -", "rewrite"},
-			{"storedVersions", "trim"}, {"managedFields", "managers"}, {"ownerReferences", "owners"},
+			{`storedVersions","value":["v1"]`, "trim"}, {"storedVersions", "list-version"}, {"ValidatingAdmissionPolicy", "deny"},
+			{"managedFields", "managers"}, {"ownerReferences", "owners"},
 			{"/spec/versions/-", "put-back"}, {"/served", "serve"}, {`"remove"`, "remove"}, {" ", "other"},
 		} {
 			if strings.Contains(step.Command.String(), action[0]) {

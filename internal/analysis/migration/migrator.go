@@ -1,7 +1,6 @@
 package migration
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,14 +11,14 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// migration judges the newest StorageVersionMigration, given the result of the objects check.
+// migration judges the current StorageVersionMigration, given the result of the objects check.
 func (s *subject) migration(objects report.Result, webhook []string) report.Check {
-	m, exists := s.audit.Migrations.Newest(s.Name)
+	m, exists := s.audit.Migrations.Current(s.Name)
 	unread := s.audit.Migrations.Unread
 	var check report.Check
 	switch {
 	case exists && m.State != decode.MigrationSucceeded && (m.State != decode.MigrationFailed || objects != report.Pass):
-		check = verdict(report.Fail, "%s", describeMigration(m))
+		check = verdict(report.Fail, "%s %s", m.Name, m.Standing())
 		check.Count, check.Keys = 1, []string{string(m.Record.Key)}
 		if causes := append(s.migrator.Obstacles(s.Write(anyObject)), webhook...); len(causes) > 0 {
 			check.Message += "; likely cause: " + strings.Join(causes, "; ")
@@ -30,26 +29,19 @@ func (s *subject) migration(objects report.Result, webhook []string) report.Chec
 	case !exists:
 		check = verdict(report.Skipped, "no StorageVersionMigration names it")
 	case m.State == decode.MigrationFailed:
-		check = verdict(report.Skipped, "%s; the objects passed without it", describeMigration(m))
+		check = verdict(report.Skipped, "%s %s; the objects passed without it", m.Name, m.Standing())
 	case objects == report.Fail:
 		check = s.pass(audit.Selection{}, "%s says Succeeded, but does not record to which version", m.Name)
 	default:
 		check = s.pass(audit.Selection{}, "%s succeeded", m.Name)
 	}
+	if s.migrator.Deleted(s.Of) {
+		check.Message += "; the CRD's StorageMigrating condition names a migration that was deleted as it ran, which does not stop it"
+	}
 	if wrong, found := s.misspelt(); found {
 		check.Message += "; " + matchesNothing(wrong)
 	}
 	return check
-}
-
-func describeMigration(m cluster.Migration) string {
-	text := m.Name + map[decode.MigrationState]string{
-		decode.MigrationPending: " has not started", decode.MigrationRunning: " is running", decode.MigrationFailed: " failed",
-	}[m.State]
-	if m.State == decode.MigrationFailed || m.Message != "" {
-		text += ": " + cmp.Or(m.Message, m.Reason, "it gives no reason")
-	}
-	return text
 }
 
 func undecodable(p *audit.Profile) bool { return p.Error != "" }

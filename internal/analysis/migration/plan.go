@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -63,6 +64,8 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 	case p.retiresTarget():
 		p.Say("Make another version the storage version and migrate to it. Only then can %s go.", p.retire)
 	case result == report.Pass:
+		p.Stop(p.Write(anyObject), false)
+		p.DeleteOwnMigrations(p.Of)
 		p.removeVersion()
 	default:
 		p.fix(ctx)
@@ -71,8 +74,19 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 }
 
 func (p *plan) fix(ctx context.Context) {
+	write := p.Write(anyObject)
+	m, exists := p.audit.Migrations.Current(p.Name)
+	stopped := p.Stop(write, p.dropped)
+	// A migration that runs would only trim the list again.
+	if !stopped && m.State != decode.MigrationRunning {
+		p.ListStoredVersions(write)
+	}
 	if p.dropped {
 		p.showLoss()
+	}
+	if stopped {
+		p.verifyAgain("What follows depends on how far the migration came.")
+		return
 	}
 	stale := p.Select(p.stale).Count > 0
 	repairs := p.fails(report.CheckFieldManagers, report.CheckOwnerReferences)
@@ -82,9 +96,9 @@ func (p *plan) fix(ctx context.Context) {
 		return
 	}
 	p.readTheRest()
-	switch m, exists := p.audit.Migrations.Newest(p.Name); {
+	switch {
 	case exists && m.Underway() && !p.request.skips(report.CheckMigrator):
-		p.follow(m)
+		p.follow(m, write)
 	case migrate:
 		p.migrate()
 	case p.CRD != nil:

@@ -32,7 +32,7 @@ func TestNextSteps(t *testing.T) {
 	}{
 		"no migration API":      {stale, retire, "rewrite", []string{"kubectl get kites.v1.example.com -A"}},
 		"only an old migration": {stale.and(migrationThat("Succeeded")), retire, "rewrite", nil},
-		"v1alpha1":              {stale.and(serving("v1alpha1")), retire, "migration wait", []string{`"resource":"kites","version":"v1"}`}},
+		"v1alpha1":              {stale.and(serving("v1alpha1")), retire, "migration wait delete", []string{`"resource":"kites","version":"v1"}`}},
 		"the newest API":        {stale.and(serving("v1beta1")).and(serving("v1")), retire, "migration wait", []string{`storagemigration.k8s.io/v1"`, `"resource":"kites"}`}},
 		"the add-on":            {stale.and(store{crds + "storageversionmigrations.migration.k8s.io": addon}), retire, "migration wait", []string{`"migration.k8s.io/v1alpha1"`}},
 		"a name that is taken": {
@@ -55,7 +55,7 @@ func TestNextSteps(t *testing.T) {
 		},
 		"a rewrite that loses a field":   {lossy, retire, "list", []string{"would destroy fields in 1 object of kites.example.com: .tail"}},
 		"and that is accepted":           {lossy, request{AcceptLoss: true}, "list rewrite", nil},
-		"and that is running":            {lossy.and(migrationThat("Running")), retire, "list delete", nil},
+		"and that is running":            {lossy.and(migrationThat("Running")), retire, "deny wait list", nil},
 		"a running migration":            {stale.and(migrationThat("Running")), retire, "wait", nil},
 		"and its objects are sealed":     {migrationThat("Running").and(store{kites + "red": sealed}), retire, "wait", nil},
 		"a sealed object beside a stale": {stale.and(store{kites + "blue": sealed}), retire, "", nil},
@@ -109,7 +109,7 @@ func TestNoMoreIsMigratedOnceAFieldWasLost(t *testing.T) {
 	before := park(t, blue.and(store{kites + "red": kite("v1beta1", "")}))
 	halfway := blue.and(store{kites + "red": strings.Replace(kite("v1", ""), `,"tail":"long"`, "", 1)})
 	running := halfway.and(store{migrations + "m": storageMigration("m", "kites", "Running")})
-	for want, after := range map[string]store{"diff": halfway, "diff delete": running} {
+	for want, after := range map[string]store{"diff": halfway, "deny wait diff": running} {
 		list := checklist(t, park(t, after), "kites", request{Before: clustertest.Open(t, before)})
 		if mentions(t, list.Next[0].Why, "1 object lost .tail"); actions(list.Next) != want {
 			t.Errorf("want %q: %+v", want, list.Next)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 )
 
 // Standing is how far the migrations of some resources have come.
@@ -15,7 +16,7 @@ type Standing struct {
 }
 
 // Progress reads only the request's resources, the CRDs and the migrations. A resource is settled
-// once its newest migration has ended; with none, once no object is stale, for other tools migrate too.
+// once its migration has ended; with none, once no object is stale, for other tools migrate too.
 func Progress(ctx context.Context, c *cluster.Cluster, request Request) (standing Standing, err error) {
 	if err := request.validate(); err != nil {
 		return Standing{}, err
@@ -36,7 +37,7 @@ func Progress(ctx context.Context, c *cluster.Cluster, request Request) (standin
 		standing.Migrated += s.Select(s.migrated).Count
 		standing.Objects += s.total()
 		waitedFor := func(p *audit.Profile) bool { return s.stale(p) && (request.Retire == "" || p.Version() == s.retire) }
-		if m, exists := result.Migrations.Newest(s.Name); exists && m.Underway() || !exists && s.Select(waitedFor).Count > 0 {
+		if m, exists := result.Migrations.Current(s.Name); exists && remedy.Unfinished(m, resource) || !exists && s.Select(waitedFor).Count > 0 {
 			standing.Unsettled = append(standing.Unsettled, s.Name)
 		}
 	}

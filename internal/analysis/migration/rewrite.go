@@ -40,32 +40,29 @@ func (p *plan) migrate() {
 	if p.CRD != nil && p.CRD.Webhook && p.checks[report.CheckFields].Result == report.Skipped {
 		p.keepCopy()
 	}
-	writer.Rewrite(p.migrator, p.target, "as "+p.target)
+	writer.Rewrite(p.target, "as "+p.target)
 	if p.CRD != nil {
-		p.verifyAgain("The trim of storedVersions and any repairs are offered once no object is stale.")
+		p.verifyAgain("Any trim of storedVersions and any repairs are offered once no object is stale.")
 	} else {
 		p.verifyAgain("If objects stay where they were, this API server stores them at that version.")
 	}
 }
 
 // follow plans for a migration that has not ended.
-func (p *plan) follow(m cluster.Migration) {
-	write := p.Write(anyObject)
-	// Objects that were not read are no reason to stop what the operator has started.
-	if destroys := p.WarnOfLoss(write) || p.dropped; destroys && !p.request.AcceptLoss {
-		p.Run(remedy.DeleteMigration(m),
-			"Delete migration %s, whose writes can destroy such fields. A controller that has begun may go on until it is restarted.", m.Name)
+func (p *plan) follow(m cluster.Migration, write remedy.Write) {
+	if old, blocked := p.migrator.Blocker(); blocked {
+		p.Say("No migration starts while %s is in etcd, and kubectl cannot delete it. Take a backup and remove that key, or verify with --skip migrator for a rewrite by kubectl.", old.Record.Key)
 		return
 	}
+	p.WarnOfLoss(write)
 	if len(p.webhook) > 0 {
 		p.repairWebhook()
 	}
-	p.RestoreNamespaces(write)
-	why := "Wait for the migration. On a live etcd, verify with --wait 10m shows its progress."
+	more := " On a live etcd, verify with --wait 10m shows its progress."
 	if m.State == decode.MigrationPending {
-		why += " If it never starts, no controller runs it: switch that on, or verify with --skip migrator for other steps."
+		more += " If it never starts, no controller runs it: switch that on, or verify with --skip migrator for other steps."
 	}
-	p.Run(remedy.AwaitMigration(m), "%s", why)
+	p.Await(m, write, more)
 	p.verifyAgain("What follows depends on how it ends.")
 }
 

@@ -131,6 +131,11 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 		Name: s.Name, Result: s.bestResult(), Target: s.target, Objects: s.total(), Migrated: s.Select(s.migrated).Count, Unknown: s.unread().Count,
 		Warnings: s.warnings(), Versions: s.outlooks(),
 	}
+	for _, rule := range []string{audit.OldKey, audit.Plaintext} {
+		if finding, found := s.audit.Finding(rule, s.Name); found {
+			list.OldKey, list.Warnings = list.OldKey+finding.Count, append(list.Warnings, fmt.Sprintf("%s; %s", finding.Message, finding.Hint))
+		}
+	}
 	for _, id := range report.CheckIDs {
 		check := checks[id]
 		if s.request.skips(id) {
@@ -142,7 +147,7 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	if !slices.ContainsFunc(list.Checks, func(c report.Check) bool { return c.Result != report.Skipped }) {
 		return report.Checklist{}, fault.Errorf("leave out a --skip", "no check is left that applies to %s", s.Name)
 	}
-	next := &plan{subject: s, Plan: remedy.Plan{Cluster: s.cluster, Loss: remedy.LossNotAsked}, checks: checks, webhook: webhook}
+	next := &plan{subject: s, Plan: remedy.Plan{Cluster: s.cluster, Loss: remedy.LossNotAsked, Migrator: s.migrator}, checks: checks, webhook: webhook}
 	if s.request.AcceptLoss {
 		next.Loss = remedy.LossAccepted
 	}

@@ -41,7 +41,7 @@ func (s *survey) retire(ctx context.Context, doc *report.KeyUsage) (err error) {
 	case len(r.Doubts) > 0:
 		doc.Result = report.Unknown
 	}
-	plan.Fail(s.planRewrites(ctx, plan, slices.Compact(holders)))
+	plan.Fail(s.planRewrites(ctx, plan, r, slices.Compact(holders)))
 	doc.Retire = r
 	r.Next, err = plan.Steps()
 	return err

@@ -5,13 +5,14 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // planRewrites says how to have the objects of these resources encrypted again.
-func (s *survey) planRewrites(ctx context.Context, plan *remedy.Plan, names []string) error {
+func (s *survey) planRewrites(ctx context.Context, plan *remedy.Plan, r *report.Retirement, names []string) error {
 	var writable []*cluster.Resource
 	for _, name := range names {
 		switch resource := s.cluster.Named(name); {
@@ -32,16 +33,37 @@ func (s *survey) planRewrites(ctx context.Context, plan *remedy.Plan, names []st
 	if err != nil {
 		return err
 	}
+	if plan.Migrator, err = remedy.FindMigrator(ctx, s.cluster, result.Migrations); err != nil {
+		return err
+	}
 	for _, census := range result.Resources {
-		if writer := s.check(plan, census); writer != nil {
-			writer.PatchAll("under the new key")
+		m, exists := result.Migrations.Current(census.Name)
+		if exists {
+			r.Migrations = append(r.Migrations, report.KeyMigration{Name: m.Name, Resource: census.Name, State: string(m.State), Message: m.Standing()})
+		}
+		write := census.Write(func(*audit.Profile) bool { return true })
+		switch {
+		case plan.Stop(write, false):
+		case m.State == decode.MigrationRunning:
+			plan.Await(m, write, " What it wrote before the new key was first stays under the old one.")
+		default:
+			if writer := s.check(plan, census, write); writer != nil {
+				writer.Rewrite(servedVersion(census), "under the new key")
+			}
 		}
 	}
 	return nil
 }
 
-func (s *survey) check(plan *remedy.Plan, census *audit.Census) *remedy.Writer {
-	write := census.Write(func(*audit.Profile) bool { return true })
+// servedVersion is "" where only the objects could tell it, because they may be sealed.
+func servedVersion(census *audit.Census) string {
+	if census.Of.Group == "" {
+		return "v1"
+	}
+	return census.StorageVersion
+}
+
+func (s *survey) check(plan *remedy.Plan, census *audit.Census, write remedy.Write) *remedy.Writer {
 	underKMS := census.Select(func(p *audit.Profile) bool { return p.Sealed != "" && p.Encryption.Provider == crypt.KMS }).Count
 	// No file opens what a KMS encrypts. To wait until those objects are read would keep its key for ever.
 	write.Sealed -= underKMS

@@ -18,7 +18,7 @@ type outcome struct {
 	refused            bool
 	result             report.Result
 	objects, inHistory int
-	rewrites           int // the commands that write objects
+	rewrites           int // the kubectl commands that patch objects
 }
 
 func TestRetire(t *testing.T) {
@@ -34,6 +34,11 @@ func TestRetire(t *testing.T) {
 	hooked := strings.NewReplacer(`"versions":[`, `"versions":[{"name":"v0","served":true,"storage":false,"schema":{"openAPIV3Schema":{"type":"object"}}},`,
 		`"scope"`, `"conversion":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"url":"https://127.0.0.1/"}}},"scope"`).Replace(crd)
 	const old = `{"apiVersion":"example.com/v0","kind":"Kite","metadata":{"name":"red","namespace":"a"}}`
+	const migrator, migrationKey = "/apiregistration.k8s.io/apiservices/v1.storagemigration.k8s.io", "/storageversionmigrations/m"
+	migration := func(condition string) string {
+		return `{"apiVersion":"storagemigration.k8s.io/v1","kind":"StorageVersionMigration","metadata":{"name":"m"},"spec":{"resource":{"resource":"secrets"}},` +
+			`"status":{"conditions":[{"type":"` + condition + `","status":"True"}]}}`
+	}
 	server := etcdtest.Start(t)
 	store := clustertest.Live(t, server, nil).Store
 	keys, err := crypt.Load(testkit.Path("upgrade/encryption.json"))
@@ -69,6 +74,10 @@ func TestRetire(t *testing.T) {
 		{name: "an undecodable sibling", retire: "vault", writes: []string{secret, kms, "/secrets/a/c", "{"}, want: outcome{result: report.Fail, objects: 1}, advice: "--finding undecodable"},
 		{name: "a namespace that is gone", retire: "key1", writes: []string{"/secrets/gone/b", key1}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "Create namespace gone"},
 		{name: "removed too early", retire: "key0", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "Put back the key"},
+		{name: "a migrator", retire: "key1", writes: []string{secret, key1, migrator, "{}"}, want: outcome{result: report.Fail, objects: 1}, advice: `"resource":"secrets"`},
+		{name: "that is running", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Running")}, want: outcome{result: report.Fail, objects: 1}, advice: "Wait for migration m"},
+		{name: "that has failed", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Failed")}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "m secrets Failed"},
+		{name: "that ran too early", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Succeeded")}, want: outcome{result: report.Fail, objects: 1}, advice: "Have the cluster rewrite"},
 		{name: "in no resource", retire: "key1", writes: []string{"/stray", key1}, want: outcome{result: report.Fail, objects: 1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
