@@ -129,8 +129,8 @@ func (t *Text) usageRemedies(doc report.Usage) {
 	if doc.Source.Type == "kine" {
 		shrink = "VACUUM"
 	}
-	remedy("compaction", "frees %s inside the file; what was deleted is then gone for good", Bytes(doc.Total.HistoryBytes))
-	remedy(shrink, "shrinks the file by about %s, or %s after a compaction", Bytes(doc.FreeBytes), Bytes(doc.FreeBytes+doc.Total.HistoryBytes))
+	remedy("compaction", "frees %s inside the file; what was deleted is then gone for good", Bytes(doc.CompactableBytes))
+	remedy(shrink, "shrinks the file by about %s, or %s after a compaction", Bytes(doc.FreeBytes), Bytes(doc.FreeBytes+doc.CompactableBytes))
 	if len(doc.Rows) > 0 && doc.By != "field" {
 		remedy("deletion", "of %s would add %s to that", doc.Rows[0].Name, Bytes(doc.Rows[0].LiveBytes))
 	}

@@ -12,6 +12,8 @@ type Usage struct {
 
 	FileBytes int64 `json:"fileBytes"`
 	FreeBytes int64 `json:"freeBytes"`
+	// CompactableBytes is what a compaction would free inside the file. For kine it is an estimate.
+	CompactableBytes int64 `json:"compactableBytes"`
 	// QuotaBytes is 0 for a store that has none. QuotaAssumed says that it is only etcd's default.
 	QuotaBytes   int64 `json:"quotaBytes"`
 	QuotaAssumed bool  `json:"quotaAssumed"`

@@ -50,12 +50,15 @@ func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, 
 		return report.Usage{}, err
 	}
 	query.InDatabase = true
-	if err := c.History(ctx, query, t.historyCounter(c.Decoder(), info.CompactRevision)); err != nil {
+	if err := c.History(ctx, query, t.historyCounter(c.Decoder(), info)); err != nil {
 		return report.Usage{}, err
 	}
 	doc.Namespace, doc.FileBytes, doc.FreeBytes, doc.NoSpace = o.Namespace, info.FileBytes, info.FreeBytes, info.NoSpace
 	doc.QuotaBytes, doc.QuotaAssumed = c.QuotaOf(info)
-	doc.Total = t.total
+	doc.Total, doc.CompactableBytes = t.total, t.total.HistoryBytes
+	if info.Type == source.Kine && o.Resource == nil && o.Namespace == "" {
+		doc.CompactableBytes = t.freedInKine(info)
+	}
 	doc.Rows, doc.Omitted = t.largest()
 	doc.Source, err = c.Source(ctx)
 	return doc, err

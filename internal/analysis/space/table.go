@@ -7,6 +7,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // table holds the rows. Those of live objects arrive in key order, so they need no map.
@@ -16,6 +17,8 @@ type table struct {
 	named   map[string]*report.UsageRow
 	objects [][]report.UsageRow
 	live    []uint64
+	// liveCopies is the size of old_value in kine's live rows.
+	liveCopies int64
 
 	// ahead starts at the object found last. History is mostly in key order too.
 	ahead []report.UsageRow
@@ -102,7 +105,7 @@ func among(fingerprints []uint64) func(uint64) bool {
 // historyCounter returns the visitor of History, which runs after the live pass. History includes
 // the live records, so each row's live bytes are subtracted first. By field it skips live records
 // instead, or every live value would be decoded again.
-func (t *table) historyCounter(decoder *decode.Decoder, compactRevision int64) func(cluster.Entry) error {
+func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(cluster.Entry) error {
 	t.total.HistoryBytes = -t.total.LiveBytes
 	if t.By != ByField {
 		for row := range t.rows {
@@ -111,13 +114,17 @@ func (t *table) historyCounter(decoder *decode.Decoder, compactRevision int64) f
 	}
 	isLive := among(t.live)
 	var name []byte
+	copies := kineCopies{}
 	return func(entry cluster.Entry) error {
 		if !t.covers(&entry) {
 			return nil
 		}
 		own := report.UsageRow{HistoryBytes: int64(len(entry.Value))}
-		if entry.ModRevision > compactRevision {
+		if entry.ModRevision > info.CompactRevision {
 			own.Writes = 1
+		}
+		if info.Type == source.Kine {
+			own.HistoryBytes += t.addCopies(copies.bytesIn(&entry), isLive(fingerprint(&entry)))
 		}
 		add(&t.total, &own)
 		if t.By != ByField {
