@@ -41,6 +41,7 @@ var documents = map[string]document{
 	"Fingerprint":     {reflect.TypeFor[report.Fingerprint](), "one line of an archive's objects.jsonl"},
 	"History":         {reflect.TypeFor[report.History](), "history -o json"},
 	"Listing":         {reflect.TypeFor[report.Listing](), "ls -o json"},
+	"Members":         {reflect.TypeFor[report.Members](), "members -o json"},
 	"Preflight":       {reflect.TypeFor[report.Preflight](), "preflight -o json"},
 	"ReadDiff":        {reflect.TypeFor[report.ReadDiff](), "get --view diff -o json"},
 	"Snapshot":        {reflect.TypeFor[report.Snapshot](), "snapshot -o json"},
@@ -60,9 +61,10 @@ var special = map[reflect.Type]*jsonschema.Schema{
 		Type: "object", Required: []string{"why"}, PropertyOrder: []string{"why", "command"}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
 		Properties: map[string]*jsonschema.Schema{"why": {Type: "string"}, "command": {Type: "string"}},
 	}},
-	reflect.TypeFor[report.Result]():    enum(report.Pass, report.Fail, report.Unknown, report.Skipped),
-	reflect.TypeFor[report.Severity]():  enum(report.Info, report.Warning, report.Error),
-	reflect.TypeFor[report.Migration](): enum(report.MigrationStates...),
+	reflect.TypeFor[report.Result]():      enum(report.Pass, report.Fail, report.Unknown, report.Skipped),
+	reflect.TypeFor[report.MemberState](): enum(report.MemberAgrees, report.MemberOdd, report.MemberDiffers, report.MemberUnknown),
+	reflect.TypeFor[report.Severity]():    enum(report.Info, report.Warning, report.Error),
+	reflect.TypeFor[report.Migration]():   enum(report.MigrationStates...),
 }
 
 func enum[S ~string](values ...S) *jsonschema.Schema {

@@ -38,7 +38,7 @@ func TestTheAPIServerAcceptsTheManifestsAndTheirCommandsRun(t *testing.T) {
 	for _, pod := range []corev1.PodSpec{job.Spec.Template.Spec, cronJob.Spec.JobTemplate.Spec.Template.Spec} {
 		container := pod.Containers[0]
 		if *pod.AutomountServiceAccountToken || !*container.SecurityContext.ReadOnlyRootFilesystem || container.Resources.Limits.Memory().IsZero() ||
-			slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly }) {
+			slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly && mount.MountPath != "/tmp" }) {
 			t.Errorf("the Pod is not confined: %+v", pod)
 		}
 		args := strings.Split(here.Replace(strings.Join(container.Args, "\n")), "\n")

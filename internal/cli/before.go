@@ -38,7 +38,7 @@ func (a *app) before(ctx context.Context, b beforeFlags, after cluster.Target) (
 	before.Revision, before.Flags = b.revision, before.Flags.At(b.revision)
 	switch {
 	case b.path != "":
-		before.Store, err = a.openFile(ctx, b.path, source.Options{})
+		before.Store, err = a.openFile(ctx, b.path, source.Options{Salvage: a.source.salvage})
 	case b.revision != 0:
 	case a.source.accident:
 		before.Store, err = a.keep(file.Read(ctx, "demo-nightly.db", bytes.NewReader(demo.AccidentNightly)))

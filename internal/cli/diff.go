@@ -27,7 +27,8 @@ func newDiffCommand(a *app) *cobra.Command {
 apart from what a change of stored version took away. AFTER defaults to the
 source. BEFORE may be left out with --before-revision or --demo.
 
-It exits 3 if a field was lost, and 4 if it cannot tell.`,
+It exits 3 if a field was lost, or if two stores differ at one revision, and 4 if
+it cannot tell.`,
 		Example: `  etcdscope diff --demo
   etcdscope diff before.db after.db
   sudo etcdscope diff --before-revision 48213 -o wide`,

@@ -34,7 +34,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error { return runGet(cmd.Context(), a, o, args) },
 	}
-	outputFlag(cmd, &o.output, "yaml")
+	outputFlag(cmd, &o.output, "yaml", "raw")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
 	revealFlag(cmd, &o.Reveal)
@@ -73,12 +73,20 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 	if err := o.settle(&a.source, args); err != nil {
 		return err
 	}
+	if o.output == "raw" {
+		if err := a.refuseRaw(o); err != nil {
+			return err
+		}
+	}
 	fetched, err := read(ctx, a, func(c *cluster.Cluster) (*listing.Fetched, error) { return listing.Fetch(ctx, c, o.FetchRequest) })
 	if err != nil {
 		return err
 	}
 	for _, warning := range fetched.Warnings {
 		a.warn("%s", warning)
+	}
+	if o.output == "raw" {
+		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source))
 	}
 	printer := &objectPrinter{app: a, getOptions: o, objects: fetched.Objects()}
 	if o.All && o.export {

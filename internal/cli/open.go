@@ -47,6 +47,9 @@ func (a *app) choose(ctx context.Context) (cluster.Target, error) {
 			return cluster.Target{}, err
 		}
 	}
+	if !s.demo && s.file == "" && s.salvage {
+		return cluster.Target{}, fault.Errorf("copy a member's data directory, and give the copy as --file", "--salvage reads files, and this store is live")
+	}
 	if !s.demo && s.file == "" && s.live.User != "" && s.live.Password == "" {
 		s.live.Password, err = a.askSecret(ctx, "etcd password for "+s.live.User, "give it as --user NAME:PASSWORD or in ETCDCTL_PASSWORD")
 	}
@@ -109,7 +112,9 @@ func (a *app) open(ctx context.Context, target cluster.Target) (_ cluster.Target
 }
 
 // options say how to open the source, if it is a file.
-func (s *sourceFlags) options() source.Options { return source.Options{Base: s.base} }
+func (s *sourceFlags) options() source.Options {
+	return source.Options{Base: s.base, Salvage: s.salvage, Export: s.export}
+}
 
 var errStdinIsTerminal = fault.Errorf("pipe a snapshot in, or give its path", "- names standard input, which is the terminal")
 

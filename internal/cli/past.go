@@ -19,11 +19,14 @@ import (
 type pastFlags struct {
 	base     string
 	at       cluster.Moment
+	salvage  bool
+	export   bool // set by a command that writes the store out
 	accident bool // the sample is the one with a log
 }
 
 func (s *sourceFlags) registerPast(flags *pflag.FlagSet) {
 	flags.StringVar(&s.base, "base", "", "an older snapshot; with a data directory's log it gives every revision since")
+	flags.BoolVar(&s.salvage, "salvage", false, "with a file: also read what survives in free pages and the log, and a file that is cut short")
 	flags.Var(&s.at, "at", "read the store as it was then: RFC 3339, or such as 30m before its newest time")
 	flags.VarPF(sampleFlag{s}, "demo", "", "read the embedded sample cluster; --demo=accident is one in which a namespace was deleted").NoOptDefVal = "true"
 }

@@ -2,53 +2,83 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/rebuild"
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source/live"
 )
 
+type snapshotOptions struct {
+	output  string
+	without []string
+}
+
 func newSnapshotCommand(a *app) *cobra.Command {
-	var output string
+	var o snapshotOptions
 	cmd := &cobra.Command{
 		Use:   "snapshot OUT.db",
-		Short: "Save a live etcd's snapshot, to compare with later",
-		Long: `Snapshot saves the whole database to a new file that only you can read, and
-verifies its checksum. It never replaces a file, and leaves none if it fails.
-The file holds every Secret. With etcd's RBAC on, it needs the root role.`,
-		Example: `  sudo etcdscope snapshot before.db`,
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runSnapshot(cmd.Context(), a, output, args[0]) },
+		Short: "Save a store as an etcd snapshot, to compare with or to restore",
+		Long: `Snapshot writes a new file that only you can read, and that etcdutl can restore.
+It never replaces a file, and leaves none if it fails. The file holds every Secret.
+
+From a live etcd it saves the whole database, and verifies its checksum. With
+etcd's RBAC on, that needs the root role.
+
+From any other source, or with --revision, --at or --without, it rebuilds one from
+the keys at that revision, with their revisions and leases and no history. It says
+what is missing or doubtful, and how to restore it. It exits 4 if the source is
+damaged or salvaged; the file is then saved too.`,
+		Example: `  sudo etcdscope snapshot before.db
+  etcdscope snapshot rewound.db -f etcd-copy --base nightly.db --at 45m
+  etcdscope snapshot etcd.db -f state.db
+  etcdscope snapshot mended.db -f broken.db --without /registry/pods/shop/bad`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runSnapshot(cmd.Context(), a, o, args[0]) },
 	}
-	outputFlag(cmd, &output)
+	outputFlag(cmd, &o.output)
+	cmd.Flags().StringArrayVar(&o.without, "without", nil, "leave out this key; give the flag again for more")
 	return cmd
 }
 
-func runSnapshot(ctx context.Context, a *app, output, path string) error {
-	if a.source.revision != 0 {
-		return fault.Errorf("save it whole, and give --revision when you read it", "a snapshot is of the newest revision, with all its history")
+func runSnapshot(ctx context.Context, a *app, o snapshotOptions, path string) error {
+	if path == "-" {
+		return fault.Errorf("give the name of a new file", "a snapshot is verified before it appears, so it cannot go to standard output")
 	}
+	a.source.export = true
 	target, err := a.target(ctx)
 	if err != nil {
 		return err
 	}
-	store, isLive := target.Store.(*live.Store)
-	if !isLive {
-		return fault.Errorf("give --endpoints; a file can serve as BEFORE as it is, or be copied", "only a live etcd can save a snapshot")
-	}
-	doc := report.Snapshot{Header: report.NewHeader("Snapshot"), Path: path}
 	_, stop := a.progress("")
-	doc.Bytes, doc.SHA256, err = store.SaveSnapshot(ctx, path)
+	doc, err := a.saveSnapshot(ctx, target, path, o.without)
 	stop()
 	if err != nil {
 		return err
 	}
-	return emit(a, output, doc, func(t *render.Text, doc report.Snapshot) {
-		t.Line(render.Plain.Of(fmt.Sprintf("saved %s · %s · checksum ok", doc.Path, render.Bytes(doc.Bytes))))
-		t.Line(render.Faint.Of("it holds every Secret: keep it as you would the cluster's keys"))
-	})
+	if err := emit(a, o.output, doc, (*render.Text).Snapshot); err != nil || doc.Rebuilt == nil {
+		return err
+	}
+	return verdict(doc.Rebuilt.Result)
+}
+
+func (a *app) saveSnapshot(ctx context.Context, target cluster.Target, path string, without []string) (doc report.Snapshot, err error) {
+	server, isLive := target.Store.(*live.Store)
+	switch {
+	case !isLive || server.IsKine():
+	case target.Revision == 0 && len(without) == 0:
+		doc = report.Snapshot{Header: report.NewHeader("Snapshot"), Path: path}
+		doc.Bytes, doc.SHA256, err = server.SaveSnapshot(ctx, path)
+		return doc, err
+	default:
+		// Only etcd's own snapshot holds its leases.
+		if target.Store, err = a.keep(server.OpenSnapshot(ctx)); err != nil {
+			return doc, err
+		}
+	}
+	return rebuild.Save(ctx, target, path, without)
 }

@@ -132,6 +132,6 @@ func (c *Cluster) Source(ctx context.Context) (report.Source, error) {
 		Type: string(info.Type), Location: info.Location, Revision: info.Revision, CompactRevision: info.CompactRevision,
 		OldestRevision: info.OldestRevision, Reach: info.Reach(),
 		Prefixes: slices.Sorted(slices.Values(c.Prefixes)), Integrity: string(info.Integrity),
-		SHA256: info.SHA256, ClusterID: info.ClusterID, Damage: info.Damage, Caveats: caveats,
+		SHA256: info.SHA256, ClusterID: info.ClusterID, Damage: info.Damage, Caveats: caveats, Salvaged: info.Salvaged,
 	}, nil
 }

@@ -114,7 +114,7 @@ func (a *Archive) CheckStore(ctx context.Context, c *cluster.Cluster) (check rep
 	switch {
 	case check.Changed.Count+check.Missing.Count+check.Added.Count > 0:
 		check.Result = report.Fail
-	case check.Source.Damaged():
+	case check.Source.Distrust() != "":
 		check.Result = report.Unknown
 	default:
 		check.Result = report.Pass

@@ -216,12 +216,15 @@ func (v *diffView) verdict() {
 	}
 	text := "no field was lost in a change of stored version"
 	switch {
+	case v.doc.Diverged:
+		text = fmt.Sprintf("both stores are at revision %d, and no edit can make them differ there. If they are members of one etcd, "+
+			"one is corrupt: `etcdscope members` names the odd one out", v.doc.After.Revision)
 	case lost > 0:
 		text = report.Count(lost, "object") + " lost a field. Keep BEFORE: `etcdscope get RESOURCE NAME -f BEFORE` shows what it held"
 	case doubtful > 0:
 		text = "a loss cannot be ruled out for " + report.Count(doubtful, "object")
 	case v.doc.Result == report.Unknown:
-		text = "a store is damaged, so a loss cannot be ruled out"
+		text = "a store is " + cmp.Or(v.doc.Before.Distrust(), v.doc.After.Distrust(), "not read whole") + ", so a loss cannot be ruled out"
 	}
 	v.Line()
 	v.gateResult(v.doc.Result, text)

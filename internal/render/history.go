@@ -20,6 +20,9 @@ func (t *Text) History(doc report.History) {
 	for _, r := range doc.Revisions {
 		headline := revisionHeadline(r, previous)
 		t.Hang(Strong.Of(fmt.Sprint(r.Revision)), column, headline)
+		if note := SalvageNote(r.Salvage); note != "" {
+			t.Hang(Span{}, column, Warn.Of(note))
+		}
 		for _, f := range r.Fields {
 			if !slices.Contains(bookkeeping, f.Path) || len(r.Fields) == 1 && f.Path != "/apiVersion" {
 				t.fieldChange(column, f, "")

@@ -86,6 +86,9 @@ func (t *Text) Objects(objects iter.Seq[report.Object], show ObjectColumns) {
 			if show.Deleted {
 				remark = strings.TrimSuffix(fmt.Sprintf("%d: %s", o.DeleteRevision, o.Error), ": ")
 			}
+			if note := SalvageNote(o.Salvage); note != "" {
+				remark = strings.TrimSpace(remark + " (" + note + ")")
+			}
 			if !yield(append(row, Warn.Of(remark))) {
 				return
 			}

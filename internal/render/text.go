@@ -148,6 +148,9 @@ func SourceFacts(source report.Source) []string {
 		name = path.Base(name)
 	}
 	facts := []string{name, fmt.Sprintf("revision %d", source.Revision)}
+	if source.Salvaged {
+		facts = append(facts, "SALVAGED")
+	}
 	switch {
 	case source.Damaged():
 		return append(facts, "DAMAGED")

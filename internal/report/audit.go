@@ -144,6 +144,7 @@ type Object struct {
 	LostOnRewrite  []fieldpath.Path `json:"lostOnRewrite,omitempty"`
 	Violations     []Violation      `json:"violations,omitempty"`
 	Findings       []string         `json:"findings,omitempty"`
+	Salvage
 	// Cells holds the columns of a wide listing, which only text shows.
 	Cells []string `json:"-"`
 }

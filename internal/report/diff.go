@@ -8,6 +8,8 @@ type Diff struct {
 	Before Source `json:"before"`
 	After  Source `json:"after"`
 	Result Result `json:"result"`
+	// Diverged is set if the stores differ though they are at one revision, as corrupt members do.
+	Diverged bool `json:"diverged,omitzero"`
 	// Warnings give reasons to doubt that these are two states of one cluster, in this order.
 	Warnings  []string       `json:"warnings,omitempty"`
 	Unchanged int            `json:"unchanged"`

@@ -28,6 +28,7 @@ type Revision struct {
 	Writers []Writer         `json:"writers,omitempty"`
 	// Unread says why Changed is missing or incomplete.
 	Unread string `json:"unread,omitempty"`
+	Salvage
 }
 
 // Writer is the managedFields entry that a write is put down to. Clients choose their own names.

@@ -31,6 +31,8 @@ type Source struct {
 	Reach     string   `json:"-"`
 	Prefixes  []string `json:"prefixes"`
 	Integrity string   `json:"integrity"`
+	// Salvaged is set if it was read with --salvage, which passes no gate.
+	Salvaged  bool     `json:"salvaged,omitzero"`
 	SHA256    string   `json:"sha256,omitempty"`
 	ClusterID string   `json:"clusterID,omitempty"`
 	Damage    []string `json:"damage,omitempty"`

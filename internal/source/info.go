@@ -35,6 +35,7 @@ type Info struct {
 	OldestRevision  int64  // set where a log gives revisions from before the compaction
 	SHA256          string // of the unpacked file, in hex
 	ClusterID       string // of a live etcd, in hex
+	MemberID        string // of the member that answered, in hex
 
 	Integrity Integrity
 	Salvaged  bool     // records with an Origin may be among the store's own, so it passes no gate

@@ -17,6 +17,9 @@ func (r *Result) Gate(failOn report.Severity) report.Result {
 	if failOn == "" {
 		return result
 	}
+	if r.Source.Salvaged {
+		result = report.Unknown
+	}
 	for _, finding := range r.Findings {
 		if finding.Severity.Rank() >= failOn.Rank() {
 			result = result.And(cmp.Or(RuleNamed(finding.Rule).Gates.Audit, report.Fail))

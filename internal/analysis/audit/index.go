@@ -6,6 +6,7 @@ import (
 	"sort"
 	"unicode/utf8"
 
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -20,9 +21,10 @@ type Index struct {
 const pageSize = 4096
 
 type page struct {
-	keys  []byte
-	rows  []row
-	exact map[int]*Paths // by row; few objects have any
+	keys    []byte
+	rows    []row
+	exact   map[int]*Paths  // by row; few objects have any
+	origins []source.Origin // of each row, or nil if none was salvaged
 }
 
 type row struct {
@@ -37,6 +39,7 @@ type Item struct {
 	Size                        int
 	CreateRevision, ModRevision int64
 	Profile                     *Profile
+	Origin                      source.Origin
 
 	exact *Paths // nil where they are the profile's
 }
@@ -58,6 +61,12 @@ func (x *Index) add(record source.Record, p *Profile, exact *Paths) {
 	}
 	last.keys = append(last.keys, record.Key...)
 	last.rows = append(last.rows, row{p, record.CreateRevision, record.ModRevision, uint32(len(last.keys)), uint32(len(record.Value))})
+	if record.Origin != (source.Origin{}) {
+		if last.origins == nil {
+			last.origins = make([]source.Origin, pageSize)
+		}
+		last.origins[x.len%pageSize] = record.Origin
+	}
 	x.len++
 }
 
@@ -71,7 +80,11 @@ func (x *Index) At(i int) Item {
 	if n > 0 {
 		keyStart = page.rows[n-1].keyEnd
 	}
-	return Item{page.keys[keyStart:row.keyEnd:row.keyEnd], int(row.size), row.createRevision, row.modRevision, row.profile, page.exact[n]}
+	var origin source.Origin
+	if page.origins != nil {
+		origin = page.origins[n]
+	}
+	return Item{page.keys[keyStart:row.keyEnd:row.keyEnd], int(row.size), row.createRevision, row.modRevision, row.profile, origin, page.exact[n]}
 }
 
 // Search returns the position of the first key that does not sort before this one.
@@ -109,6 +122,7 @@ func (item Item) Report() report.Object {
 		Size: item.Size, CreateRevision: item.CreateRevision, ModRevision: item.ModRevision,
 		Defaulted: paths.defaults(), Pruned: paths.Effect.Pruned, LostOnRewrite: paths.Lost, Findings: p.Rules,
 	}
+	o.Salvage = cluster.SalvageOf(item.Origin)
 	if !utf8.Valid(item.Key) {
 		o.KeyBase64 = item.Key
 	}

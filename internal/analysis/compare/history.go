@@ -8,6 +8,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // History tells what each revision of an object changed. Secrets are hidden unless revealed.
@@ -37,6 +38,7 @@ func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal 
 		if !entry.Deleted {
 			revision = w.revision(entries[:i], entry)
 		}
+		revision.Salvage = cluster.SalvageOf(entry.Origin)
 		doc.Revisions = append(doc.Revisions, revision)
 	}
 	if last := len(entries) - 1; last > 0 && entries[last].Deleted {
@@ -63,6 +65,10 @@ func (w *worker) revision(earlier []cluster.Entry, entry cluster.Entry) report.R
 	default:
 		earlier[last].Resource = entry.Resource
 		w.describeWrite(&r, readSide(w.before, earlier[last]), now)
+		// Writes between the two may be lost, so the changes need not be this writer's.
+		if earlier[last].Origin.Place == source.UnlinkedPage {
+			r.Writers = nil
+		}
 	}
 	return r
 }

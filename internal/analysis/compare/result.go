@@ -63,7 +63,7 @@ func (r *Result) Of(resource string) report.ResourceDiff {
 }
 
 func (r *Result) soundness() report.Result {
-	if r.doc.Before.Damaged() || r.doc.After.Damaged() {
+	if r.doc.Before.Distrust() != "" || r.doc.After.Distrust() != "" {
 		return report.Unknown
 	}
 	return report.Pass
@@ -159,6 +159,10 @@ func (r *Result) finish(asked []*cluster.Resource) {
 	r.doubt()
 }
 
+func (r *Result) keysDiffer() bool {
+	return slices.ContainsFunc(r.batches, func(b *batch) bool { return len(b.outcomes) > 0 })
+}
+
 // doubt warns where a pass would prove nothing.
 func (r *Result) doubt() {
 	var gone, unread int
@@ -169,6 +173,10 @@ func (r *Result) doubt() {
 	switch before, after := r.doc.Before.Revision, r.doc.After.Revision; {
 	case r.shared == 0 && gone > unread:
 		warning = "no object has the same UID in both stores, so none was checked for lost fields: is BEFORE from another cluster?"
+	case before == after && r.soundness() == report.Pass && r.keysDiffer():
+		// One revision of one cluster has one content, so no edit explains a difference.
+		r.doc.Diverged, r.doc.Result = true, report.Fail
+		return
 	case r.older > 0:
 		warning = fmt.Sprintf("the generation of %s is lower in AFTER: are the stores in the wrong order?", report.Count(r.older, "object"))
 	case before > after && len(r.doc.Resources) > 0:

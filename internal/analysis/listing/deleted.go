@@ -17,6 +17,7 @@ type Deletion struct {
 	// Entry is its last value. If compaction has taken that, it is the deletion itself.
 	cluster.Entry
 	Revision int64
+	Found    source.Origin // of the deletion itself
 }
 
 // Recoverable reports whether the last value is still there.
@@ -33,7 +34,7 @@ func Deleted(ctx context.Context, c *cluster.Cluster, resource *cluster.Resource
 	byKey := map[string]*Deletion{}
 	err := c.History(ctx, query, func(entry cluster.Entry) error {
 		if entry.Deleted {
-			byKey[string(entry.Key)] = &Deletion{entry, entry.ModRevision}
+			byKey[string(entry.Key)] = &Deletion{entry, entry.ModRevision, entry.Origin}
 		} else if byKey[string(entry.Key)] != nil {
 			delete(byKey, string(entry.Key))
 		}
@@ -76,6 +77,6 @@ func (d Deletion) Report(decoder *decode.Decoder) report.Object {
 		p.Describe(decoder.Read(d.Key, d.Value))
 	}
 	o := audit.Item{Key: d.Key, Size: len(d.Value), CreateRevision: d.CreateRevision, ModRevision: d.ModRevision, Profile: p}.Report()
-	o.DeleteRevision = d.Revision
+	o.DeleteRevision, o.Salvage = d.Revision, d.salvage()
 	return o
 }

@@ -109,6 +109,7 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 			return o.Err == nil && !request.matches(o)
 		})
 	}
+	f.warnOfSalvage()
 	return f, nil
 }
 
@@ -139,7 +140,11 @@ func (f *Fetched) one(ctx context.Context, request FetchRequest) error {
 	if len(revisions) < 2 {
 		return err
 	}
-	deletion := Deletion{revisions[len(revisions)-2], revisions[len(revisions)-1].ModRevision}
+	last := revisions[len(revisions)-1]
+	deletion := Deletion{revisions[len(revisions)-2], last.ModRevision, last.Origin}
+	if !request.Recover && !request.Deleted && deletion.Origin.Place != source.Linked {
+		return fault.Errorf("--deleted shows its last value, and --export recovers it", "%s was deleted %s", deletion.Key, deletion.when())
+	}
 	if !request.Recover && !request.Deleted {
 		return fault.Errorf(fmt.Sprintf("--export recovers it, and --revision %d shows it as it was", deletion.Revision-1),
 			"%s was deleted at revision %d", deletion.Key, deletion.Revision)
@@ -154,7 +159,8 @@ func (f *Fetched) addDeleted(d Deletion) {
 		return
 	}
 	f.entries = append(f.entries, d.Entry)
-	f.Warnings = append(f.Warnings, fmt.Sprintf("%s was DELETED at revision %d; this is its last value, of revision %d", d.Key, d.Revision, d.ModRevision))
+	f.entries[len(f.entries)-1].Origin.Doubts |= d.Found.Doubts &^ source.RevisionGuessed
+	f.Warnings = append(f.Warnings, fmt.Sprintf("%s was DELETED %s; this is its last value, of revision %d", d.Key, d.when(), d.ModRevision))
 }
 
 func (f *Fetched) resource(ctx context.Context, request FetchRequest) error {

@@ -199,8 +199,8 @@ func (s *subject) fields(changes *compare.Result) report.Check {
 		return tally(diff.Suspect, report.Unknown, "dropped %s, by the migration or by an edit", pathsWith(diff, report.FieldSuspect))
 	case diff.Unread.Count > 0:
 		return tally(diff.Unread, report.Unknown, "could not be compared: %s", diff.Unread.Reason)
-	case changes.Report().Before.Damaged():
-		return verdict(report.Unknown, "BEFORE is damaged")
+	case changes.Report().Before.Distrust() != "":
+		return verdict(report.Unknown, "BEFORE is %s", changes.Report().Before.Distrust())
 	case compared == 0 && s.total()+diff.Removed.Count > 0:
 		return verdict(report.Unknown, "no object is in both stores: BEFORE is too old, or of another cluster")
 	}

@@ -53,6 +53,8 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 	switch {
 	case p.audit.Source.Damaged():
 		p.Say("The store is damaged, so change nothing yet. Verify another snapshot, or another member.")
+	case p.audit.Source.Salvaged:
+		p.Say("Salvaged data passes no gate. Verify again without --salvage.")
 	case p.Of.Elsewhere:
 		p.Say("Verify the etcd that the API server's --etcd-servers-overrides names for this resource.")
 	case p.Type == report.Orphaned:

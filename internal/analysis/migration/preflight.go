@@ -70,8 +70,8 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 		return doc, err
 	}
 	for _, d := range candidates {
-		if doc.Source.Damaged() {
-			d.Unread = "the store is damaged, so objects may be missing or altered"
+		if distrust := doc.Source.Distrust(); distrust != "" {
+			d.Unread = "the store is " + distrust + ", so objects may be missing or altered"
 		}
 		switch d.Result = report.Pass; {
 		case slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return f.FailsPreflight }):

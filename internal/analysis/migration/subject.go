@@ -152,8 +152,8 @@ func (s *subject) mayHave(version string) bool {
 // whyUnseen says why objects may exist that the audit did not meet.
 func (s *subject) whyUnseen() string {
 	switch {
-	case s.audit.Source.Damaged():
-		return "the store is damaged"
+	case s.audit.Source.Distrust() != "":
+		return "the store is " + s.audit.Source.Distrust()
 	case s.Of.Elsewhere:
 		return "the API server keeps this resource in another etcd"
 	}

@@ -73,7 +73,7 @@ func Judge(ctx context.Context, c *cluster.Cluster, result *audit.Result, change
 		}
 		doc.Result, doc.Resources = doc.Result.And(list.Result), append(doc.Resources, list)
 	}
-	if result.Source.Damaged() {
+	if result.Source.Distrust() != "" {
 		doc.Result = doc.Result.And(report.Unknown)
 	}
 	if request.All {

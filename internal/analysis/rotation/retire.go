@@ -51,6 +51,9 @@ func (s *survey) doubts(doc *report.KeyUsage) (doubts []string) {
 	if doc.Source.Damaged() {
 		doubts = append(doubts, "the store is damaged, so values may be missing: "+report.Some(doc.Source.Damage, 3))
 	}
+	if doc.Source.Salvaged {
+		doubts = append(doubts, "the store is read with --salvage, which passes no gate")
+	}
 	for _, name := range s.cluster.Elsewhere {
 		doubts = append(doubts, name+" are kept in another etcd; ask that one too")
 	}

@@ -29,6 +29,15 @@ type Config struct {
 	CommandTimeout time.Duration // for each answer, not for a whole scan; 0 is 15 s
 }
 
+// Check returns what is wrong with the configuration itself, without connecting.
+func (c Config) Check() error {
+	_, err := c.normalized()
+	if err == nil {
+		_, err = c.loadCredentials()
+	}
+	return err
+}
+
 func (c Config) normalized() (Config, error) {
 	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
 	c.CommandTimeout = cmp.Or(c.CommandTimeout, 15*time.Second)

@@ -23,6 +23,7 @@ type member struct {
 	endpoint  string
 	client    *clientv3.Client
 	clusterID uint64
+	id        uint64
 	kine      bool
 
 	askedForCertificate atomic.Bool
@@ -124,7 +125,7 @@ func (s *Store) examine(ctx context.Context, m *member) error {
 	if err != nil && strings.Contains(err.Error(), "serializable") {
 		m.kine, err = true, checkKine(ctx, m)
 	}
-	m.clusterID = alone.GetHeader().GetClusterId()
+	m.clusterID, m.id = alone.GetHeader().GetClusterId(), alone.GetHeader().GetMemberId()
 	if err != nil {
 		return err
 	}

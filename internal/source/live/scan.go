@@ -42,6 +42,7 @@ type scanner struct {
 	limited  bool
 	wanted   int64 // how many keys the query's limit still allows
 	emit     source.Visitor
+	observe  func(*mvccpb.KeyValue) // if set, sees each record before it is emitted
 }
 
 func (s *Store) scan(ctx context.Context, revision int64, q source.Query, emit source.Visitor) error {
@@ -62,8 +63,12 @@ func (s *Store) scan(ctx context.Context, revision int64, q source.Query, emit s
 	if q.Limit > 0 {
 		scan.limited, scan.wanted = true, int64(q.Limit)
 	}
-	for !scan.done && scan.wanted > 0 {
-		if err := s.do(ctx, func(m *member) error { return scan.step(ctx, m) }); err != nil {
+	return scan.run(ctx)
+}
+
+func (s *scanner) run(ctx context.Context) error {
+	for !s.done && s.wanted > 0 {
+		if err := s.store.do(ctx, func(m *member) error { return s.step(ctx, m) }); err != nil {
 			return err
 		}
 	}
@@ -154,8 +159,11 @@ func (s *scanner) deliver(m *member, kvs []*mvccpb.KeyValue) (bytes int, err err
 		}
 		s.passed(name)
 		bytes += len(kv.Key) + len(kv.Value)
-		if !internal {
-			batch = append(batch, record(kv))
+		if internal {
+			continue
+		}
+		if batch = append(batch, record(kv)); s.observe != nil {
+			s.observe(kv)
 		}
 	}
 	s.wanted -= int64(len(batch))

@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -13,6 +15,9 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/newfile"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/bolt"
+	"github.com/etcdscope/etcdscope/internal/source/scratch"
 )
 
 // SaveSnapshot writes a snapshot with a verified checksum to a new file that only its owner can
@@ -28,6 +33,25 @@ func (s *Store) SaveSnapshot(ctx context.Context, path string) (size int64, dige
 		})
 	})
 	return size, digest, err
+}
+
+// OpenSnapshot returns a private copy of the database, opened for export.
+func (s *Store) OpenSnapshot(ctx context.Context) (source.Store, error) {
+	file, err := scratch.File()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	err = s.do(ctx, func(m *member) error {
+		_, _, err := s.download(ctx, m, file)
+		return err
+	})
+	if _, unwritable := errors.AsType[*fs.PathError](err); unwritable {
+		return nil, scratch.Explain(err)
+	} else if err != nil {
+		return nil, err
+	}
+	return bolt.Open(ctx, file, source.Etcd, s.current.Load().endpoint, source.Options{Export: true})
 }
 
 // download starts the file afresh, because the bytes of two members' databases differ.

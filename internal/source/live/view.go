@@ -60,7 +60,7 @@ func describe(info *source.Info, m *member, status *pb.StatusResponse, serializa
 		info.Type = source.Kine
 		return
 	}
-	info.ClusterID = fmt.Sprintf("%x", m.clusterID)
+	info.ClusterID, info.MemberID = fmt.Sprintf("%x", m.clusterID), fmt.Sprintf("%x", m.id)
 	if serializable {
 		info.Caveats = append(info.Caveats, "This is one member's own copy, read without a quorum (--consistency=s): it may be stale.")
 	}

@@ -32,6 +32,8 @@ func withoutCopies(remnants []source.Record) []source.Record {
 	for _, r := range remnants[1:] {
 		switch before := &kept[len(kept)-1]; {
 		case r.ModRevision == before.ModRevision && !isGuess(r) && !isGuess(*before):
+		case r.Deleted && before.Deleted && !isGuess(r) && !isGuess(*before):
+			*before = r // A whole life of the key is lost, so the value before is not its last.
 		case !isSameWrite(r, *before):
 			kept = append(kept, r)
 		case !isGuess(r):

@@ -1,0 +1,37 @@
+package remedy
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
+)
+
+// revisionBump is what etcd's manual advises: a week of 1,500 writes a second.
+const revisionBump = 1_000_000_000
+
+// RestoreSnapshot adds the steps that put a snapshot in place of a cluster's store. behind is how
+// many revisions the cluster is known to have gone past the snapshot's newest record.
+func (p *Plan) RestoreSnapshot(path string, behind int64) {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	bump := (1 + behind/(revisionBump/2)) * revisionBump
+	p.Say("A restore undoes every later change in the whole cluster. Stop every API server, then every etcd member, and keep a copy of each data directory.")
+	p.Run(command.New("etcdutl", "snapshot", "restore", path, "--data-dir", "restored.etcd", "--bump-revision", strconv.FormatInt(bump, 10), "--mark-compacted"),
+		"On each member, make a new data directory from this same file. Add the member's own --name, --initial-cluster and "+
+			"--initial-advertise-peer-urls. The bump makes every controller and kubelet drop what it has cached.")
+	p.Say("Put restored.etcd in place of each data directory, with the same owner. Start etcd, then the API servers. " +
+		"If they encrypt, they need the keys that were in use at the snapshot's revision.")
+}
+
+// ReplaceMembers adds the steps for members that hold other data than most. With none named, no majority agrees.
+func (p *Plan) ReplaceMembers(odd []string) {
+	p.Say("Copy the data directory of every member before you change anything: each may hold writes that the others lack.")
+	if len(odd) == 0 {
+		p.Say("No majority of all members is known to agree, so replace none yet. Compare every member, or add a snapshot, and look at the keys that differ.")
+		return
+	}
+	p.Say("Look at the keys that differ: a majority is not always right. Then, one at a time, remove %s from the cluster and add it again "+
+		"with an empty data directory. Restart the API servers afterwards, since they may have cached its data.", some(odd))
+}
