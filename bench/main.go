@@ -71,6 +71,7 @@ func files(dir, large, small, migrated string) {
 	diff := ours("diff", small, migrated, "-o", "json")
 	diff.print("diff of those, 40% rewritten", diff.over(tenth, "audit"))
 	ours("--help").print("--help", "")
+	salvage(large, audit)
 }
 
 func must[T any](value T, err error) T {

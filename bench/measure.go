@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const runs, gateFailed = 5, 3
+const runs, gateFailed, cannotTell = 5, 3, 4
 
 type cost struct{ seconds, processorSeconds, heapMB float64 }
 
@@ -48,8 +48,9 @@ func once(watch int, program string, args ...string) (c cost) {
 	for {
 		select {
 		case err := <-ended:
-			// A gate that fails has still done all its work.
-			if err != nil && command.ProcessState.ExitCode() != gateFailed {
+			// A gate that fails has still done all its work, and so has a salvage.
+			status := command.ProcessState.ExitCode()
+			if err != nil && status != gateFailed && (status != cannotTell || !slices.Contains(args, "--salvage")) {
 				check(fmt.Errorf("%s %q: %w: %s", program, args, err, stderr.String()))
 			}
 			c.seconds = time.Since(start).Seconds()

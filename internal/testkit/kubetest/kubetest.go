@@ -92,7 +92,7 @@ func Start(t testing.TB, options Options) *Cluster {
 		Kubeconfig: testkit.Write(t, "kubeconfig", fmt.Appendf(nil, kubeconfig, address, ca.Cert, token)),
 	}
 	c.apiServerFlags = []string{
-		"--etcd-servers=" + c.Etcd.Endpoint, "--bind-address=" + host, "--secure-port=" + port,
+		"--bind-address=" + host, "--secure-port=" + port,
 		// The default reconciler refuses a loopback address, and the default address is the host's own.
 		"--advertise-address=" + host, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.96.0.0/24",
 		"--tls-cert-file=" + serving.Cert, "--tls-private-key-file=" + serving.Key, "--cert-dir=" + c.home,
@@ -105,7 +105,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	return c
 }
 
-// Restart runs the control plane again on the same etcd, address and credentials, with another
+// Restart runs the control plane again on c.Etcd, with the same address and credentials, with another
 // release or other flags, and waits until it is ready. No other test may use the cluster meanwhile.
 func (c *Cluster) Restart(t testing.TB, options Options) {
 	t.Helper()
@@ -118,7 +118,7 @@ func (c *Cluster) Restart(t testing.TB, options Options) {
 	}
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(c.owner.Context())
-	c.serve(ctx, t, "kube-apiserver", slices.Concat(c.apiServerFlags, shared, options.APIServerFlags))
+	c.serve(ctx, t, "kube-apiserver", slices.Concat(c.apiServerFlags, []string{"--etcd-servers=" + c.Etcd.Endpoint}, shared, options.APIServerFlags))
 	c.Await(t, "kubectl get --raw /readyz && kubectl get namespace default")
 	if options.Controllers {
 		c.serve(ctx, t, "kube-controller-manager", slices.Concat([]string{
