@@ -23,7 +23,8 @@ func newEncryptionCommand(a *app) *cobra.Command {
 		Use:   "encryption",
 		Short: "Say what is encrypted under which key, and whether a key can go",
 		Long: `Encryption counts objects, and the values left in history, by resource, provider
-and key. It needs no key material, and contacts no KMS.
+and key. It needs no key material. With --encryption-provider-config it tries each
+value, and exits 3 if an API server with that file could not decrypt one.
 
 --retire is a gate. It exits 3 while a live object is under the key, or while the
 file given as --encryption-provider-config writes with it.`,

@@ -31,6 +31,12 @@ func (t *Text) KeyUsage(doc report.KeyUsage) {
 		t.keyRows(rows)
 	}
 	t.Hang(Span{}, 0, Faint.Of(fmt.Sprintf("Not encrypted: %s of %s.", report.Count(plainObjects, "object"), report.Count(plainResources, "other resource"))))
+	for _, row := range rows {
+		if row.Why != "" {
+			t.Hang(Bad.Of("broken: "), 8, Plain.Of(fmt.Sprintf("with this configuration the API server cannot read %s of %s, such as %s: %s",
+				report.Count(row.Objects, "object"), row.Resource, row.Keys[0], row.Why)))
+		}
+	}
 	if doc.Retire != nil {
 		t.retirement(doc, *doc.Retire)
 		return
@@ -44,7 +50,7 @@ func (t *Text) KeyUsage(doc report.KeyUsage) {
 }
 
 func (t *Text) keyRows(rows []report.KeyRow) {
-	tones := map[report.KeyState]Tone{report.CurrentKey: Good, report.OldKey: Warn, report.Exposed: Warn, report.NoKeyName: Bad}
+	tones := map[report.KeyState]Tone{report.CurrentKey: Good, report.OldKey: Warn, report.Exposed: Warn, report.NoKeyName: Bad, report.Undecryptable: Bad}
 	t.Table([]string{"resource", "provider", "key", ">objects", ">in history", ""}, func(yield func([]Span) bool) {
 		for _, row := range rows {
 			key := row.Key

@@ -21,11 +21,13 @@ type KeyRow struct {
 	InHistory int      `json:"inHistory"`
 	Keys      []string `json:"keys,omitempty"`
 	State     KeyState `json:"state,omitempty"`
+	// Why says what keeps the API server from decrypting them.
+	Why string `json:"why,omitempty"`
 	// Retiring marks the rows that --retire asks about.
 	Retiring bool `json:"retiring,omitzero"`
 }
 
-// KeyState is what can be told of a row. Current and old take the configuration to tell.
+// KeyState is what can be told of a row. Current, old and undecryptable take the configuration to tell.
 type KeyState string
 
 // The states.
@@ -34,6 +36,8 @@ const (
 	OldKey     KeyState = "old-key"   // they do not
 	Exposed    KeyState = "plaintext" // in a resource that should be encrypted
 	NoKeyName  KeyState = "damaged"   // the values do not say what they are under
+	// Undecryptable values fail each read by an API server with the configuration.
+	Undecryptable KeyState = "undecryptable"
 )
 
 // Retirement says whether a key is still needed.

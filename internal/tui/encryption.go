@@ -13,7 +13,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-var keyTones = map[report.KeyState]render.Tone{report.CurrentKey: render.Good, report.OldKey: render.Warn, report.Exposed: render.Warn, report.NoKeyName: render.Bad}
+var keyTones = map[report.KeyState]render.Tone{report.CurrentKey: render.Good, report.OldKey: render.Warn, report.Exposed: render.Warn, report.NoKeyName: render.Bad,
+	report.Undecryptable: render.Bad}
 
 func newEncryption() screen { return newList("encryption", encryption) }
 

@@ -42,6 +42,7 @@ func (s *survey) retire(ctx context.Context, doc *report.KeyUsage) (err error) {
 		doc.Result = report.Unknown
 	}
 	plan.Fail(s.planRewrites(ctx, plan, r, slices.Compact(holders)))
+	plan.Fail(s.planWipe(ctx, plan, r))
 	doc.Retire = r
 	r.Next, err = plan.Steps()
 	return err
@@ -76,6 +77,13 @@ func (s *survey) stillWrites(ctx context.Context) (written []string, err error) 
 			written = append(written, resource.Name)
 		}
 	}
+	// The configuration may name what the store does not hold yet, such as a resource whose CRD comes later.
+	for name, writer := range s.cluster.Keys.Writers() {
+		if writer.Provider != crypt.Identity && names(s.Retire, writer) && s.cluster.Named(name) == nil {
+			written = append(written, name)
+		}
+	}
+	slices.Sort(written)
 	return written, err
 }
 

@@ -65,14 +65,11 @@ func servedVersion(census *audit.Census) string {
 
 func (s *survey) check(plan *remedy.Plan, census *audit.Census, write remedy.Write) *remedy.Writer {
 	underKMS := census.Select(func(p *audit.Profile) bool { return p.Sealed != "" && p.Encryption.Provider == crypt.KMS }).Count
-	// No file opens what a KMS encrypts. To wait until those objects are read would keep its key for ever.
+	// The plugin may be out of reach. To wait until those objects are read would keep its key for ever.
 	write.Sealed -= underKMS
-	if s.cluster.Keys != nil && write.Sealed > 0 {
-		plan.Say("Put back the key of %s of %s: an API server with this configuration cannot read them.", report.Count(write.Sealed, "object"), census.Name)
-	}
 	writer := plan.Check(write)
 	if writer != nil && underKMS > 0 && census.Type == report.Custom {
-		plan.Say("Keep a snapshot. %s of %s could not be read (KMS), so it is unknown whether the rewrite prunes a field.", report.Count(underKMS, "object"), census.Name)
+		plan.Say("Keep a snapshot. %s of %s could not be read (KMS), so it is unknown whether the rewrite prunes a field. --kms tells.", report.Count(underKMS, "object"), census.Name)
 	}
 	return writer
 }

@@ -43,6 +43,9 @@ func TestRetire(t *testing.T) {
 	store := clustertest.Live(t, server, nil).Store
 	keys, err := crypt.Load(testkit.Path("upgrade/encryption.json"))
 	testkit.Check(t, err)
+	forTokens, err := crypt.Load(testkit.Write(t, "keys.yaml", []byte(
+		"{kind: EncryptionConfiguration, resources: [{resources: [tokens.example.com], providers: [{aescbc: {keys: [{name: key1, secret: "+ciphertext+"}]}}]}]}")))
+	testkit.Check(t, err)
 	for i, c := range []struct {
 		name, retire string
 		target       cluster.Target
@@ -73,7 +76,9 @@ func TestRetire(t *testing.T) {
 		{name: "LIST fails", retire: "vault", writes: []string{crdKey, crd, kite + "blue", kms, kite + "red", old}, want: outcome{result: report.Fail, objects: 1}, advice: "cannot be listed"},
 		{name: "an undecodable sibling", retire: "vault", writes: []string{secret, kms, "/secrets/a/c", "{"}, want: outcome{result: report.Fail, objects: 1}, advice: "--finding undecodable"},
 		{name: "a namespace that is gone", retire: "key1", writes: []string{"/secrets/gone/b", key1}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "Create namespace gone"},
-		{name: "removed too early", retire: "key0", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "Put back the key"},
+		{name: "removed too early", retire: "key0", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Fail, objects: 1}, advice: "Put back the key"},
+		{name: "it writes a resource with no CRD", retire: "key1", target: cluster.Target{Keys: forTokens}, want: outcome{result: report.Fail}, advice: "tokens.example.com"},
+		{name: "plaintext in old revisions", retire: "identity", writes: []string{secret, plain, secret, key2}, want: outcome{result: report.Pass, inHistory: 1}, advice: "defragment each member"},
 		{name: "a migrator", retire: "key1", writes: []string{secret, key1, migrator, "{}"}, want: outcome{result: report.Fail, objects: 1}, advice: `"resource":"secrets"`},
 		{name: "that is running", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Running")}, want: outcome{result: report.Fail, objects: 1}, advice: "Wait for migration m"},
 		{name: "that has failed", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Failed")}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "m secrets Failed"},

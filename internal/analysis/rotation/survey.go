@@ -1,5 +1,5 @@
 // Package rotation counts what is encrypted under which key, and says whether a key can go.
-// It goes by the values' headers, so it needs no key material.
+// It needs no key material, and goes by the values' headers. With a configuration it goes by what opens them.
 package rotation
 
 import (
@@ -39,6 +39,8 @@ type survey struct {
 type rowID struct {
 	resource string
 	label    crypt.Label
+	standing crypt.Standing
+	why      string
 }
 
 // Survey counts the live values and those in history, by resource and key.
@@ -66,25 +68,34 @@ func Survey(ctx context.Context, c *cluster.Cluster, options Options) (report.Ke
 	}
 	if options.Retire != "" {
 		err = s.retire(ctx, &doc)
+	} else if slices.ContainsFunc(doc.Rows, func(row report.KeyRow) bool { return row.State == report.Undecryptable }) {
+		doc.Result = report.Fail
 	}
 	return doc, err
 }
 
 func (s *survey) counter(count func(row *report.KeyRow, key []byte)) func(cluster.Entry) error {
 	return func(entry cluster.Entry) error {
-		id := rowID{otherKeys, crypt.Label{Provider: crypt.Identity}}
+		id := rowID{resource: otherKeys, label: crypt.Label{Provider: crypt.Identity}}
+		var opened crypt.Result
 		var namespace []byte
 		if entry.Resource != nil {
 			id.resource = entry.Resource.Name
 			namespace, _ = entry.Resource.Split(entry.Key)
 		}
 		if crypt.Encrypted(entry.Value) {
-			id.label, s.encrypted[id.resource] = s.label(entry), true
+			if opened = s.cluster.Keys.Open(s.buffer, entry.Key, entry.Value); opened.Plain != nil {
+				s.buffer = opened.Plain
+			}
+			id.label, s.encrypted[id.resource] = s.label(entry, opened.Label), true
 		} else if entry.Resource == nil || entry.Deleted {
 			return nil
 		}
 		if s.Namespace != "" && s.Namespace != string(namespace) {
 			return nil
+		}
+		if entry.Resource != nil {
+			id.standing, id.why = entry.Resource.Standing(s.cluster.Keys, opened)
 		}
 		row := s.rows[id]
 		if row == nil {
@@ -96,13 +107,8 @@ func (s *survey) counter(count func(row *report.KeyRow, key []byte)) func(cluste
 	}
 }
 
-func (s *survey) label(entry cluster.Entry) crypt.Label {
-	opened := s.cluster.Keys.Open(s.buffer, entry.Key, entry.Value)
-	if opened.Plain != nil {
-		s.buffer = opened.Plain
-	}
-	// A colon in a name cannot always be told from one in the ciphertext, but the name asked about can be looked for.
-	label := opened.Label
+// label looks for the name that is asked about, because a colon in a name cannot always be told from one in the ciphertext.
+func (s *survey) label(entry cluster.Entry, label crypt.Label) crypt.Label {
 	for _, name := range []string{s.Retire, strings.TrimPrefix(s.Retire, label.Provider+":")} {
 		if len(name) > len(label.Key) && bytes.HasPrefix(entry.Value, []byte("k8s:enc:"+label.Provider+":"+label.Version+":"+name+":")) {
 			label.Key = name
@@ -114,12 +120,15 @@ func (s *survey) label(entry cluster.Entry) crypt.Label {
 func (s *survey) sortedRows() (rows []report.KeyRow) {
 	for _, id := range slices.SortedFunc(maps.Keys(s.rows), func(a, b rowID) int {
 		return cmp.Or(cmp.Compare(a.resource, b.resource), cmp.Compare(a.label.Provider, b.label.Provider),
-			cmp.Compare(a.label.Key, b.label.Key), cmp.Compare(a.label.KeyID, b.label.KeyID), cmp.Compare(a.label.Version, b.label.Version))
+			cmp.Compare(a.label.Key, b.label.Key), cmp.Compare(a.label.KeyID, b.label.KeyID), cmp.Compare(a.label.Version, b.label.Version),
+			cmp.Compare(a.standing, b.standing), cmp.Compare(a.why, b.why))
 	}) {
 		row := *s.rows[id]
-		row.State = s.state(id)
+		if row.State = s.state(id, row.Objects > 0); row.State == report.Undecryptable {
+			row.Why = id.why
+		}
 		if s.Retire == crypt.Identity {
-			row.Retiring = row.State == report.Exposed
+			row.Retiring = id.label.Provider == crypt.Identity && s.shouldBeEncrypted(id.resource)
 		} else {
 			row.Retiring = s.Retire != "" && names(s.Retire, id.label)
 		}
@@ -128,18 +137,19 @@ func (s *survey) sortedRows() (rows []report.KeyRow) {
 	return rows
 }
 
-func (s *survey) state(id rowID) report.KeyState {
-	writer := s.cluster.Keys.Writer(id.resource)
-	switch label := id.label; {
-	case label.Provider == crypt.Identity && s.shouldBeEncrypted(id.resource):
-		return report.Exposed
-	case label.Provider == crypt.Identity:
-		return ""
-	case label.Key == "" || label.Provider == crypt.KMS && label.Version == "v2" && label.KeyID == "":
+// state calls only live values undecryptable: the API server reads no history.
+func (s *survey) state(id rowID, live bool) report.KeyState {
+	label := id.label
+	switch plaintext := label.Provider == crypt.Identity; {
+	case !plaintext && (label.Key == "" || label.Provider == crypt.KMS && label.Version == "v2" && label.KeyID == ""):
 		return report.NoKeyName
-	case s.cluster.Keys == nil:
+	case id.standing == crypt.Undecryptable && live:
+		return report.Undecryptable
+	case plaintext && s.shouldBeEncrypted(id.resource):
+		return report.Exposed
+	case plaintext || id.standing == crypt.Unknown:
 		return ""
-	case label.Provider != writer.Provider || label.Key != writer.Key:
+	case id.standing != crypt.Current:
 		return report.OldKey
 	case label.KeyID != "":
 		return "" // only the plugin knows which of its keys is the current one
