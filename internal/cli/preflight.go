@@ -40,6 +40,7 @@ It exits 0 if all can be applied, 3 if one cannot, and 4 if it cannot tell.`,
 	}
 	outputFlag(cmd, &o.output, "sarif")
 	refuseNamespace(cmd)
+	webhookFlag(cmd, &o.Webhook)
 	cmd.Flags().BoolVar(&o.ServerSide, "server-side", false, "they would be applied with kubectl apply --server-side --force-conflicts")
 	return cmd
 }
@@ -51,6 +52,7 @@ func runPreflight(ctx context.Context, a *app, o preflightOptions, paths []strin
 	case a.source.file == "-" && slices.Contains(paths, "-"):
 		return fault.Errorf("give one of them as a file", "standard input cannot be both the store and the CRDs")
 	}
+	o.Paths = paths
 	if o.Input, err = manifest.Read(paths, a.Stdin); err != nil {
 		return err
 	}

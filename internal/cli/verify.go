@@ -31,11 +31,13 @@ prints the next steps as commands. It runs none of them.
 
 The checks are migrator, stored-versions, objects, field-managers,
 owner-references and fields. With --retire each asks about that version alone.
+--webhook adds conversion, which rehearses the migration on the CRD's webhook.
 
 It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
 		Example: `  etcdscope verify crontabs --demo
   etcdscope verify crontabs.example.com --retire v1alpha1 --wait 10m
   etcdscope verify --all -f after.db --before before.db -o markdown
+  etcdscope verify crontabs --webhook 127.0.0.1:9443
   etcdscope verify cronjobs --to v1`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.names = args; o.All == (len(args) > 0) {
@@ -47,6 +49,7 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
 	outputFlag(cmd, &o.output, "markdown")
 	refuseNamespace(cmd)
 	o.before.register(cmd)
+	webhookFlag(cmd, &o.Webhook)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.All, "all", false, "every custom resource")
 	flags.StringVar(&o.Retire, "retire", "", "ask whether this version may leave the CRD")

@@ -40,7 +40,7 @@ func (v *Version) Read(stored map[string]any) (served map[string]any, effect Eff
 // that this prunes. No default of that version is applied, for the API server applies none.
 func (v *Version) Convert(served map[string]any, to *Version) (converted map[string]any, pruned []fieldpath.Path, err error) {
 	if v.crd.Webhook && to.Name != v.Name {
-		return nil, nil, fault.Errorf("etcdscope calls no webhook: read it at "+v.Name+", or ask the API server",
+		return nil, nil, fault.Errorf("a view never calls a webhook: read it at "+v.Name+", or ask the API server",
 			"%s is converted from %s to %s by a webhook", v.crd.Name, v.Name, to.Name)
 	}
 	s, err := to.compiled()

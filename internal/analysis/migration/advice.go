@@ -50,7 +50,7 @@ func (d *candidate) changes() (changes []string) {
 	return changes
 }
 
-func (d *candidate) steps(c *cluster.Cluster, source report.Source) ([]report.Step, error) {
+func (d *candidate) steps(c *cluster.Cluster, source report.Source, proposal Proposal) ([]report.Step, error) {
 	plan := remedy.Plan{Cluster: c}
 	needsOldVersion := slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return ruleOf(f).NeedsOldVersion })
 	refusedFor := func(field string) bool {
@@ -76,9 +76,18 @@ func (d *candidate) steps(c *cluster.Cluster, source report.Source) ([]report.St
 			plan.Say("%s", step)
 		}
 	}
+	if d.unrehearsed {
+		again := c.Flags.Etcdscope("preflight", proposal.Paths...)
+		if proposal.ServerSide {
+			again = again.With("--server-side")
+		}
+		plan.HowToRehearse(d.next, again)
+	}
 	switch {
+	case d.Result == report.Unknown && d.unrehearsed && proposal.Webhook != "":
+		plan.Say("Do not apply before the rehearsal has an answer for every object. The webhook must run, and the CRD must have its caBundle.")
 	case d.Result == report.Unknown:
-		plan.Say("Do not apply on this answer. Use an undamaged store, with --encryption-provider-config for what is encrypted.")
+		plan.Say("Do not apply on this answer. Use an undamaged store, with --encryption-provider-config for what is encrypted, and --kms for a KMS.")
 	case d.Result == report.Pass && d.current != nil && d.current.StorageVersion != d.next.StorageVersion:
 		plan.Run(c.Flags.Newest().Etcdscope("verify", d.Name),
 			"After the apply, existing objects stay at their old version until they are migrated. This gives the steps%s.", newestState(c, source))

@@ -22,6 +22,8 @@ type plan struct {
 	webhook []string
 	// dropped is set where objects that were migrated lack a field that they had.
 	dropped bool
+	// rehearsal is nil unless the webhook was asked.
+	rehearsal *rehearsal
 }
 
 func (p *plan) is(id report.CheckID, result report.Result) bool {
@@ -78,7 +80,7 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 func (p *plan) fix(ctx context.Context) {
 	write := p.Write(anyObject)
 	m, exists := p.audit.Migrations.Current(p.Name)
-	stopped := p.Stop(write, p.dropped)
+	stopped := p.Stop(write, p.dropped || p.rehearsal.destroys())
 	// A migration that runs would only trim the list again.
 	if !stopped && m.State != decode.MigrationRunning {
 		p.ListStoredVersions(write)

@@ -48,7 +48,7 @@ func TestNextSteps(t *testing.T) {
 		"an undecodable object": {
 			stale.and(migrationThat("Failed")).and(store{kites + "blue": "{"}), request{AcceptLoss: true}, "list", []string{"likely cause: 1 object that the API server cannot decode"},
 		},
-		"a webhook": {stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}), retire, "snapshot rewrite", nil},
+		"a webhook": {stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}), retire, "verify snapshot rewrite", nil},
 		"a webhook that is gone": {
 			stale.and(migrationThat("Failed")).and(store{kitesCRD: withWebhook(untrimmed, fmt.Sprintf(`"service":{"namespace":"park","name":"hook"},"caBundle":%q`, expired))}),
 			retire, "", []string{"likely cause: the conversion webhook's Service park/hook is gone", "caBundle expired on"},

@@ -22,7 +22,9 @@ var (
 )
 
 // PreflightRules describes the rules that only Preflight raises.
-func PreflightRules() []audit.Rule { return []audit.Rule{crdRefused, applyTooLarge} }
+func PreflightRules() []audit.Rule {
+	return []audit.Rule{crdRefused, applyTooLarge, typeChanged, lostByMigration, conversionFails, defaultChanged}
+}
 
 func ruleOf(finding report.Finding) audit.Rule {
 	for _, rule := range PreflightRules() {
@@ -36,13 +38,19 @@ func ruleOf(finding report.Finding) audit.Rule {
 // Proposal is a set of CRDs and the way that they would be applied.
 type Proposal struct {
 	manifest.Input
+	// Paths are what Input was read from.
+	Paths      []string
 	ServerSide bool
+	// Webhook, if set, is the HOST:PORT at which to rehearse conversions.
+	Webhook string
 }
 
 // candidate is one proposed CRD. current is nil if it is new or unreadable, next if it cannot be used.
 type candidate struct {
 	report.Candidate
 	current, next *schema.CRD
+	// unrehearsed is set where a webhook would convert objects, and was not heard on all of them.
+	unrehearsed bool
 }
 
 // Preflight audits the cluster as it is and as it would be, and reports the difference.
@@ -59,7 +67,7 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 		candidates = append(candidates, applied)
 	}
 	slices.SortFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
-	if err := auditObjects(ctx, c, candidates); err != nil {
+	if err := auditObjects(ctx, c, candidates, proposal.Webhook); err != nil {
 		return doc, err
 	}
 	doc = report.Preflight{Header: report.NewHeader("Preflight"), ServerSide: proposal.ServerSide, Result: report.Pass}
@@ -80,7 +88,7 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 			d.Result = report.Unknown
 		}
 		d.Changes = d.changes()
-		if d.Next, err = d.steps(c, doc.Source); err != nil {
+		if d.Next, err = d.steps(c, doc.Source, proposal); err != nil {
 			return doc, err
 		}
 		doc.Result, doc.CRDs = doc.Result.And(d.Result), append(doc.CRDs, d.Candidate)
@@ -141,7 +149,7 @@ func usable(crd *schema.CRD) bool {
 }
 
 // auditObjects adds what the usable candidates would do to stored objects.
-func auditObjects(ctx context.Context, c *cluster.Cluster, candidates []*candidate) (err error) {
+func auditObjects(ctx context.Context, c *cluster.Cluster, candidates []*candidate, webhook string) (err error) {
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(d *candidate) bool { return d.next == nil })
 	var crds []*schema.CRD
 	for _, d := range candidates {
@@ -174,31 +182,34 @@ func auditObjects(ctx context.Context, c *cluster.Cluster, candidates []*candida
 		return err
 	}
 	for _, d := range candidates {
-		d.addFindings(before, after)
+		census := after.Census(d.Name)
+		if census == nil || census.CRD == nil {
+			d.Unread = "its name is that of a resource which no CRD defines"
+			continue
+		}
+		d.addFindings(before, after, census)
+		if err := d.addShifts(ctx, changed, census); err != nil {
+			return err
+		}
+		if err := d.addRehearsal(ctx, changed, census, webhook); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (d *candidate) addFindings(before, after *audit.Result) {
-	census := after.Census(d.Name)
-	if census == nil || census.CRD == nil {
-		d.Unread = "its name is that of a resource which no CRD defines"
-		return
-	}
+func (d *candidate) addFindings(before, after *audit.Result, census *audit.Census) {
 	d.Objects, d.Findings = census.Objects, append(d.Findings, audit.Introduced(before, after, d.Name)...)
 	if unread := census.Select((*audit.Profile).Unread); unread.Count > 0 {
 		d.Unread = describeUnread(unread)
 	} else if census.Of.Elsewhere {
 		d.Unread = "the API server keeps its objects in another etcd"
 	}
-	if stale := census.Select(census.Stale); stale.Count > 0 && d.next.Webhook {
-		d.Warnings = append(d.Warnings, "a webhook would convert "+report.Count(stale.Count, "object")+", and what it does to them cannot be foreseen")
-	}
 	if len(d.unserved()) == 0 {
 		return
 	}
 	d.Warnings = append(d.Warnings, unreadReleases(after)...)
 	if others := after.Select(func(p *audit.Profile) bool { return p.Unread() && p.Resource != census.Of }); others.Count > 0 {
-		d.Warnings = append(d.Warnings, describeUnread(others)+" in other resources, and might name an owner at "+some(d.unserved()))
+		d.Unread = cmp.Or(d.Unread, describeUnread(others)+" in other resources, and might name an owner at "+some(d.unserved()))
 	}
 }

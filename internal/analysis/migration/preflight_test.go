@@ -33,7 +33,7 @@ func TestPreflight(t *testing.T) {
 			store{kitesCRD: trimmed, release: helmRelease(t), "/registry/configmaps/park/c": object("v1", "ConfigMap", "c", oldOwner, "")},
 			onlyV1, "fail unserved-owner helm-release", "park/fair",
 		},
-		"a sealed release":             {store{kitesCRD: trimmed, release: sealed}, onlyV1, "pass", "1 Helm release record could not be read"},
+		"a sealed release":             {store{kitesCRD: trimmed, release: sealed}, onlyV1, "unknown", "1 Helm release record could not be read"},
 		"a field goes":                 {nil, released(version("v1beta1"), version("v1+")), "fail pruned-on-read", ".tail"},
 		"it was gone already":          {store{kitesCRD: crd("v1", version("v1+"))}, released(version("v1+")), "pass", ""},
 		"storage moves":                {nil, released(version("v1beta1", "tail"), version("v1", "tail"), version("v2+", "tail")), "pass stale-version", "adds v2 moves storage from v1 to v2"},
@@ -43,11 +43,20 @@ func TestPreflight(t *testing.T) {
 		"and would lose":               {nil, released(version("v1beta1"), version("v1", "tail"), version("v2+")), "fail lost-on-rewrite stale-version", ""},
 		"a tighter schema":             {nil, tailIs(`{"type":"string","maxLength":2}`), "pass invalid-object", ""},
 		"a new default":                {nil, tailIs(`{"type":"string"},"size":{"type":"integer","default":3}`), "pass read-time-default", ".size"},
-		"not structural":               {nil, tailIs(`{}`), "fail crd-refused", "Correct the manifest"},
-		"no storage version":           {nil, released(version("v1beta1"), version("v1")), "fail crd-refused", "storage version"},
-		"a name that is wrong":         {nil, strings.Replace(same, "kites.example.com", "pods", 1), "fail crd-refused", ""},
-		"a sealed object":              {store{kites + "blue": sealed}, same, "unknown", "1 object could not be read"},
-		"a sealed CRD":                 {store{kitesCRD: sealed}, same, "unknown", "today's CRD cannot be read"},
+		"a new type":                   {nil, tailIs(`{"type":"integer"}`), "fail invalid-object type-changed", ".tail is stored as string, and v1 declares integer"},
+		"a changed default": {
+			store{kitesCRD: strings.ReplaceAll(untrimmed, `{"type":"string"}`, `{"type":"string"},"size":{"type":"integer","default":3}`)},
+			tailIs(`{"type":"string"},"size":{"type":"integer","default":4}`), "pass default-changed", ".size from 3 to 4",
+		},
+		"the migration would lose": {stale, released(version("v1+")), "fail crd-refused removed-version lost-by-migration", "would lose .tail"},
+		"or destroy what is hidden": {
+			store{kitesCRD: crd("v1", version("v1+"))}, released(version("v1"), version("v2+")), "pass stale-version", "would destroy .tail",
+		},
+		"not structural":       {nil, tailIs(`{}`), "fail crd-refused", "Correct the manifest"},
+		"no storage version":   {nil, released(version("v1beta1"), version("v1")), "fail crd-refused", "storage version"},
+		"a name that is wrong": {nil, strings.Replace(same, "kites.example.com", "pods", 1), "fail crd-refused", ""},
+		"a sealed object":      {store{kites + "blue": sealed}, same, "unknown", "1 object could not be read"},
+		"a sealed CRD":         {store{kitesCRD: sealed}, same, "unknown", "today's CRD cannot be read"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

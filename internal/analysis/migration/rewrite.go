@@ -36,8 +36,13 @@ func (p *plan) migrate() {
 		p.repairWebhook()
 		p.verifyAgain("The migration is offered once the store shows no such fault.")
 		return
+	case p.heldByRehearsal():
+		return
 	}
-	if p.CRD != nil && p.CRD.Webhook && p.checks[report.CheckFields].Result == report.Skipped {
+	if p.CRD != nil && p.CRD.Webhook && p.rehearsal == nil {
+		p.HowToRehearse(p.CRD, p.again())
+	}
+	if p.CRD != nil && p.CRD.Webhook && p.rehearsal == nil && p.checks[report.CheckFields].Result == report.Skipped {
 		p.keepCopy()
 	}
 	writer.Rewrite(p.target, "as "+p.target)

@@ -25,9 +25,18 @@ type Request struct {
 	Before     *cluster.Cluster // may be nil
 	// AcceptLoss offers writes that destroy fields. It changes no verdict.
 	AcceptLoss bool
+	// Webhook, if set, is the HOST:PORT at which to rehearse conversions.
+	Webhook string
 }
 
 func (r Request) skips(id report.CheckID) bool { return slices.Contains(r.Skip, string(id)) }
+
+func (r Request) checks() []report.CheckID {
+	if r.Webhook == "" {
+		return report.CheckIDs
+	}
+	return append(slices.Clip(report.CheckIDs), report.CheckConversion)
+}
 
 // Verify reads what the request needs, and judges it.
 func Verify(ctx context.Context, c *cluster.Cluster, request Request) (report.Verification, error) {
@@ -112,6 +121,10 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	if s.migrator, err = remedy.FindMigrator(ctx, s.cluster, s.audit.Migrations); err != nil {
 		return report.Checklist{}, err
 	}
+	rehearsal, err := s.rehearseIfAsked(ctx)
+	if err != nil {
+		return report.Checklist{}, err
+	}
 	objects := s.objects(s.retire)
 	checks := map[report.CheckID]report.Check{
 		report.CheckMigrator:        s.migration(objects.Result, webhook),
@@ -120,6 +133,7 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 		report.CheckFieldManagers:   s.fieldManagers(s.retire),
 		report.CheckOwnerReferences: s.ownerReferences(s.retire),
 		report.CheckFields:          s.fields(changes),
+		report.CheckConversion:      s.conversion(rehearsal),
 	}
 	// A rule can fail a check for a reason that the check itself does not look for.
 	for _, rule := range s.Holds {
@@ -136,7 +150,7 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 			list.OldKey, list.Warnings = list.OldKey+finding.Count, append(list.Warnings, fmt.Sprintf("%s; %s", finding.Message, finding.Hint))
 		}
 	}
-	for _, id := range report.CheckIDs {
+	for _, id := range s.request.checks() {
 		check := checks[id]
 		if s.request.skips(id) {
 			check = verdict(report.Skipped, "skipped with --skip")
@@ -147,7 +161,7 @@ func (s *subject) checklist(ctx context.Context, changes *compare.Result) (repor
 	if !slices.ContainsFunc(list.Checks, func(c report.Check) bool { return c.Result != report.Skipped }) {
 		return report.Checklist{}, fault.Errorf("leave out a --skip", "no check is left that applies to %s", s.Name)
 	}
-	next := &plan{subject: s, Plan: remedy.Plan{Cluster: s.cluster, Loss: remedy.LossNotAsked, Migrator: s.migrator}, checks: checks, webhook: webhook}
+	next := &plan{subject: s, Plan: remedy.Plan{Cluster: s.cluster, Loss: remedy.LossNotAsked, Migrator: s.migrator}, checks: checks, webhook: webhook, rehearsal: rehearsal}
 	if s.request.AcceptLoss {
 		next.Loss = remedy.LossAccepted
 	}

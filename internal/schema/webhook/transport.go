@@ -16,8 +16,6 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-
-	"github.com/etcdscope/etcdscope/internal/fault"
 )
 
 const maxAnswerBytes = 32 << 20
@@ -26,7 +24,7 @@ const maxAnswerBytes = 32 << 20
 func CheckAddress(address string) error {
 	host, port, err := net.SplitHostPort(address)
 	if number, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || number == 0 || host == "" {
-		return fault.Errorf("give one such as 127.0.0.1:9443; the path and the TLS name come from the CRD", "the webhook's address %q is not HOST:PORT", address)
+		return errors.New("it is no HOST:PORT such as 127.0.0.1:9443; the path and the TLS name come from the CRD")
 	}
 	return nil
 }
