@@ -127,8 +127,8 @@ func isSecretObject(object map[string]any) bool {
 		return object["items"] != nil
 	case !hasData:
 		return false
-	case apiVersion == "v1" && hasMetadata && kind != "ConfigMap":
-		return true // the core group has no third kind with data
+	case apiVersion == "v1" && hasMetadata && kind != "ConfigMap" && kind != "RangeAllocation":
+		return true // no other kind in the core group has data
 	}
 	name, _, _ := unstructured.NestedString(object, "metadata", "name")
 	owner, _, _ := unstructured.NestedString(object, "metadata", "labels", "OWNER")

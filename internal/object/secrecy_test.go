@@ -133,6 +133,7 @@ func TestWhatIsSecret(t *testing.T) {
 		"reference":                {custom("", `{"ref":{"apiVersion":"v1","kind":"Secret","name":"s"}}`), object.Public},
 		"reference, last-applied":  {custom(lastApplied(custom("", `{"ref":{"kind":"Secret","name":"s"}}`)), "{}"), object.Public},
 		"another group's Secret":   {custom("", `{"apiVersion":"b.io/v1","kind":"Secret","metadata":{}}`), object.Public},
+		"RangeAllocation":          {`{"apiVersion":"v1","kind":"RangeAllocation","metadata":{"name":"public"},"data":"AA=="}`, object.Public},
 		"ConfigMap":                {`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"public"},"data":{"release":"1.2"}}`, object.Public},
 	} {
 		t.Run(name, func(t *testing.T) {
