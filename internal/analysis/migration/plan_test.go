@@ -111,7 +111,7 @@ func TestNoMoreIsMigratedOnceAFieldWasLost(t *testing.T) {
 	running := halfway.and(store{migrations + "m": storageMigration("m", "kites", "Running")})
 	for want, after := range map[string]store{"diff": halfway, "deny wait diff": running} {
 		list := checklist(t, park(t, after), "kites", request{Before: clustertest.Open(t, before)})
-		if mentions(t, list.Next[0].Why, "1 object lost .tail"); actions(list.Next) != want {
+		if mentions(t, list.Next, "1 object lost .tail"); actions(list.Next) != want {
 			t.Errorf("want %q: %+v", want, list.Next)
 		}
 	}
