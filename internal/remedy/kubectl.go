@@ -36,8 +36,11 @@ func compactJSON[T any](value T) string {
 	return string(encoded)
 }
 
-func apply(manifest object) report.Command {
-	return command.New("printf", "%s", compactJSON(manifest)).Pipe(kubectl("apply", "-f", "-"))
+// apply sends a stream and no List: to check a List, kubectl first downloads the cluster's whole OpenAPI document.
+func apply(manifests ...object) report.Command {
+	stream := []string{"%s"}
+	for _, manifest := range manifests {
+		stream = append(stream, compactJSON(manifest))
+	}
+	return command.New("printf", stream...).Pipe(kubectl("apply", "-f", "-"))
 }
-
-func list(items ...object) object { return object{"apiVersion": "v1", "kind": "List", "items": items} }

@@ -80,13 +80,13 @@ func (p *Plan) denyWrites(of *cluster.Resource, addon bool) {
 		return object{"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": object{"name": name}, "spec": spec}
 	}
 	rule := object{"apiGroups": []string{of.Group}, "apiVersions": []string{"*"}, "resources": []string{of.Plural}, "operations": []string{"UPDATE"}}
-	p.Run(apply(list(
+	p.Run(apply(
 		manifest("ValidatingAdmissionPolicy", object{
 			"matchConstraints": object{"resourceRules": []object{rule}},
 			"validations":      []object{{"expression": expression, "message": "stopped, because this migration destroys fields"}},
 		}),
 		manifest("ValidatingAdmissionPolicyBinding", object{"policyName": name, "validationActions": []string{"Deny"}}),
-	)), why+"This policy denies the migrator's writes. When the migration has failed, remove it with: %s", of.Name, removePolicy(of))
+	), why+"This policy denies the migrator's writes. When the migration has failed, remove it with: %s", of.Name, removePolicy(of))
 }
 
 func removePolicy(of *cluster.Resource) report.Command {

@@ -127,7 +127,7 @@ func (p *Plan) RestoreNamespaces(w Write) {
 		namespaces = append(namespaces, object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}})
 	}
 	if len(namespaces) > 0 && !p.Migrator.surely(needsNoNamespace) {
-		p.Run(apply(list(namespaces...)),
+		p.Run(apply(namespaces...),
 			"Create namespace %s again: objects are left in it, and cannot be written without it. Deleting it later deletes them.", some(w.GoneNamespaces))
 	}
 }
