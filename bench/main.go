@@ -19,12 +19,17 @@ var (
 	etcdctl   = flag.String("etcdctl", "etcdctl", "etcdctl")
 	objects   = flag.Int("objects", 1_000_000, "objects in the large store; the small one has a tenth")
 	floorOf   = flag.String("floor", "", "only do the least that reading this snapshot takes")
+	logOf     = flag.String("log-floor", "", "only do the least that reading this data directory's log takes")
 )
 
 func main() {
 	flag.Parse()
 	if *floorOf != "" {
 		floor(*floorOf)
+		return
+	}
+	if *logOf != "" {
+		logFloor(*logOf)
 		return
 	}
 	dir := must(os.MkdirTemp("", "etcdscope-bench-"))
@@ -38,6 +43,7 @@ func main() {
 	fmt.Printf("%-44s %8s %8s  %s\n", "", "seconds", "heap MB", "ratio")
 	files(dir, large, small, migrated)
 	shapes(dir)
+	replayCost(dir)
 	live("etcd 3.7, range stream", *etcd, filepath.Join(dir, "stream"), small)
 	if *etcdOld != "" {
 		live("older etcd, pages", *etcdOld, filepath.Join(dir, "pages"), small)

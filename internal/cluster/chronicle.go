@@ -130,7 +130,11 @@ func (w *chronicler) add(entry Entry, stamps decode.Stamps) {
 			newest = max(newest, m.Time)
 		}
 		// Only a creation is sure to have been stamped by this very write.
-		w.before = append(w.before, stamp{entry.ModRevision, newest, entry.CreateRevision == entry.ModRevision && newest == stamps.Created})
+		if entry.CreateRevision == entry.ModRevision {
+			w.before = append(w.before, stamp{entry.ModRevision, stamps.Created, true, true})
+		} else {
+			w.before = append(w.before, stamp{revision: entry.ModRevision, time: newest})
+		}
 	} else {
 		write := Write{
 			Key: last.key, Resource: entry.Resource, Revision: entry.ModRevision, Origin: entry.Origin,
@@ -189,7 +193,7 @@ func (w *chronicler) finish(oldest, newest int64) *Chronicle {
 	stamps := w.before
 	for _, write := range w.writes {
 		if write.Origin.Doubts&source.RevisionGuessed == 0 {
-			stamps = append(stamps, stamp{write.Revision, write.stamp, true})
+			stamps = append(stamps, stamp{write.Revision, write.stamp, true, write.Created || write.Terminates})
 		}
 	}
 	chronicle := &Chronicle{Writes: w.writes, Times: newTimes(stamps, oldest, newest)}

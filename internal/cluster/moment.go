@@ -79,7 +79,10 @@ func (c *Cluster) choose(ctx context.Context, m Moment) (Chosen, error) {
 		return Chosen{}, c.refuseMoment(ctx, chronicle.Times, moment)
 	}
 	note := fmt.Sprintf("--at chose revision %d for %s", first, moment.Format(time.RFC3339))
+	_, writtenBy := chronicle.Bounds(first)
 	switch now, _ := chronicle.Clock().Now(); {
+	case writtenBy.IsZero() || writtenBy.After(moment):
+		note += ": it is the oldest in this source, and may have been written later"
 	case moment.After(now) && first == last:
 		note += fmt.Sprintf(": it is the newest, and the store's clock ends at %s", now.Format(time.RFC3339))
 	case first == last:

@@ -21,6 +21,7 @@ type Times struct {
 type stamp struct {
 	revision, time int64
 	own            bool // that write put it there
+	sure           bool // only the API server can have set it
 }
 
 // maxDelay is how long the API server may take between stamping an object and writing it.
@@ -29,14 +30,26 @@ const maxDelay = 60
 func newTimes(stamps []stamp, oldest, newest int64) Times {
 	stamps = slices.DeleteFunc(stamps, func(s stamp) bool { return s.time <= 0 })
 	slices.SortStableFunc(stamps, func(a, b stamp) int { return cmp.Compare(a.revision, b.revision) })
-	// A client may send managedFields with any time. One that is far ahead of later writes is left out.
+	// A client may send managedFields with any time, as a tool that restores objects does. One that is
+	// behind a sure stamp before it, or far ahead of later writes, is left out.
+	var sure int64
+	kept := stamps[:0]
+	for _, s := range stamps {
+		if s.sure {
+			sure = max(sure, s.time)
+		}
+		if s.time >= sure {
+			kept = append(kept, s)
+		}
+	}
+	stamps = kept
 	trusted := longestRise(stamps)
 	t, now := Times{Oldest: oldest, Newest: newest}, int64(0)
 	for i, s := range stamps {
 		for len(trusted) > 0 && trusted[0] < i {
 			trusted = trusted[1:]
 		}
-		if len(trusted) > 0 && s.time > stamps[trusted[0]].time+maxDelay {
+		if !s.sure && len(trusted) > 0 && s.time > stamps[trusted[0]].time+maxDelay {
 			continue
 		}
 		if s.time > now {

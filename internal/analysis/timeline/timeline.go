@@ -108,6 +108,9 @@ func losses(c *cluster.Cluster, lines []report.Moment, oldest int64) (found []re
 		found = append(found, loss)
 	}
 	slices.SortStableFunc(found, func(a, b report.Loss) int { return cmp.Compare(b.Objects, a.Objects) })
+	if len(found) > 0 && found[0].Folded != nil {
+		found = slices.DeleteFunc(found, func(loss report.Loss) bool { return loss.Folded == nil })
+	}
 	found = found[:min(len(found), mostLosses)]
 	for i := range found {
 		switch loss, before := &found[i], c.Flags.At(found[i].Revision-1); {

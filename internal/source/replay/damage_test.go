@@ -81,6 +81,10 @@ func TestBadInput(t *testing.T) {
 	t.Run("a log that starts after the database", func(t *testing.T) {
 		_, info := fresh(t).lagging(ours.snapshots[10]).open("")
 		says(t, info.Damage, "starts at entry", "writes after revision 10 are missing")
+		_, info = fresh(t).lagging(ours.snapshots[10]).open(ours.snapshots[280])
+		if says(t, info.Damage, "rebuilt from the log"); info.Revision != newest {
+			t.Errorf("with a base, got %+v", info)
+		}
 	})
 	t.Run("no last segment", func(t *testing.T) {
 		d := fresh(t).zeroed()

@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,6 +85,10 @@ func (s *store) assemble(ctx context.Context) (err error) {
 		if err := s.join(ctx, next, next == own); err != nil {
 			return err
 		}
+	}
+	slices.SortStableFunc(s.stretches, func(a, b *stretch) int { return cmp.Compare(a.end, b.end) })
+	if own != nil && own.run == nil && own.end < s.newest().end && len(s.damages) == 0 {
+		s.damage("the database ends at entry %d, which the write-ahead log does not go on from, so the state was rebuilt from the log", own.end)
 	}
 	if s.judge(); s.Salvage {
 		return s.salvage(ctx)

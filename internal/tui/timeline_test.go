@@ -1,0 +1,28 @@
+package tui
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/demo"
+	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/file"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+)
+
+func TestTheTimelineLeadsToBeforeAnAccident(t *testing.T) {
+	store, err := file.ReadOver(t.Context(), "accident", bytes.NewReader(demo.AccidentMember), bytes.NewReader(demo.AccidentNightly), source.Options{Base: "nightly"})
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, store.Close()) })
+	u := sit(t, 80, 24, Stores{Now: cluster.Target{Store: store}})
+	u.types(":namespaces enter").misses("search")
+	golden(t, "testdata/timeline.txt", u.types("7 j j j j j j j j").screen())
+
+	u.types("enter").sees("revision 586", "PAST")
+	u.types(":cm space search/new-0 enter").sees("search/new-0")
+	// From the past, the later changes are still listed.
+	u.types("7").sees("late-2")
+	u.types("p").sees("revision 692").misses("PAST")
+	u.types("7 a /secrets enter").sees("DELETED", "secrets search/new-2")
+}
