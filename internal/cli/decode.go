@@ -40,6 +40,14 @@ CBOR, encrypted or not. Several are shown as a List.`,
 
 func runDecode(ctx context.Context, a *app, o decodeOptions, args []string) error {
 	const hint = "give the bytes as `etcdctl get KEY` prints them, with no terminal in between"
+	for _, name := range []string{"endpoints", "demo", "revision", "etcd-prefix"} {
+		if a.source.flags.Changed(name) {
+			return fault.Errorf("`etcdscope get /KEY` reads a value from a store", "decode reads no store, and takes no --%s", name)
+		}
+	}
+	if len(args) > 0 && a.source.file != "" {
+		return fault.Errorf("give one of them; `etcdscope get /KEY -f FILE` reads a value from a store", "FILE and --file each name the input")
+	}
 	settings, err := a.settings(ctx)
 	if err != nil {
 		return err

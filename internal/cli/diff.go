@@ -67,7 +67,7 @@ func runDiff(ctx context.Context, a *app, o diffOptions, args []string) error {
 		return err
 	}
 	result, err := readWithBefore(ctx, a, o.before, func(after, before *cluster.Cluster) (*compare.Result, error) {
-		return compare.Stores(ctx, before, after, compare.Options{})
+		return compare.Stores(ctx, before, after, compare.Options{Whole: o.output == "wide"})
 	})
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ Writers are read from managedFields, in which clients choose their own names.`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error { return runHistory(cmd.Context(), a, o, args) },
 	}
-	outputFlag(cmd, &o.output)
+	outputFlag(cmd, &o.output, "wide")
 	namespaceFlags(cmd, &o.namespace)
 	revealFlag(cmd, &o.reveal)
 	return cmd
@@ -49,7 +49,11 @@ func runHistory(ctx context.Context, a *app, o historyOptions, args []string) er
 	if err != nil {
 		return err
 	}
-	if err := emit(a, o.output, doc, (*render.Text).History); err != nil {
+	text := (*render.Text).History
+	if o.output == "wide" {
+		text = (*render.Text).HistoryInFull
+	}
+	if err := emit(a, o.output, doc, text); err != nil {
 		return err
 	}
 	return a.conclude(doc.Source)

@@ -95,6 +95,9 @@ func (v auditView) byResource(findings []report.Finding) {
 				v.Hang(label, v.column, line)
 				label = Span{}
 			}
+			if v.detail {
+				v.HangText(Span{}, v.column, Note, report.Textf("%s: %s", finding.Rule, finding.Hint))
+			}
 		}
 		delete(own, first.Resource)
 	}
@@ -129,7 +132,7 @@ func (v auditView) lines(f report.Finding) (lines []Span) {
 		}
 		lines = append(lines, Faint.Of(key))
 	}
-	return append(lines, Note.Of(f.Rule+": "+f.Hint.String()))
+	return lines
 }
 
 func (v auditView) fields(f report.Finding, r report.Resource) (lines []Span) {
@@ -215,7 +218,7 @@ func (v auditView) summary(findings []report.Finding) {
 		}
 	}
 	count(quiet, v.full, "no rule was raised for %d of %s", len(quiet), report.Count(len(v.doc.Resources), "resource"))
-	count(complete, v.full, "migration complete for %d of %s", len(complete), report.Count(custom, "CRD"))
+	count(complete, v.full, "migration complete for %d of %s (lost fields were not looked for)", len(complete), report.Count(custom, "CRD"))
 	count(migrated, true, "objects migrated, but verify does not pass yet, for %s", report.Count(len(migrated), "CRD"))
 	v.Hang(Span{}, 0, Faint.Of(auditScope))
 }

@@ -37,7 +37,7 @@ func (t *Text) Diff(doc report.Diff) {
 	v.verdict()
 }
 
-// DiffInFull folds nothing, and lists each object.
+// DiffInFull folds nothing, and lists each object with its values.
 func (t *Text) DiffInFull(doc report.Diff, changes iter.Seq[report.Change]) {
 	v := diffView{Text: t, doc: doc, full: true}
 	v.summary()
@@ -47,7 +47,9 @@ func (t *Text) DiffInFull(doc report.Diff, changes iter.Seq[report.Change]) {
 		v.paths(Bad, "lost", change.Lost)
 		v.paths(Warn, "suspect", change.Suspect)
 		v.paths(Note, "unmapped", change.Unmapped)
-		v.paths(Faint, "changed", change.Changed)
+		for _, field := range change.Fields {
+			v.fieldChange(4, field, "")
+		}
 		if why := cmp.Or(change.Unread, change.Partial); why != "" {
 			t.Hang(Warn.Of("    not read"), 13, Plain.Of(why))
 		}
@@ -166,6 +168,9 @@ func (v *diffView) keys(r report.ResourceDiff, label string, tally report.Tally)
 	text := strings.Join(names, ", ")
 	if tally.Count > diffKeysShown {
 		text += fmt.Sprintf(" and %d more", tally.Count-diffKeysShown)
+		if v.full {
+			text += ", all listed below"
+		}
 	}
 	v.Hang(Faint.Of("    "+label+" "), 5+len(label), Plain.Of(text))
 }
@@ -228,6 +233,9 @@ func (v *diffView) verdict() {
 	}
 	v.Line()
 	v.gateResult(v.doc.Result, text)
+	if v.doc.Result == report.Pass {
+		v.Hang(Span{}, len("PASS: "), Faint.Of("That is all it checks. It does not judge edits or deletions, or say that the cluster is healthy."))
+	}
 }
 
 func (t *Text) gateResult(result report.Result, text string) {

@@ -10,7 +10,12 @@ import (
 )
 
 // History writes each revision of an object, oldest first, with its changes under it.
-func (t *Text) History(doc report.History) {
+func (t *Text) History(doc report.History) { t.history(doc, false) }
+
+// HistoryInFull cuts no value, and shows the fields that every write changes too.
+func (t *Text) HistoryInFull(doc report.History) { t.history(doc, true) }
+
+func (t *Text) history(doc report.History, full bool) {
 	t.Hang(Span{}, 0, Strong.Of(strings.Join(append(SourceFacts(doc.Source), HistoryStart(doc.Source)), " · ")))
 	t.Line(Strong.Of(doc.Key))
 	t.Line()
@@ -24,8 +29,10 @@ func (t *Text) History(doc report.History) {
 			t.Hang(Span{}, column, Warn.Of(note))
 		}
 		for _, f := range r.Fields {
-			if !slices.Contains(bookkeeping, f.Path) || len(r.Fields) == 1 && f.Path != "/apiVersion" {
+			if full {
 				t.fieldChange(column, f, "")
+			} else if !slices.Contains(bookkeeping, f.Path) || len(r.Fields) == 1 && f.Path != "/apiVersion" {
+				t.fieldChange(column, f.Short(), "")
 			}
 		}
 		if r.Unread != "" {

@@ -97,7 +97,7 @@ func TestReportsAreInert(t *testing.T) {
 
 func TestMarksCoverEachLineOfAField(t *testing.T) {
 	object := map[string]any{"a/b": "one\ntwo\n", "list": []any{map[string]any{"added": map[string]any{"x": int64(1)}, "kept": true}}, "z": nil}
-	lines, err := MarkedYAML(object, []report.Default{{Path: "/list/0/added"}}, []fieldpath.Path{"/a~1b"})
+	lines, err := MarkedYAML(object, []report.Default{{Path: fieldpath.Path("/list").Item(0).Key("added")}}, []fieldpath.Path{"/a~1b"})
 	testkit.Check(t, err)
 	var got []string
 	for _, line := range lines {
@@ -114,5 +114,16 @@ func TestBarIsFullOnlyWhenDone(t *testing.T) {
 		if got := Bar(part, 1000, 4); got != want {
 			t.Errorf("%d of 1000: %s, want %s", part, got, want)
 		}
+	}
+}
+
+func TestACommandIsNeverWrapped(t *testing.T) {
+	const command = "etcdscope verify crontabs.example.com --file=/var/backups/etcd/a.db"
+	var shown bytes.Buffer
+	out := NewText(&shown, 40, false)
+	out.HangText(Span{}, 0, Plain, report.Textf("first migrate them (`%s`), and only then remove the version", command))
+	testkit.Check(t, out.Flush())
+	if want := "first migrate them\n(`" + command + "`),\nand only then remove the version\n"; shown.String() != want {
+		t.Errorf("got\n%s", &shown)
 	}
 }

@@ -73,20 +73,40 @@ func (t *Text) Heading(tone Tone, title string) {
 // Hang writes a label, and beside it text that wraps at a column. A label that reaches the column
 // gets a line of its own.
 func (t *Text) Hang(label Span, column int, text Span) {
+	t.hang(label, column, text.Tone, strings.Split(Safe(text.Text), " "))
+}
+
+// HangText is Hang for text with code, which is never broken: half a command would run on another store.
+func (t *Text) HangText(label Span, column int, tone Tone, text report.Text) {
+	words := []string{""}
+	for _, run := range text {
+		more := []string{"`" + Safe(run.Text) + "`"}
+		if !run.Code {
+			more = strings.Split(Safe(run.Text), " ")
+		}
+		words[len(words)-1] += more[0]
+		words = append(words, more[1:]...)
+	}
+	t.hang(label, column, tone, words)
+}
+
+func (t *Text) hang(label Span, column int, tone Tone, words []string) {
 	if ansi.StringWidth(Safe(label.Text)) > column {
 		t.Line(label.Tone.Of(strings.TrimRight(label.Text, " ")))
 		label = Span{}
 	}
-	for _, line := range Wrap(text.Text, max(t.Width-column, 20)) {
-		t.Line(label, Plain.Of(strings.Repeat(" ", column-ansi.StringWidth(Safe(label.Text)))), text.Tone.Of(line))
+	for _, line := range wrapWords(words, max(t.Width-column, 20)) {
+		t.Line(label, Plain.Of(strings.Repeat(" ", column-ansi.StringWidth(Safe(label.Text)))), tone.Of(line))
 		label = Span{}
 	}
 }
 
 // Wrap makes text safe and breaks it at spaces only, so that a name or a flag can be copied whole.
-func Wrap(text string, width int) (lines []string) {
+func Wrap(text string, width int) []string { return wrapWords(strings.Split(Safe(text), " "), width) }
+
+func wrapWords(words []string, width int) (lines []string) {
 	line := ""
-	for i, word := range strings.Split(Safe(text), " ") {
+	for i, word := range words {
 		switch {
 		case i == 0:
 			line = word

@@ -44,6 +44,8 @@ type Change struct {
 	Unread string `json:"unread,omitempty"`
 	// Partial says why Changed may lack paths, for an object whose version cannot have changed.
 	Partial string `json:"partial,omitempty"`
+	// Fields has the changes with their values, if they were asked for. Only text shows them.
+	Fields []FieldChange `json:"-"`
 }
 
 // ResourceDiff sums up the changes of one resource. Keys that are not Kubernetes' have no name.
@@ -94,7 +96,7 @@ const (
 type FieldChange struct {
 	Path   fieldpath.Path `json:"path"`
 	Effect Effect         `json:"effect"`
-	// Old and New are JSON, cut down to where they differ, or empty. Only text shows them.
+	// Old and New are JSON, or empty. Short cuts them down to where they differ. Only text shows them.
 	Old string `json:"-"`
 	New string `json:"-"`
 }

@@ -65,6 +65,7 @@ func effectSign(effect report.Effect) render.Span {
 }
 
 func fieldChange(field report.FieldChange) line {
+	field = field.Short()
 	l := line{accent.Of(field.Path.String()), render.Plain.Of("  "), removed.Of(field.Old)}
 	if field.Old != "" && field.New != "" {
 		l = append(l, render.Faint.Of(" → "))

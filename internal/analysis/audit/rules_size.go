@@ -33,7 +33,7 @@ var sizeRules = []Rule{{
 			message += " (etcd's default; --quota gives another)"
 		}
 		if info.NoSpace {
-			message = "it reached its quota: now " + message
+			message = "an alarm says that the quota was reached; " + message
 		}
 		return message, report.Textf("`%s` says what compaction, defragmentation or deletion would give back", s.audit.command("du"))
 	},

@@ -170,11 +170,3 @@ func TestNarrowingProtobufChangesNoAnswer(t *testing.T) {
 		}
 	})
 }
-
-func TestExcerptShowsWhereLongValuesDiffer(t *testing.T) {
-	padding := strings.Repeat("語", 100)
-	change := delta{path: []byte("/data/a"), old: []byte(padding + "old" + padding), new: []byte(padding + "new" + padding)}.report()
-	if want := "…" + padding[:24] + "old" + padding[:39] + "…"; change.Old != want || !strings.Contains(change.New, "new") {
-		t.Errorf("got %q and %q", change.Old, change.New)
-	}
-}

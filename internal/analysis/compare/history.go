@@ -80,7 +80,7 @@ func (w *worker) describeWrite(r *report.Revision, before, after side) {
 		return
 	}
 	d := w.compareObjects(before, after)
-	o := d.detach()
+	o := d.detach(true)
 	r.Change, r.Changed, r.Fields, r.Unread = d.Change.Change, o.Changed, o.fields, d.Partial
 	// The CRD of today does not bear on what a past write changed.
 	if d.Unread != w.conversion.unread {

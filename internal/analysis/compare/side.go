@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
@@ -131,35 +130,7 @@ func (d delta) report() report.FieldChange {
 			change.New = object.Hidden
 		}
 	default:
-		same := 0
-		for same < min(len(d.old), len(d.new)) && d.old[same] == d.new[same] {
-			same++
-		}
-		change.Old, change.New = excerpt(d.old, same), excerpt(d.new, same)
+		change.Old, change.New = string(d.old), string(d.new)
 	}
 	return change
-}
-
-// excerpt cuts a long value down to the part around an offset.
-func excerpt(value []byte, at int) string {
-	const longest, lead = 64, 24
-	start := 0
-	if at > longest-lead && len(value) > longest {
-		start = at - lead
-	}
-	end := min(start+longest, len(value))
-	for start > 0 && !utf8.RuneStart(value[start]) {
-		start--
-	}
-	for end < len(value) && !utf8.RuneStart(value[end]) {
-		end++
-	}
-	text := string(value[start:end])
-	if start > 0 {
-		text = "…" + text
-	}
-	if end < len(value) {
-		text += "…"
-	}
-	return text
 }

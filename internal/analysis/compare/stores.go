@@ -13,6 +13,7 @@ import (
 // Options narrow a comparison.
 type Options struct {
 	Resources []*cluster.Resource // of the later cluster; none is all
+	Whole     bool                // keep the values of each change, uncut
 }
 
 // A batch of pairs ends at whichever comes first.
@@ -26,6 +27,7 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	r, differing := newResult(), &differingPairs{before: before, after: after, resources: options.Resources}
 	newComparer := func() func([]pair) (*batch, error) {
 		w := newWorker(before, after)
+		w.whole = options.Whole
 		return func(pairs []pair) (*batch, error) { return w.compareAll(pairs), nil }
 	}
 	err := parallel.Ordered(ctx, differing.produce, newComparer, func(b *batch) error {

@@ -47,6 +47,8 @@ type worker struct {
 	differ        differ
 	signature     []byte
 	masking       masking
+	// whole keeps each object's own values, uncut.
+	whole bool
 
 	route      route
 	conversion conversion
@@ -81,9 +83,12 @@ func (w *worker) compareAll(pairs []pair) *batch {
 			d.Resource, folder = entry.Resource.Name, entry.Resource.Folder
 		}
 		w.signature = d.sign(append(w.signature[:0], folder...))
+		if w.whole {
+			w.signature = d.signValues(w.signature)
+		}
 		o := seen[string(w.signature)]
 		if o == nil {
-			o = d.detach()
+			o = d.detach(w.whole)
 			o.folder, o.signature = folder, string(w.signature)
 			seen[o.signature] = o
 		}
@@ -197,11 +202,23 @@ func (d *draft) sign(signature []byte) []byte {
 	return signature
 }
 
-func (d *draft) detach() *outcome {
+func (d *draft) signValues(signature []byte) []byte {
+	for _, delta := range d.deltas {
+		signature = append(append(append(append(signature, 0), delta.old...), 0), delta.new...)
+	}
+	return signature
+}
+
+func (d *draft) detach(whole bool) *outcome {
 	o := &outcome{Change: d.Change}
 	lists := map[report.Effect]*[]fieldpath.Path{report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped}
 	for _, delta := range d.deltas {
 		change := delta.report()
+		if whole {
+			o.Fields = append(o.Fields, change)
+		} else {
+			change = change.Short()
+		}
 		o.fields, o.Changed = append(o.fields, change), append(o.Changed, change.Path)
 		if list := lists[change.Effect]; list != nil {
 			*list = append(*list, change.Path)
