@@ -22,10 +22,10 @@ func newGetCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get (RESOURCE [NAME] | /KEY | --all -n NAMESPACE)",
 		Short: "Show objects as they are stored, or as they are served",
-		Long: `Get shows what etcd holds. For a custom resource, --view served computes from the
-CRD what the API server returns, and --view diff marks each field that a read
-adds (+) or prunes (-). --export gives YAML that kubectl create accepts, for a
-deleted object or namespace too.
+		Long: `Get shows what etcd holds. --view served computes what the API server returns,
+from the CRD or with Kubernetes' own code, and --view diff marks each field that
+a read adds (+) or prunes (-). --export gives YAML that kubectl create accepts,
+for a deleted object or namespace too.
 
 It exits 4 where it cannot show an object, or only part of one.`,
 		Example: `  etcdscope get widget w1 --view diff --demo
@@ -39,7 +39,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 	selectorFlag(cmd, &o.selector)
 	revealFlag(cmd, &o.Reveal)
 	choiceFlag(cmd, &o.view, "view", "", "what to show", "stored", "served", "diff")
-	cmd.Flags().StringVar(&o.asVersion, "as-version", "", "with --view served: convert to this version, where the CRD needs no webhook")
+	cmd.Flags().StringVar(&o.asVersion, "as-version", "", "with --view served: convert to this version, unless that needs a CRD's webhook")
 	cmd.Flags().BoolVar(&o.export, "export", false, "leave out what the server sets, so that kubectl create accepts it")
 	cmd.Flags().BoolVar(&o.All, "all", false, "every object in the namespace that -n names")
 	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "the last values of deleted objects, instead of live ones")

@@ -21,6 +21,7 @@ type objectPrinter struct {
 	restore object.Restore
 
 	partial bool
+	warned  bool // of a read's caveat, which is the same for all objects
 	failed  error
 }
 
@@ -30,8 +31,6 @@ type objectView struct {
 	object map[string]any
 	read   object.Read
 }
-
-const computedNote = "computed from the CRD in this store, not asked of an API server"
 
 func (p *objectPrinter) show() error {
 	if err := p.refusal(); err != nil {
@@ -84,7 +83,7 @@ func (p *objectPrinter) views() iter.Seq[objectView] {
 				continue
 			}
 			view, err := p.viewOf(o)
-			if err == nil && o.Missing != "" {
+			if err == nil && o.Missing != "" && (!view.read.Whole || p.view == "diff") {
 				err = errors.New("shown in part: " + o.Missing)
 			}
 			if err != nil {
@@ -127,7 +126,15 @@ func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 	case p.view == "stored":
 		v.object, err = o.Stored(), o.Err
 	default:
-		v.read, err = o.Read(p.asVersion)
+		if p.view == "diff" {
+			v.read, err = o.ReadUnconverted()
+		} else {
+			v.read, err = o.Read(p.asVersion)
+		}
+		if v.read.Caveat != "" && !p.warned {
+			p.warned = true
+			p.warn("%s", v.read.Caveat)
+		}
 		if v.object = v.read.Served; errors.Is(err, object.ErrNoSchema) {
 			v.object, v.read.Merged = o.Stored(), o.Stored()
 			err = fmt.Errorf("shown as stored: %w", err)
@@ -163,7 +170,7 @@ func (p *objectPrinter) writeYAML(t *render.Text) error {
 	asList, items := !p.Single() && p.view != "diff", 0
 	for view := range p.views() {
 		if items++; items == 1 && p.view != "stored" && view.read.Served != nil {
-			t.Comment(computedNote)
+			t.Comment("computed " + view.read.How + ", not asked of an API server")
 		}
 		var value any = view.object
 		switch {

@@ -44,8 +44,8 @@ type Cluster struct {
 	// Prefixes hold Kubernetes objects. The first is kube-apiserver's own.
 	Prefixes []string
 
+	servers   apiServers
 	directory *directory
-	release   *toldRelease
 }
 
 // attempts bounds restarts. The API server compacts every five minutes, so a read that is
@@ -68,14 +68,17 @@ func Read[T any](ctx context.Context, target Target, read func(*Cluster) (T, err
 	return result, fault.Errorf(hint, "%w, %d times in a row", err, attempts)
 }
 
-// Open pins the target's revision and finds its prefixes.
+// Open pins the target's revision and finds its prefixes and its release.
 func Open(ctx context.Context, target Target) (*Cluster, error) {
 	view, err := target.Store.At(ctx, target.Revision)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Target: target, View: view, release: &toldRelease{}}
+	c := &Cluster{Target: target, View: view}
 	if c.Prefixes, err = c.findPrefixes(ctx); err != nil {
+		return nil, err
+	}
+	if c.servers, err = c.findAPIServers(ctx); err != nil {
 		return nil, err
 	}
 	c.directory = newDirectory(c, nil)

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	netutils "k8s.io/utils/net"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -46,10 +45,10 @@ func newDirectory(c *Cluster, proposed []*schema.CRD) *directory {
 		byFolder: map[string]*Resource{}, byName: map[string]*Resource{}, delegated: map[string]bool{},
 	}
 	for _, b := range builtinsByFolder() {
-		d.add(&Resource{
+		d.add(c.servers.describe(&Resource{
 			Name: b.Name(), Group: b.Group, Plural: b.Plural, Singular: b.Singular, Kind: b.Kind, ShortNames: b.ShortNames,
 			Type: report.Builtin, Folder: c.Prefixes[0] + "/" + b.Folder + "/", Namespaced: b.Namespaced, Internal: b.Internal,
-		})
+		}))
 	}
 	return d
 }
@@ -63,7 +62,7 @@ func (d *directory) add(r *Resource) *Resource {
 	return r
 }
 
-// load reads the CRDs, the APIServices and the family of service addresses. The caller holds the lock.
+// load reads the CRDs and APIServices. The caller holds the lock.
 func (d *directory) load(ctx context.Context) error {
 	if d.loaded {
 		return nil
@@ -89,21 +88,8 @@ func (d *directory) load(ctx context.Context) error {
 		}
 		return nil
 	}))
-	if err != nil {
-		return err
-	}
-	err = d.loadAddressFamily(ctx)
 	d.loaded = err == nil
 	return err
-}
-
-// loadAddressFamily goes by the API server's own Service, which has an address of the first range.
-func (d *directory) loadAddressFamily(ctx context.Context) error {
-	services := d.byName["services"]
-	return d.cluster.eachObject(ctx, source.Query{Key: services.Key("default", "kubernetes")}, func(service map[string]any) {
-		address, _, _ := unstructured.NestedString(service, "spec", "clusterIP")
-		services.Server.IPv6 = netutils.IsIPv6String(address)
-	})
 }
 
 func parseCRD(value *decode.Value) (*schema.CRD, error) {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	netutils "k8s.io/utils/net"
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -35,42 +35,74 @@ func (r Release) Report() *report.Kubernetes {
 	return &report.Kubernetes{From: r.From.String(), To: r.To.String(), ToldBy: r.ToldBy}
 }
 
-// toldRelease is shared by the copies of a Cluster.
-type toldRelease struct {
-	sync.Mutex
-	Release
-	told bool
-}
-
 const (
 	// kubeletSkew is how many releases a kubelet may be behind the API server. It is never ahead.
 	kubeletSkew = 3
 	// nodesAsked is a sample: any Node gives a true bound, and a cluster can have thousands.
-	nodesAsked = 50
+	nodesAsked = 10
 	// apiServersAsked is more than any control plane has.
-	apiServersAsked = 20
+	apiServersAsked = 10
 )
 
-// Release tells the cluster's release from the store, unless the target names one. It reads the store once.
-// Call it before or after a walk, not inside one.
-func (c *Cluster) Release(ctx context.Context) (_ Release, err error) {
-	if c.Kubernetes != 0 {
-		return Release{catalog.Only(c.Kubernetes), "--kubernetes"}, nil
-	}
-	c.release.Lock()
-	defer c.release.Unlock()
-	if !c.release.told {
-		c.release.Release, err = c.tellRelease(ctx)
-		c.release.told = err == nil
-	}
-	return c.release.Release, err
+// Release returns the cluster's release: the target's if it names one, or else as the store tells it.
+func (c *Cluster) Release() Release { return c.servers.release }
+
+// apiServers is what the store tells of the API servers that use it.
+type apiServers struct {
+	release Release
+	// registered has the apiVersions with an APIService. It is empty if the target names the release.
+	registered sets.Set[string]
+	ipv6       bool
 }
 
-func (c *Cluster) tellRelease(ctx context.Context) (Release, error) {
-	registered, err := c.releasesByAPIServices(ctx)
-	if err != nil {
-		return Release{}, err
+func (c *Cluster) findAPIServers(ctx context.Context) (servers apiServers, err error) {
+	// The API server's own Service has an address of the first range.
+	err = c.eachObject(ctx, source.Query{Key: c.Prefixes[0] + "/services/specs/default/kubernetes"}, func(service map[string]any) {
+		address, _, _ := unstructured.NestedString(service, "spec", "clusterIP")
+		servers.ipv6 = netutils.IsIPv6String(address)
+	})
+	if err != nil || c.Kubernetes != 0 {
+		servers.release = Release{catalog.Only(c.Kubernetes), "--kubernetes"}
+		return servers, err
 	}
+	// The keys are enough, so this works where the values are encrypted.
+	folder, registered := c.Prefixes[0]+apiServiceFolder, sets.New[string]()
+	err = c.View.Scan(ctx, source.Query{Prefix: folder, KeysOnly: true}, source.Each(func(record source.Record) error {
+		version, group, _ := strings.Cut(string(record.Key[len(folder):]), ".")
+		registered.Insert(path.Join(group, version))
+		return nil
+	}))
+	if servers.registered = registered; err == nil {
+		servers.release, err = c.tellRelease(ctx, releasesServing(registered))
+	}
+	return servers, err
+}
+
+// describe fills in what a built-in resource has from its API servers.
+func (s apiServers) describe(r *Resource) *Resource {
+	if r.Server.IPv6, r.Release = s.ipv6, s.release; !r.Internal {
+		r.ServedAs = servedAs(r.Kind, s.release.Releases, s.registered)
+	}
+	return r
+}
+
+func servedAs(kind string, releases catalog.Releases, registered sets.Set[string]) (apiVersions []string) {
+	if !releases.Known() {
+		releases = catalog.Only(catalog.Newest)
+	}
+	for _, v := range catalog.Versions(kind) {
+		if releases.All(v.ServedBy) && !registered.Has("v1") || releases.Any(v.ServedBy) && registered.Has(v.APIVersion) {
+			apiVersions = append(apiVersions, v.APIVersion)
+		}
+	}
+	if apiVersions == nil {
+		// It is switched off, or has no APIService, as the aggregator's own group has none.
+		return catalog.ServedAs(kind, releases.To)
+	}
+	return apiVersions
+}
+
+func (c *Cluster) tellRelease(ctx context.Context, registered catalog.Releases) (Release, error) {
 	running, err := c.releasesByPods(ctx)
 	if err != nil {
 		return Release{}, err
@@ -95,22 +127,11 @@ func (c *Cluster) tellRelease(ctx context.Context) (Release, error) {
 	return Release{both, "the APIServices and the Nodes"}, nil
 }
 
-// releasesByAPIServices goes by the APIService that an API server registers for each version that it serves.
-// The keys are enough, so it works where the values are encrypted.
-func (c *Cluster) releasesByAPIServices(ctx context.Context) (catalog.Releases, error) {
-	folder, registered := c.Prefixes[0]+apiServiceFolder, sets.New[string]()
-	err := c.View.Scan(ctx, source.Query{Prefix: folder, KeysOnly: true}, source.Each(func(record source.Record) error {
-		version, group, _ := strings.Cut(string(record.Key[len(folder):]), ".")
-		registered.Insert(path.Join(group, version))
-		return nil
-	}))
-	if err != nil || !registered.Has("v1") {
-		return catalog.Releases{}, err
-	}
-	return releasesServing(registered), nil
-}
-
+// releasesServing goes by the APIService that an API server registers for each version that it serves.
 func releasesServing(registered sets.Set[string]) catalog.Releases {
+	if !registered.Has("v1") {
+		return catalog.Releases{}
+	}
 	releases := catalog.Releases{From: catalog.Oldest, To: catalog.Newest}
 	for apiVersion := range registered {
 		releases.From = max(releases.From, catalog.Serving(apiVersion).From)
@@ -134,7 +155,7 @@ func releasesServing(registered sets.Set[string]) catalog.Releases {
 
 // releasesByPods reads the image tags of the API servers' static Pods, which differ during an upgrade.
 func (c *Cluster) releasesByPods(ctx context.Context) (releases catalog.Releases, err error) {
-	folder := c.Named("pods").FolderOf("kube-system")
+	folder := c.Prefixes[0] + "/pods/kube-system/"
 	query := source.Query{Prefix: folder, From: folder + "kube-apiserver-", Limit: apiServersAsked}
 	err = c.eachObject(ctx, query, func(object map[string]any) {
 		var pod corev1.Pod
@@ -154,7 +175,7 @@ func (c *Cluster) releasesByPods(ctx context.Context) (releases catalog.Releases
 // releasesByNodes returns the releases that the newest kubelet may talk to.
 func (c *Cluster) releasesByNodes(ctx context.Context) (catalog.Releases, error) {
 	var kubelets catalog.Releases
-	err := c.eachObject(ctx, source.Query{Prefix: c.Named("nodes").Folder, Limit: nodesAsked}, func(node map[string]any) {
+	err := c.eachObject(ctx, source.Query{Prefix: c.Prefixes[0] + "/minions/", Limit: nodesAsked}, func(node map[string]any) {
 		version, _, _ := unstructured.NestedString(node, "status", "nodeInfo", "kubeletVersion")
 		kubelets = widen(kubelets, version)
 	})

@@ -13,9 +13,7 @@ import (
 
 func checkRelease(t *testing.T, target cluster.Target, want string) {
 	t.Helper()
-	got, err := clustertest.Open(t, target).Release(t.Context())
-	testkit.Check(t, err)
-	if got.String() != want {
+	if got := clustertest.Open(t, target).Release(); got.String() != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

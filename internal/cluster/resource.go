@@ -22,8 +22,11 @@ type Resource struct {
 	Namespaced                    bool
 	Internal                      bool // the API server's own bookkeeping, which kubectl cannot reach
 	Elsewhere                     bool // kept in another etcd
-	// Server reads its objects, if it is built in.
-	Server builtin.Server
+
+	// These are set for the built-in resources of the catalog.
+	Server   builtin.Server
+	Release  Release  // the cluster's
+	ServedAs []string // the apiVersions that the cluster serves it at, the preferred one first
 
 	crd    *schema.CRD
 	crdErr error

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -101,40 +103,41 @@ func (e *export) custom() {
 }
 
 func (e *export) builtin() error {
-	if e.manifest.GetKind() == "CustomResourceDefinition" {
-		if err := e.crdAsV1(); err != nil {
+	if e.isBuiltin() {
+		if err := e.toServedVersion(); err != nil {
 			return err
 		}
 	}
-	if removal, removed := catalog.Removal(e.manifest.GetAPIVersion(), e.manifest.GetKind()); removed {
-		advice := "Kubernetes has no later version of it"
-		if removal.Replacement != "" {
-			advice = "convert it to " + removal.Replacement + " first"
-		}
-		e.warn("%s is no longer served as of Kubernetes %s; %s", e.manifest.GetAPIVersion(), removal.Release, advice)
+	if keeps, _, _ := unstructured.NestedBool(e.manifest.Object, "spec", "preserveUnknownFields"); keeps && e.Resource.Name == cluster.CRDResource {
+		e.warn("it has preserveUnknownFields, which a new CRD may not; give it a schema first")
 	}
 	e.remove("status")
 	e.removeAssigned()
 	return nil
 }
 
-func (e *export) crdAsV1() error {
-	stored, err := e.manifest.MarshalJSON()
-	if err != nil {
+// toServedVersion converts only where it must: a conversion adds defaults, and an older cluster refuses those that it does not know.
+func (e *export) toServedVersion() error {
+	today := catalog.ServedAs(e.Resource.Kind, catalog.Newest)
+	both := slices.DeleteFunc(slices.Clone(e.Resource.ServedAs), func(apiVersion string) bool { return !slices.Contains(today, apiVersion) })
+	if slices.Contains(both, e.APIVersion) {
+		return nil
+	}
+	to := cmp.Or(append(both, today...)...)
+	read, err := e.builtinObject()
+	switch {
+	case to == "":
+		e.warn("Kubernetes %s no longer has this kind", catalog.Newest)
+		return nil
+	case errors.Is(err, ErrNoSchema):
+		e.warn("Kubernetes %s cannot read %s, so it is not converted; write it again as %s by hand", catalog.Newest, e.APIVersion, to)
+		return nil
+	case err != nil:
 		return err
+	case len(both) == 0 && len(e.Resource.ServedAs) > 0:
+		e.warn("it is converted to %s, which this cluster (%s) does not serve yet; --view stored has it as it was", to, e.Resource.Release.Releases)
 	}
-	crd, err := schema.Parse(stored)
-	if err != nil {
-		return err
-	}
-	definition, err := crd.V1()
-	if err != nil {
-		return err
-	}
-	if definition.Spec.PreserveUnknownFields {
-		e.warn("it has preserveUnknownFields, which a new CRD may not; give it a schema first")
-	}
-	e.manifest.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(definition)
+	e.manifest.Object, err = read.Served(to)
 	return err
 }
 

@@ -35,6 +35,7 @@ type Object struct {
 	Err error
 
 	raw      []byte
+	plain    []byte // of a built-in, decrypted
 	stored   map[string]any
 	secrecy  Secrecy
 	revealed bool
@@ -68,6 +69,9 @@ func Open(decoder *decode.Decoder, entry cluster.Entry, reveal bool) *Object {
 		o.Err = fmt.Errorf("it cannot be decoded: %w", value.Err)
 	default:
 		o.stored, o.Missing, o.Err = value.Object()
+		if o.isBuiltin() && o.Resource.Damage(value) == nil {
+			o.plain = bytes.Clone(value.Plain)
+		}
 	}
 	switch {
 	case o.Err != nil:

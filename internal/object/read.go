@@ -23,14 +23,28 @@ type Read struct {
 	Pruned    []fieldpath.Path
 	// Merged is the stored object with the defaults set, so that it has every path above.
 	Merged map[string]any
+	// How ends the sentence "It is computed ...".
+	How string
+	// Caveat says why the cluster's own answer may differ.
+	Caveat string
+	// Whole is set if Served lacks nothing, even where the stored object is shown in part.
+	Whole bool
 }
 
-// ErrNoSchema means that the served view cannot be worked out, because it comes from code
-// in an API server and not from a CRD.
-var ErrNoSchema = errors.New("only a custom resource's defaults can be computed")
+// ErrNoSchema means that the served view cannot be worked out, because it comes from code that etcdscope does not have.
+var ErrNoSchema = errors.New("etcdscope has neither a CRD nor Kubernetes' code to compute its served view")
 
-// Read computes the served object from the CRD, at the stored version or at asVersion.
+// HasServedView reports whether the object is of a sort that Read can compute.
+func (o *Object) HasServedView() bool {
+	return o.isBuiltin() || o.Resource != nil && o.Resource.Type == report.Custom
+}
+
+// Read computes the served object at asVersion. With none, a custom resource stays at its stored version,
+// and a built-in comes at the cluster's preferred one. Defaults are always those of the stored version.
 func (o *Object) Read(asVersion string) (Read, error) {
+	if o.isBuiltin() {
+		return o.readBuiltin(asVersion)
+	}
 	version, err := o.Version()
 	if err != nil {
 		return Read{}, err
@@ -39,18 +53,35 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	if err != nil {
 		return Read{}, o.withoutQuotes("the API server's read of it fails", err)
 	}
-	read := Read{Pruned: effect.Pruned, Merged: o.mask(merge(o.stored, served, effect))}
-	for _, defaulted := range effect.Defaulted {
-		read.Defaulted = append(read.Defaulted, report.Default(defaulted))
-	}
+	read := o.newRead(served, effect)
 	if asVersion != "" {
 		if served, err = o.convert(served, version, asVersion); err != nil {
 			return Read{}, err
 		}
 	}
-	(&unstructured.Unstructured{Object: served}).SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
-	read.Served = o.mask(served)
+	read.Served, read.How = o.asServed(served), "from the CRD"
 	return read, nil
+}
+
+// ReadUnconverted is Read at the stored version, so that Served has the paths of the defaults.
+func (o *Object) ReadUnconverted() (Read, error) {
+	if o.isBuiltin() {
+		return o.readBuiltin(o.APIVersion)
+	}
+	return o.Read("")
+}
+
+func (o *Object) newRead(served map[string]any, effect schema.Effect) Read {
+	read := Read{Pruned: effect.Pruned, Merged: o.mask(merge(o.stored, served, effect))}
+	for _, defaulted := range effect.Defaulted {
+		read.Defaulted = append(read.Defaulted, report.Default(defaulted))
+	}
+	return read
+}
+
+func (o *Object) asServed(served map[string]any) map[string]any {
+	(&unstructured.Unstructured{Object: served}).SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
+	return o.mask(served)
 }
 
 // merge returns a copy of stored with each defaulted path set as it is in served.
@@ -91,13 +122,17 @@ func (o *Object) Refusal(export bool, asVersion string) error {
 	if asVersion == "" {
 		return nil
 	}
+	if o.isBuiltin() && o.Err == nil {
+		_, err := o.builtinVersion(asVersion)
+		return err
+	}
 	version, err := o.Version()
 	switch {
 	case err == nil:
 		_, err = o.convert(o.stored, version, asVersion)
 		return err
 	case errors.Is(err, ErrNoSchema):
-		return fault.Errorf("--view stored shows what etcd holds", "only a custom resource can be converted")
+		return fault.Errorf("--view stored shows what etcd holds", "only a custom or a built-in resource can be converted")
 	}
 	return nil
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
-	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 type tab string
@@ -58,7 +57,7 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 		return content, err
 	}
 	content = objectContent{name: nameIn(o.Resource, v.key), tab: v.tab, sensitive: o.Secrecy() != object.Public, tabs: []tab{storedTab, historyTab, hexTab}}
-	if o.Resource != nil && o.Resource.Type == report.Custom {
+	if o.HasServedView() {
 		content.tabs = []tab{diffTab, storedTab, servedTab, historyTab, hexTab}
 	} else if !slices.Contains(content.tabs, v.tab) {
 		content.tab = storedTab

@@ -24,7 +24,7 @@ var tour = map[string]string{
 	"object-broken":  "enter enter",
 	"object-text":    ":cm space odd-text enter y",
 	"object-search":  ":widgets enter y m /f:spec enter",
-	"object-history": ":cm space feature-flags enter enter tab",
+	"object-history": ":cm space feature-flags enter enter tab tab tab",
 	"object-hex":     ":widgets space w4 enter enter shift+tab",
 	"secret":         ":secrets space plain-0 enter enter",
 	"secret-sealed":  ":secrets space sealed enter enter",

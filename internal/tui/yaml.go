@@ -10,7 +10,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
-const computed = "served is computed from the CRD"
+const computed = "served is computed "
 
 var (
 	yamlField   = regexp.MustCompile(`^( *(?:- )*)((?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^"' -].*?):(?: |$))?`)
@@ -30,11 +30,14 @@ func objectYAML(o *object.Object, view tab, unfolded bool) (*document, error) {
 		case err != nil:
 			d.above, view = []line{toned(render.Warn, oneLine(err))}, storedTab
 		case view == servedTab:
-			shown, read = read.Served, object.Read{}
-			d.above = []line{toned(render.Faint, computed+" in this store, not asked of an API server")}
+			d.above = []line{toned(render.Faint, computed+read.How+", not asked of an API server")}
+			shown, read = read.Served, object.Read{Caveat: read.Caveat}
 		default:
 			shown, d.above, d.sides = read.Merged, []line{differences(read)}, []string{"  STORED", "  SERVED"}
 		}
+	}
+	if read.Caveat != "" {
+		d.above = append(d.above, toned(render.Faint, read.Caveat))
 	}
 	if o.Missing != "" {
 		d.above = append(d.above, toned(render.Warn, "shown in part: "+o.Missing))
@@ -65,7 +68,7 @@ func differences(read object.Read) line {
 	if facts == nil {
 		facts = append(facts, render.Plain.Of("a read adds and prunes nothing"))
 	}
-	return dotted(append(facts, render.Faint.Of(computed))...)
+	return dotted(append(facts, render.Faint.Of(computed+read.How))...)
 }
 
 func yamlParagraphs(lines []render.Line, stored map[string]any, margin, unfolded bool) (paragraphs []paragraph) {
@@ -115,7 +118,7 @@ func marked(p paragraph, l render.Line, stored map[string]any) paragraph {
 	explanation := l.Mark.Explanation()
 	// The dash of a list item stays on the side that lacks the item's first field.
 	p.opposite = toned(render.Faint, field[1])
-	if _, present := l.Path.In(stored); present && l.Mark == render.Defaulted {
+	if value, present := l.Path.In(stored); present && value == nil && l.Mark == render.Defaulted {
 		explanation = "stored as null, defaulted on read"
 		p.opposite = colour(strings.TrimRight(field[0], " ")+" null", false)
 	}

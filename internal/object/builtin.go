@@ -1,0 +1,112 @@
+package object
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/etcdscope/etcdscope/internal/builtin"
+	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+func (o *Object) isBuiltin() bool {
+	return o.Resource != nil && o.Resource.Type == report.Builtin && !o.Resource.Internal
+}
+
+// builtinObject is not masked.
+func (o *Object) builtinObject() (*builtin.Object, error) {
+	switch {
+	case o.Err != nil:
+		return nil, o.Err
+	case o.plain == nil:
+		return nil, fmt.Errorf("it is no %s, so the API server cannot serve it", o.Resource.Kind)
+	}
+	read, err := o.Resource.Server.Read(o.plain)
+	if errors.Is(err, builtin.ErrNoType) {
+		return nil, noType{o.APIVersion, o.Kind}
+	}
+	return read, err
+}
+
+// noType is the ErrNoSchema of a built-in.
+type noType struct{ apiVersion, kind string }
+
+func (e noType) Error() string {
+	return fmt.Sprintf("Kubernetes %s has no type for %s %s, and cannot serve it", catalog.Newest, e.apiVersion, e.kind)
+}
+
+func (noType) Is(target error) bool { return target == ErrNoSchema }
+
+func (o *Object) readBuiltin(asVersion string) (Read, error) {
+	object, err := o.builtinObject()
+	if err != nil {
+		return Read{}, err
+	}
+	apiVersion, err := o.builtinVersion(asVersion)
+	if err != nil {
+		return Read{}, err
+	}
+	effect, err := object.Effect()
+	if err != nil {
+		return Read{}, err
+	}
+	served, err := object.Served(o.APIVersion)
+	if err != nil {
+		return Read{}, err
+	}
+	read := o.newRead(served, effect)
+	if o.Hidden() {
+		read.maskEffect()
+	}
+	if apiVersion != o.APIVersion {
+		if served, err = object.Served(apiVersion); err != nil {
+			return Read{}, err
+		}
+	}
+	read.Served, read.How = o.asServed(served), "by Kubernetes "+catalog.Newest.String()
+	// The API server drops the protobuf fields that its type lacks, as we do.
+	read.Whole = o.Resource.Release.To <= catalog.Newest && (o.regular || !o.Hidden())
+	if release := o.Resource.Release; release.Releases != catalog.Only(catalog.Newest) {
+		read.Caveat = fmt.Sprintf("the defaults are those of %s; the cluster's release is %s", catalog.Newest, release.Releases)
+	}
+	return read, nil
+}
+
+// maskEffect keeps only what the masked object shows. Unlike a CRD's default, a built-in's can be a copy of another field.
+func (r *Read) maskEffect() {
+	hidden := func(at fieldpath.Path) bool {
+		_, shown := at.In(r.Merged)
+		return !shown
+	}
+	r.Pruned = slices.DeleteFunc(r.Pruned, hidden)
+	r.Defaulted = slices.DeleteFunc(r.Defaulted, func(d report.Default) bool { return hidden(d.Path) })
+	for i := range r.Defaulted {
+		value, _ := r.Defaulted[i].Path.In(r.Merged)
+		r.Defaulted[i].Value, _ = json.Marshal(value, json.Deterministic(true)) // it was decoded from JSON
+	}
+}
+
+// builtinVersion returns the apiVersion that "v1" or "apps/v1" stands for. "" is the one that kubectl would get.
+func (o *Object) builtinVersion(spelled string) (string, error) {
+	var known []string
+	for _, v := range catalog.Versions(o.Resource.Kind) {
+		if v.DecodedBy(catalog.Newest) {
+			known = append(known, v.APIVersion)
+		}
+	}
+	for _, apiVersion := range slices.Concat(o.Resource.ServedAs, known) {
+		if slices.Contains(known, apiVersion) && (spelled == "" || spelled == apiVersion || spelled == path.Base(apiVersion)) {
+			return apiVersion, nil
+		}
+	}
+	if known == nil {
+		return "", fault.WithHint(noType{o.APIVersion, o.Kind}, "--view stored shows what etcd holds")
+	}
+	return "", fault.Errorf("its versions are "+report.Some(known, 8), "Kubernetes %s has no version %s of %s", catalog.Newest, spelled, o.Resource.Name)
+}
