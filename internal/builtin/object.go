@@ -35,7 +35,8 @@ type Object struct {
 
 // Read decodes, defaults and converts a value as kube-apiserver does. The value must be decrypted,
 // and package decode must have found it sound: upstream's decoders set no limit on depth or time.
-func (s Server) Read(plain []byte) (*Object, error) {
+func (s Server) Read(plain []byte) (_ *Object, err error) {
+	defer survive(&err)
 	stored, storedAs, err := legacyscheme.Codecs.UniversalDeserializer().Decode(plain, nil, nil)
 	// Upstream's errors can quote the value.
 	if runtime.IsNotRegisteredError(err) {
@@ -54,7 +55,8 @@ func (s Server) Read(plain []byte) (*Object, error) {
 }
 
 // Typed returns a copy of the object as it is served at an apiVersion.
-func (o *Object) Typed(apiVersion string) (runtime.Object, error) {
+func (o *Object) Typed(apiVersion string) (_ runtime.Object, err error) {
+	defer survive(&err)
 	typed, err := Scheme().ConvertToVersion(o.Internal, kubeschema.FromAPIVersionAndKind(apiVersion, "").GroupVersion())
 	if err != nil {
 		return nil, fmt.Errorf("the %s cannot be converted to %s", o.StoredAs.Kind, apiVersion)
@@ -72,7 +74,8 @@ func (o *Object) Served(apiVersion string) (map[string]any, error) {
 }
 
 // Effect returns what the read changed, at the stored version.
-func (o *Object) Effect() (schema.Effect, error) {
+func (o *Object) Effect() (_ schema.Effect, err error) {
+	defer survive(&err)
 	served, err := Scheme().UnsafeConvertToVersion(o.Internal, o.StoredAs.GroupVersion())
 	if err != nil {
 		return schema.Effect{}, fmt.Errorf("it cannot be converted back to %s", o.StoredAs.GroupVersion())
@@ -90,6 +93,17 @@ func (o *Object) Effect() (schema.Effect, error) {
 		return schema.Effect{}, err
 	}
 	return schema.EffectOf(before, after)
+}
+
+// survive turns a panic into an error, as kube-apiserver does. Its conversions expect objects that passed validation.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		// A fault in a mapped file is for the source's own guard.
+		if _, fault := cause.(interface{ Addr() uintptr }); fault {
+			panic(cause)
+		}
+		*err = errors.New("the API server's code panics on it")
+	}
 }
 
 func sameProtobuf(a, b runtime.Object) bool {

@@ -37,6 +37,14 @@ func Only(r Release) Releases { return Releases{r, r} }
 // Known reports whether the catalog describes every release in the range.
 func (r Releases) Known() bool { return Oldest <= r.From && r.To <= Newest }
 
+// Described returns the range with each end moved to the nearest release that the catalog describes.
+func (r Releases) Described() Releases {
+	if r.From == 0 {
+		return r
+	}
+	return Releases{min(max(r.From, Oldest), Newest), min(max(r.To, Oldest), Newest)}
+}
+
 // Exact reports whether the range is one release.
 func (r Releases) Exact() bool { return r.From != 0 && r.From == r.To }
 

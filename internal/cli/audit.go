@@ -53,6 +53,7 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
 	namespaceFlags(cmd, &o.Namespace)
 	choiceFlag(cmd, &o.failOn, "fail-on", "", "exit 3 on a finding of this severity or worse", "info", "warning", "error")
 	cmd.Flags().BoolVar(&o.summary, "summary", false, "leave the objects out of the JSON")
+	cmd.Flags().BoolVar(&o.BuiltinDefaults, "builtin-defaults", false, "also find the read-time defaults of built-in kinds, which is slow")
 	cmd.Flags().BoolVar(&o.Validate, "validate", false, "also check objects against their schema and CEL rules, which is slow")
 	return cmd
 }

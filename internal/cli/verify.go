@@ -38,7 +38,7 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
   etcdscope verify crontabs.example.com --retire v1alpha1 --wait 10m
   etcdscope verify --all -f after.db --before before.db -o markdown
   etcdscope verify crontabs --webhook 127.0.0.1:9443
-  etcdscope verify cronjobs --to v1`,
+  etcdscope verify cronjobs`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.names = args; o.All == (len(args) > 0) {
 				return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources or --all")
@@ -53,7 +53,7 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&o.All, "all", false, "every custom resource")
 	flags.StringVar(&o.Retire, "retire", "", "ask whether this version may leave the CRD")
-	flags.StringVar(&o.To, "to", "", "the version that a built-in resource should be stored at")
+	flags.StringVar(&o.To, "to", "", "the version that a built-in resource should be stored at (default: where the cluster's release stores it)")
 	flags.StringSliceVar(&o.Skip, "skip", nil, "record a check as skipped; without owner-references, no other resource is read")
 	flags.DurationVar(&o.wait, "wait", 0, "first follow a running migration on a live etcd, for at most this long")
 	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "print a rewrite even where it destroys fields")

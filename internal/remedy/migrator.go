@@ -37,12 +37,8 @@ type Migrator struct {
 }
 
 // FindMigrator prefers the built-in migrator, at its newest API, to kube-storage-version-migrator.
-func FindMigrator(ctx context.Context, c *cluster.Cluster, migrations cluster.Migrations) (Migrator, error) {
-	release, err := c.Release(ctx)
-	if err != nil {
-		return Migrator{}, err
-	}
-	m := Migrator{Migrations: migrations, releases: release.Releases, revision: c.View.Revision()}
+func FindMigrator(ctx context.Context, c *cluster.Cluster, migrations cluster.Migrations) (_ Migrator, err error) {
+	m := Migrator{Migrations: migrations, releases: c.Release().Releases, revision: c.View.Revision()}
 	if m.group, m.version, err = migrationAPI(ctx, c); err != nil {
 		return Migrator{}, err
 	}

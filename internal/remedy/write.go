@@ -29,6 +29,7 @@ type Write struct {
 	Sealed, Undecodable int
 	Undecryptable       int      // by an API server with the given configuration
 	StaleVersions       []string // objects are stored at them, and the CRD defines them, but stores another
+	MissingType         Objects  // built-ins that the cluster's release has no type for
 	RemovedVersions     []string // objects are stored at them, and the CRD no longer defines them
 	OldManagers         int      // the objects whose managedFields name a version that the CRD no longer defines
 }
@@ -57,6 +58,9 @@ func (p *Plan) Check(w Write) *Writer {
 		p.Say("There is no command for the objects of %s: kubectl cannot reach them. If their CRD is gone, create it again.", name)
 	case custom && err != nil || len(w.RemovedVersions) > 0:
 		p.Run(verify, "The objects of %s cannot be listed, or their CRD cannot be read. Repair that first.", name)
+	case w.MissingType.Count > 0:
+		p.Run(p.Cluster.Flags.Etcdscope("audit", name), "The API server has no type for %s of %s, so LIST and any rewrite fail. Repair that first.",
+			report.Count(w.MissingType.Count, "object"), name)
 	case w.Undecodable > 0:
 		p.WarnOfLoss(w)
 		p.ListUndecodable(w.Resource)

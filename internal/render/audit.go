@@ -47,6 +47,9 @@ func (t *Text) Audit(doc report.Audit, depth Depth) {
 		more = append(more, fmt.Sprintf("%d encrypted, not opened", doc.Sealed))
 	}
 	t.Source(doc.Source, more...)
+	if doc.Kubernetes != nil {
+		t.Hang(Span{}, 0, Faint.Of("Kubernetes "+doc.Kubernetes.String()))
+	}
 	v := auditView{Text: t, doc: doc, detail: detail, full: depth == InFull, resources: map[string]report.Resource{}, column: 20}
 	for _, resource := range doc.Resources {
 		v.resources[resource.Name] = resource

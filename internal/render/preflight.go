@@ -8,21 +8,23 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// Preflight writes what each CRD would do, worst first.
+// Preflight writes what the new release and each CRD would do, worst first.
 func (t *Text) Preflight(doc report.Preflight) {
-	how := "kubectl apply"
-	if doc.ServerSide {
-		how += " --server-side"
+	var how []string
+	if len(doc.CRDs) > 0 || doc.Upgrade == nil {
+		how = []string{"kubectl apply"}
+		if doc.ServerSide {
+			how[0] += " --server-side"
+		}
 	}
-	t.Source(doc.Source, how)
-	alike := 0
+	t.Source(doc.Source, how...)
+	if doc.Upgrade != nil {
+		t.upgrade(doc)
+	}
 	for _, result := range []report.Result{report.Fail, report.Unknown, report.Pass} {
 		for _, crd := range doc.CRDs {
-			if crd.Result != result {
-				continue
-			}
-			if t.candidate(crd); result == doc.Result {
-				alike++
+			if crd.Result == result {
+				t.candidate(crd)
 			}
 		}
 	}
@@ -31,13 +33,25 @@ func (t *Text) Preflight(doc report.Preflight) {
 	for _, unread := range doc.Unread {
 		t.Hang(Warn.Of("not read: "), len("not read: "), Plain.Of(unread))
 	}
-	if doc.Result == report.Unknown && alike == 0 {
-		t.conclusion(doc.Result, "cannot tell, because a part of the input was not read")
-		return
+	t.conclusion(doc.Result, preflightConclusion(doc))
+}
+
+// preflightConclusion words the parts that gave the result.
+func preflightConclusion(doc report.Preflight) string {
+	var parts []string
+	if doc.Upgrade != nil && doc.Upgrade.Result == doc.Result {
+		parts = append(parts, upgradeConclusion(doc.Upgrade))
 	}
-	t.conclusion(doc.Result, fmt.Sprintf(map[report.Result]string{
-		report.Pass: "%d of %s can be applied", report.Fail: "%d of %s must not be applied yet", report.Unknown: "cannot tell for %d of %s",
-	}[doc.Result], alike, report.Count(len(doc.CRDs), "CRD")))
+	alike := len(where(doc.CRDs, func(crd report.Candidate) bool { return crd.Result == doc.Result }))
+	switch {
+	case alike > 0 || doc.Upgrade == nil && doc.Result != report.Unknown:
+		parts = append(parts, fmt.Sprintf(map[report.Result]string{
+			report.Pass: "%d of %s can be applied", report.Fail: "%d of %s must not be applied yet", report.Unknown: "cannot tell for %d of %s",
+		}[doc.Result], alike, report.Count(len(doc.CRDs), "CRD")))
+	case parts == nil:
+		return "cannot tell, because a part of the input was not read"
+	}
+	return strings.Join(parts, "; ")
 }
 
 func (t *Text) candidate(crd report.Candidate) {

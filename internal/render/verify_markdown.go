@@ -58,10 +58,14 @@ func markdownChecklist(out io.Writer, list report.Checklist) {
 	for _, warning := range list.Warnings {
 		fmt.Fprintf(out, "\nNote: %s.\n", Markdown(warning))
 	}
-	if len(list.Next) > 0 {
+	markdownSteps(out, list.Next)
+}
+
+func markdownSteps(out io.Writer, steps []report.Step) {
+	if len(steps) > 0 {
 		fmt.Fprint(out, "\nNext:\n")
 	}
-	for i, step := range list.Next {
+	for i, step := range steps {
 		number := fmt.Sprintf("%d. ", i+1)
 		fmt.Fprintf(out, "\n%s%s\n", number, Markdown(step.Why))
 		if !step.Command.IsZero() {

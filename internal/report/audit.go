@@ -10,6 +10,8 @@ import (
 type Audit struct {
 	Header
 	Source Source `json:"source"`
+	// Kubernetes is left out if the store does not tell its release.
+	Kubernetes *Kubernetes `json:"kubernetes,omitzero"`
 	// Namespace is set when counts and findings cover one namespace.
 	Namespace string     `json:"namespace,omitempty"`
 	Keys      int        `json:"keys"`
@@ -157,7 +159,7 @@ type Encryption struct {
 	KeyID    string `json:"keyID,omitempty"`
 }
 
-// Default is a field that a read adds, with the value from the CRD.
+// Default is a field that a read adds, with its value.
 type Default struct {
 	Path  fieldpath.Path `json:"path"`
 	Value jsontext.Value `json:"value"`

@@ -1,15 +1,38 @@
 package report
 
-// Preflight says what applying some CRDs would do to what is stored.
+import (
+	"slices"
+)
+
+// Preflight says what applying some CRDs, or going to another release of Kubernetes, would do to what is stored.
 type Preflight struct {
 	Header
 	Source     Source      `json:"source"`
 	ServerSide bool        `json:"serverSide"`
 	Result     Result      `json:"result"`
 	CRDs       []Candidate `json:"crds"`
-	// Unread says where the input may hold more CRDs, or other ones, which keeps it from passing. Warnings do not.
+	// Unread says what of the input or the store was not read, which keeps it from passing. Warnings do not.
 	Unread   []string `json:"unread,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+
+	// These are set with --kubernetes.
+	Upgrade  *Upgrade  `json:"upgrade,omitzero"`
+	Findings []Finding `json:"findings,omitzero"`
+	Next     []Step    `json:"next,omitempty"`
+}
+
+// With adds the verdict on some CRDs to that on an upgrade.
+func (p Preflight) With(crds Preflight) Preflight {
+	p.CRDs, p.ServerSide, p.Result = crds.CRDs, crds.ServerSide, p.Result.And(crds.Result)
+	p.Unread, p.Warnings = slices.Concat(p.Unread, crds.Unread), slices.Concat(p.Warnings, crds.Warnings)
+	return p
+}
+
+// Upgrade is the verdict on going to another release. From is left out if the store does not tell.
+type Upgrade struct {
+	From   *Kubernetes `json:"from,omitzero"`
+	To     string      `json:"to"`
+	Result Result      `json:"result"`
 }
 
 // Candidate is the verdict on one CRD.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -26,6 +27,10 @@ type Options struct {
 	// SkipClock goes with SkipReferences, for a caller that wants no findings. Only the whole store
 	// tells its time, so a deletion that is stuck may then go unreported.
 	SkipClock bool
+	// BuiltinDefaults also finds the read-time defaults of built-ins, for which each must be decoded in full.
+	BuiltinDefaults bool
+	// UpgradeTo judges built-ins as if this release ran, and keeps the versions in their managedFields.
+	UpgradeTo catalog.Release
 }
 
 // Result is a finished audit.
@@ -43,6 +48,7 @@ type Result struct {
 
 	cluster    *cluster.Cluster
 	options    Options
+	judged     catalog.Releases // the cluster's, or Options.UpgradeTo
 	info       source.Info
 	known      []*cluster.Resource
 	byKind     map[groupKind]*cluster.Resource // the custom ones
@@ -55,7 +61,10 @@ type Result struct {
 // Run audits a cluster.
 func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, error) {
 	options.Objects = options.Objects || options.Whole
-	r := &Result{cluster: c, options: options, Objects: &Index{}}
+	r := &Result{cluster: c, options: options, Objects: &Index{}, judged: c.Release().Releases}
+	if options.UpgradeTo != 0 {
+		r.judged = catalog.Only(options.UpgradeTo)
+	}
 	var err error
 	if r.Migrations, err = c.Migrations(ctx); err != nil {
 		return nil, err
@@ -90,6 +99,7 @@ func (r *Result) Report() report.Audit {
 	doc := report.Audit{Header: report.NewHeader("Audit"), Source: r.Source, Namespace: r.options.Namespace, Findings: r.Findings}
 	doc.Keys = r.Select(func(p *Profile) bool { return p.Listed }).Count
 	doc.Sealed = r.Select(func(p *Profile) bool { return p.Listed && p.Sealed != "" }).Count
+	doc.Kubernetes = r.cluster.Release().Report()
 	doc.States, doc.Next = r.States, r.next()
 	for _, census := range r.Resources {
 		doc.Resources = append(doc.Resources, census.Resource)

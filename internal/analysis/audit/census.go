@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -80,14 +79,14 @@ func (r *Result) newCensus(resource *cluster.Resource, profiles, owned []*Profil
 		c.StorageVersion, c.StoredVersions = c.CRD.StorageVersion, c.CRD.StoredVersions
 	}
 	c.encrypted = slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Encryption.Provider != "" })
-	c.countVersions(owned)
+	r.countVersions(c, owned)
 	if c.Type == report.Custom {
 		c.Migration = c.migration(r.Source.Damaged())
 	}
 	return c
 }
 
-func (c *Census) countVersions(owned []*Profile) {
+func (r *Result) countVersions(c *Census, owned []*Profile) {
 	versions := map[string]*report.Version{}
 	at := func(name string) *report.Version {
 		if versions[name] == nil {
@@ -106,8 +105,7 @@ func (c *Census) countVersions(owned []*Profile) {
 		version := at(p.Version())
 		version.Objects += p.Objects
 		if c.Type == report.Builtin || c.Type == report.Aggregated {
-			_, removed := catalog.Removal(p.APIVersion, p.Kind)
-			version.Defined, version.Served = true, !removed
+			version.Defined, version.Served, version.Standing = r.builtinStanding(p)
 		}
 		for name := range sets.New(p.ManagerVersions()...) {
 			at(name).FieldManagers += p.Objects
@@ -124,20 +122,18 @@ func (c *Census) countVersions(owned []*Profile) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
-		versions[name].Standing = c.standing(*versions[name])
+		if c.CRD != nil {
+			versions[name].Standing = c.standing(*versions[name])
+		}
 		c.Versions = append(c.Versions, *versions[name])
 	}
 }
 
 func (c *Census) standing(v report.Version) report.Standing {
 	switch {
-	case c.CRD == nil && c.Type != report.Builtin && c.Type != report.Aggregated:
-		return report.VersionUnjudged
-	case c.Name == cluster.CRDResource: // the API server writes v1beta1 to this day
-		return report.VersionCurrent
 	case !v.Defined:
 		return report.VersionGone
-	case v.Name == c.StorageVersion, c.CRD == nil && v.Served:
+	case v.Name == c.StorageVersion:
 		return report.VersionCurrent
 	}
 	return report.VersionOld

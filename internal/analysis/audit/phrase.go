@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -45,7 +46,10 @@ func (s subject) distinct(matched Selection, of func(*Profile) string) string {
 func (s subject) someFields(matched Selection, of func(*Profile) []report.Default) string {
 	var paths []string
 	for _, field := range countFields(matched, of) {
-		paths = append(paths, field.Path.String())
+		// A built-in's default can have several values.
+		if path := field.Path.String(); !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
 	}
 	return s.some(paths)
 }

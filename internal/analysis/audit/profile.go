@@ -25,7 +25,7 @@ type Profile struct {
 	// Undecryptable says why an API server with the given configuration cannot read the value, though we may.
 	Undecryptable string
 
-	Managers []string // the apiVersions in managedFields, of custom objects
+	Managers []string // the apiVersions in managedFields, of custom objects unless Options.UpgradeTo is set
 	Owners   []decode.Owner
 	Release  Release
 	Paths
@@ -114,9 +114,11 @@ func (p *Profile) signature(to []byte) []byte {
 	for _, loss := range p.LostOnWrite {
 		to = appendTexts(to, loss.Version, string(loss.Path), "")
 	}
-	// A default's value follows from its path and the apiVersion.
+	// The value of a CRD's default follows from its path and the apiVersion. A built-in's can be a copy of another field.
 	for _, defaulted := range p.Effect.Defaulted {
-		to = appendTexts(to, defaulted.Path)
+		if to = appendTexts(to, defaulted.Path); p.isBuiltin() {
+			to = appendTexts(to, string(defaulted.Value))
+		}
 	}
 	for _, violation := range p.Violations {
 		to = appendTexts(to, string(violation.Path), violation.Message)

@@ -63,6 +63,7 @@ var sortedRules = sync.OnceValue(func() []Rule {
 	rules := slices.Concat(
 		valueRules,
 		versionRules,
+		builtinRules,
 		referenceRules,
 		helmRules,
 		webhookRules,
@@ -190,7 +191,7 @@ func (rule Rule) matches(s subject, p *Profile) bool {
 	case rule.fields != nil:
 		return len(rule.fields(p)) > 0
 	case rule.references != nil:
-		return len(s.audit.unserved(rule.references(p))) > 0
+		return len(s.audit.unserved(rule.references(p))) > 0 || rule.object != nil && rule.object(s, p)
 	}
 	return rule.object(s, p)
 }

@@ -7,13 +7,19 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+// HelmRelease is the id of a rule that the upgrade gate picks out.
+const HelmRelease = "helm-release"
+
 var helmRules = []Rule{{
-	ID: "helm-release", Severity: report.Warning, Section: report.BrokenNow,
-	Raised:          "A Helm release whose manifest names a version that its CRD does not serve.",
+	ID: HelmRelease, Severity: report.Warning, Section: report.BrokenNow,
+	Raised:          "A Helm release whose manifest names a version that its CRD, or Kubernetes, does not serve.",
 	NeedsOldVersion: true,
 	references:      func(p *Profile) []decode.Owner { return p.Release.Objects },
+	object:          func(s subject, p *Profile) bool { return len(s.audit.unservedBuiltins(p.Release.Objects)) > 0 },
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		kinds := matched.Distinct(func(p *Profile) []string { return s.audit.unserved(p.Release.Objects) })
+		kinds := matched.Distinct(func(p *Profile) []string {
+			return append(s.audit.unserved(p.Release.Objects), s.audit.unservedBuiltins(p.Release.Objects)...)
+		})
 		return fmt.Sprintf("the manifest of Helm release %s names a version that is not served (%s); the next upgrade fails", s.distinct(matched, releaseName), s.some(kinds)),
 			report.Textf("upgrade the release to a served version while the old one is served, or repair its manifest with the helm-mapkubeapis plugin")
 	},

@@ -12,7 +12,7 @@ var referenceRules = []Rule{{
 	ID: "removed-field-manager", Severity: report.Error, Section: report.BrokenNow,
 	Raised: "An object whose `managedFields` name a version that its CRD no longer defines.",
 	Gates:  Gates{Verify: report.Fail, Check: report.CheckFieldManagers}, NeedsOldVersion: true,
-	object: func(s subject, p *Profile) bool { return len(s.removedManagers(p)) > 0 },
+	object: func(s subject, p *Profile) bool { return s.CRD != nil && len(s.removedManagers(p)) > 0 },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s managedFields at %s, which the CRD no longer defines; server-side apply fails",
 				s.have(matched), s.some(matched.Distinct(s.removedManagers))),

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
+
+// ReadTimeDefault is the id of a rule that the upgrade gate picks out.
+const ReadTimeDefault = "read-time-default"
 
 var schemaRules = []Rule{{
 	ID: "lost-on-rewrite", Severity: report.Error, Section: report.RewriteLosesData,
@@ -55,13 +59,16 @@ var schemaRules = []Rule{{
 			report.Textf("an update may be refused until they are repaired; `violations` in the JSON output has each fault")
 	},
 }, {
-	ID: "read-time-default", Severity: report.Info, Section: report.SeenNotStored, Brief: report.BriefFields,
-	Raised:      "A field that readers see and etcd does not hold.",
+	ID: ReadTimeDefault, Severity: report.Info, Section: report.SeenNotStored, Brief: report.BriefFields,
+	Raised:      "A field that readers see and etcd does not hold. For a built-in, only with `--builtin-defaults`.",
 	BeforeApply: "Check that the new defaults suit the existing objects. They take effect with the apply.",
 	fields:      defaultedFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), s.someFields(matched, defaultedFields)),
-			report.Textf("a change of the default in the CRD changes these objects too; a rewrite stores today's value")
+		message := fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), s.someFields(matched, defaultedFields))
+		if s.Type == report.Builtin {
+			return message, report.Textf("these are the defaults of Kubernetes %s, and an older release may add fewer; a rewrite stores them", catalog.Newest)
+		}
+		return message, report.Textf("a change of the default in the CRD changes these objects too; a rewrite stores today's value")
 	},
 }}
 

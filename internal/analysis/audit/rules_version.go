@@ -2,12 +2,7 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/version"
-
-	"github.com/etcdscope/etcdscope/internal/catalog"
-	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -52,40 +47,4 @@ var versionRules = []Rule{{
 		return fmt.Sprintf("every object is at %s, but storedVersions says %v", s.StorageVersion, s.StoredVersions),
 			report.Textf("it is safe to trim storedVersions: `%s` prints the patch", s.command("verify"))
 	},
-}, {
-	ID: "removed-api", Severity: report.Warning, Section: report.WorthALook,
-	Raised: "A built-in, other than a CRD, stored at a version that Kubernetes has stopped serving.",
-	object: func(s subject, p *Profile) bool {
-		_, removed := catalog.Removal(p.APIVersion, p.Kind)
-		// kube-apiserver writes every CRD as v1beta1 to this day.
-		return removed && !p.Unread() && s.Type == report.Builtin && s.Name != cluster.CRDResource
-	},
-	explain: func(s subject, matched Selection) (string, report.Text) {
-		hint := report.Textf("Kubernetes has no later version of this kind, so they stay in etcd unread")
-		versions := s.distinct(matched, func(p *Profile) string {
-			removal, _ := catalog.Removal(p.APIVersion, p.Kind)
-			if removal.Replacement != "" {
-				_, to := cluster.SplitAPIVersion(removal.Replacement)
-				hint = report.Textf("rewrite them while the API server still decodes that version: `%s` gives the steps", s.command("verify", "--to", to))
-			}
-			return fmt.Sprintf("%s (removed in %s)", p.APIVersion, removal.Release)
-		})
-		return fmt.Sprintf("%s stored as %s", s.are(matched), versions), hint
-	},
-}, {
-	ID: "mixed-versions", Severity: report.Info, Section: report.WorthALook,
-	Raised: "A built-in stored at more than one version. It names the objects at the older ones.",
-	object: func(s subject, p *Profile) bool { return s.behindSiblings(p) },
-	explain: func(s subject, matched Selection) (string, report.Text) {
-		return fmt.Sprintf("%s stored as %s, the others as %s", s.are(matched), s.some(matched.Versions()), s.newestVersion()),
-			report.Textf("`%s` gives the steps to bring them to one", s.command("verify", "--to", s.newestVersion()))
-	},
 }}
-
-func (c *Census) behindSiblings(p *Profile) bool {
-	return c.Type == report.Builtin && len(c.Versions) > 1 && !p.Unread() && p.Version() != c.newestVersion()
-}
-
-func (c *Census) newestVersion() string {
-	return slices.MaxFunc(c.Versions, func(a, b report.Version) int { return version.CompareKubeAwareVersionStrings(a.Name, b.Name) }).Name
-}

@@ -133,6 +133,9 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 		w.examineMetadata(&value.Meta, namespace, name)
 		w.examineBody(ctx, value)
 	}
+	if w.options.BuiltinDefaults && p.Listed && p.isBuiltin() {
+		w.examineDefaults(entry, value)
+	}
 	if p.Deleted > 0 && w.resource.Name == "namespaces" {
 		// A namespace is not inside itself, but whoever asks about one needs to hear this.
 		p.Termination, p.Listed = readTermination(value, name), p.Listed || w.options.Namespace == string(name)
@@ -171,7 +174,7 @@ func (w *worker) examineMetadata(meta *decode.Meta, namespace, name []byte) {
 	if len(p.Finalizers) > 0 {
 		p.Deleted = meta.Deleted
 	}
-	if w.crd != nil {
+	if w.crd != nil || w.options.UpgradeTo != 0 && p.isBuiltin() {
 		p.Managers = meta.ManagerVersions
 	}
 }

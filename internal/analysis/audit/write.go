@@ -20,8 +20,10 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		})}
 	}
 	undefined := func(version string) bool { return c.CRD != nil && !c.Defines(version) }
+	missing := c.Select(func(p *Profile) bool { return p.LacksType(c.Of.Release.Releases) })
 	return remedy.Write{
 		Resource:        c.Of,
+		MissingType:     remedy.Objects{Count: missing.Count, Keys: missing.Keys},
 		Lost:            fields("lost-on-rewrite", func(p *Profile) []fieldpath.Path { return p.Lost }),
 		Pruned:          fields("pruned-on-read", func(p *Profile) []fieldpath.Path { return p.Effect.Pruned }),
 		Converted:       count(func(p *Profile) bool { return written(p) && c.Stale(p) && c.CRD.Webhook }),

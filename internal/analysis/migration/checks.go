@@ -77,6 +77,10 @@ func (s *subject) objects(version string) report.Check {
 	switch unread := s.unread(); {
 	case s.Type == report.Orphaned && s.total() > 0:
 		return verdictOn(s.Select(anyObject), report.Fail, "%s left without a CRD", report.Count(s.total(), "object"))
+	case s.Select(s.lacksType).Count > 0:
+		missing := s.Select(s.lacksType)
+		return verdictOn(missing, report.Fail, "%d of %d stored as %s, which Kubernetes %s has no type for",
+			missing.Count, s.total(), some(missing.Distinct(s.storedAs)), s.Of.Release.Releases)
 	case version != "" && version == s.target:
 		return verdictOn(held, report.Fail, "%s stored as %s, which new writes use too", share, version)
 	case held.Count > 0:

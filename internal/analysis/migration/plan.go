@@ -65,6 +65,8 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 		p.Say("Keep every version until the CRD can be read. If it is encrypted, give --encryption-provider-config; if it is damaged, restore a backup.")
 	case !remedy.Reachable(p.Of):
 		p.Say("kubectl cannot name this resource, so there is no command to offer.")
+	case p.Select(p.lacksType).Count > 0:
+		p.removeKeys()
 	case p.retiresTarget():
 		p.Say("Make another version the storage version and migrate to it. Only then can %s go.", p.retire)
 	case result == report.Pass:

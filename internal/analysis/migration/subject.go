@@ -47,7 +47,9 @@ func (r Request) validate() error {
 	}
 	for _, resource := range r.Resources {
 		if resource.Type != report.Custom && resource.Type != report.Orphaned && r.To == "" {
-			return fault.Errorf("say where its objects should be, such as --to v1", "%s has no CRD to name its storage version", resource.Name)
+			if _, err := storageVersionOf(resource); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -95,6 +97,11 @@ func (r Request) subject(ctx context.Context, c *cluster.Cluster, result *audit.
 			return nil, fault.Errorf("leave out --to, which is for built-in resources", "the CRD of %s says that its storage version is %s, not %s", s.Name, s.target, r.To)
 		}
 		return s, nil
+	}
+	if r.To == "" {
+		var err error
+		s.target, err = storageVersionOf(resource)
+		return s, err
 	}
 	s.target = to
 	served, err := c.Serves(ctx, resource.Group, to)

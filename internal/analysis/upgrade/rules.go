@@ -1,0 +1,78 @@
+package upgrade
+
+import (
+	"fmt"
+
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+var unservedManager = audit.Rule{
+	ID: "unserved-field-manager", Severity: report.Info, Section: report.WorthALook,
+	Raised: "A built-in whose `managedFields` name a version that the release does not serve.",
+}
+
+// finding returns none if no object matches.
+func finding(rule audit.Rule, census *audit.Census, objects audit.Selection, message string, hint report.Text) []report.Finding {
+	if objects.Count == 0 {
+		return nil
+	}
+	f := rule.Finding(census.Name, fmt.Sprintf("%d of %s: %s", objects.Count, report.Count(census.Objects, "object"), message), hint)
+	f.Count, f.Keys = objects.Count, objects.Keys
+	return []report.Finding{f}
+}
+
+// unlisted finds the versions that no known release has. An audit leaves those alone on the newest
+// release, since the cluster could run a later one. Here the release is named.
+func (g *gate) unlisted(census *audit.Census) []report.Finding {
+	objects := census.Select(func(p *audit.Profile) bool { return g.cannotDecode(p) && !p.LacksType(catalog.Only(g.to)) })
+	return finding(audit.RuleNamed(audit.MissingType), census, objects,
+		fmt.Sprintf("Kubernetes %s has no version %s, and cannot decode them", g.to, report.Some(objects.Versions(), 3)),
+		report.Textf("a later release wrote them, or they are damaged"))
+}
+
+func (g *gate) unserved(apiVersion, kind string) bool {
+	v, builtin := catalog.Lookup(apiVersion, kind)
+	return builtin && !v.ServedBy(g.to)
+}
+
+// lostOwners returns the built-in types in the objects' ownerReferences that the release does not serve.
+func (g *gate) lostOwners(p *audit.Profile) (owners []decode.Owner) {
+	for _, owner := range p.Owners {
+		if g.unserved(owner.APIVersion, owner.Kind) && catalog.FateOf(p.APIVersion, p.Kind, g.to) != catalog.Ignored {
+			owners = append(owners, owner)
+		}
+	}
+	return owners
+}
+
+func (g *gate) unservedOwners(census *audit.Census) []report.Finding {
+	objects := census.Select(func(p *audit.Profile) bool { return len(g.lostOwners(p)) > 0 })
+	owners := objects.Distinct(func(p *audit.Profile) (names []string) {
+		for _, owner := range g.lostOwners(p) {
+			names = append(names, owner.APIVersion+" "+owner.Kind)
+		}
+		return names
+	})
+	return finding(audit.RuleNamed("unserved-owner"), census, objects,
+		fmt.Sprintf("an ownerReference names %s, which %s does not serve; garbage collection skips them", report.Some(owners, 3), g.to),
+		report.Textf("point the ownerReferences at a version that both releases serve"))
+}
+
+func (g *gate) unservedManagers(census *audit.Census) []report.Finding {
+	unserved := func(p *audit.Profile) (apiVersions []string) {
+		fate := catalog.FateOf(p.APIVersion, p.Kind, g.to)
+		for _, apiVersion := range p.Managers {
+			if (fate == catalog.Current || fate == catalog.Converted) && g.unserved(apiVersion, p.Kind) {
+				apiVersions = append(apiVersions, apiVersion)
+			}
+		}
+		return apiVersions
+	}
+	objects := census.Select(func(p *audit.Profile) bool { return len(unserved(p)) > 0 })
+	return finding(unservedManager, census, objects,
+		fmt.Sprintf("managedFields name %s, which %s does not serve", report.Some(objects.Distinct(unserved), 3), g.to),
+		report.Textf("a client wrote through that version, and must use a newer one; a write can drop the entry, and with it the client's claim to its fields"))
+}
