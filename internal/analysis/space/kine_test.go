@@ -16,7 +16,7 @@ func TestKineCountsWhatCompactionWouldDelete(t *testing.T) {
 	testkit.Check(t, err)
 	defer db.Close()
 	var want report.UsageRow
-	testkit.Check(t, db.QueryRowContext(t.Context(), `SELECT sum(length(value) * stale + coalesce(length(old_value), 0) * stale), sum(length(value) * (1 - stale))
+	testkit.Check(t, db.QueryRowContext(t.Context(), `SELECT sum(length(value) * stale) + sum(length(old_value) * stale), sum(length(value) * (1 - stale))
 		FROM (SELECT *, deleted OR id NOT IN (SELECT max(id) FROM kine GROUP BY name) AS stale FROM kine)`).Scan(&want.HistoryBytes, &want.LiveBytes))
 	c := clustertest.Open(t, clustertest.File(t, path))
 	for _, by := range []string{space.ByResource, space.ByObject, space.ByField} {

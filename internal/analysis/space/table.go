@@ -17,15 +17,14 @@ type table struct {
 	named   map[string]*report.UsageRow
 	objects [][]report.UsageRow
 	live    []uint64
-	// liveCopies is the size of old_value in kine's live rows.
-	liveCopies int64
+	copies  kineCopies
 
 	// ahead starts at the object found last. History is mostly in key order too.
 	ahead []report.UsageRow
 }
 
 func newTable(o Options) *table {
-	return &table{Options: o, total: report.UsageRow{Name: "total"}, named: map[string]*report.UsageRow{}}
+	return &table{Options: o, total: report.UsageRow{Name: "total"}, named: map[string]*report.UsageRow{}, copies: kineCopies{}}
 }
 
 func (t *table) rows(yield func(*report.UsageRow) bool) {
@@ -114,7 +113,6 @@ func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(c
 	}
 	isLive := among(t.live)
 	var name []byte
-	copies := kineCopies{}
 	return func(entry cluster.Entry) error {
 		if !t.covers(&entry) {
 			return nil
@@ -124,7 +122,7 @@ func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(c
 			own.Writes = 1
 		}
 		if info.Type == source.Kine {
-			own.HistoryBytes += t.addCopies(copies.bytesIn(&entry), isLive(fingerprint(&entry)))
+			own.HistoryBytes += t.addCopies(&entry)
 		}
 		add(&t.total, &own)
 		if t.By != ByField {
