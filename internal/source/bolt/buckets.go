@@ -44,7 +44,7 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 		d.pages.lost = true
 	}
 	keys := buckets["key"]
-	// Beside a bucket that only etcd has, the name of this one must have been damaged.
+	// If a bucket that only etcd has is there, the file is etcd's and the name "key" is damaged.
 	if keys == nil && listed && buckets["members_removed"] == nil {
 		return nil, errNotEtcd
 	}

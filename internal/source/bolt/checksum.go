@@ -13,7 +13,7 @@ import (
 // hasChecksum is the rule by which etcd's own tools tell that a SHA-256 ends the file.
 func hasChecksum(size int) bool { return size%512 == sha256.Size }
 
-// hashing is one pass over a file, beside the scan, for both its own hash and its checksum.
+// hashing reads a file once, during the scan, to compute its SHA-256 and to check its checksum.
 type hashing struct {
 	cancel context.CancelFunc
 	done   chan struct{}

@@ -74,7 +74,7 @@ func (k *keyReader) closeHole(next int64) {
 
 func (k *keyReader) add(r *record) {
 	k.newest = max(k.newest, r.ModRevision)
-	// Slices of the mapping reach to its end, so capacities tell where they start.
+	// The capacity of a slice of the mapping reaches to the mapping's end, so it tells where the slice starts.
 	entry := index.Entry{
 		KeyAt: int64(cap(k.data) - cap(r.Key)), CreateRevision: r.CreateRevision, ModRevision: r.ModRevision,
 		Deleted: r.Deleted, Origin: r.Origin,
@@ -93,7 +93,7 @@ func (k *keyReader) inAnyHole(revision int64) bool {
 	return i < len(k.holes) && k.holes[i].First <= revision
 }
 
-// gaps returns the revisions since compaction that have no record, though etcd makes none without.
+// gaps returns the revisions since compaction that have no record. etcd writes one for every revision.
 func (k *keyReader) gaps() (gaps []index.Span) {
 	if !k.knowsCompaction {
 		return nil

@@ -60,7 +60,7 @@ func (in input) openArchive(ctx context.Context, a archive) (source.Store, error
 	case 1:
 		return in.openArchivedMember(ctx, a, databases[0])
 	default:
-		return nil, several(databases, unpackOne)
+		return nil, refuseSeveral(databases, unpackOne)
 	}
 	if backup, err := gardener.Choose(names); err != nil {
 		return nil, err
@@ -161,14 +161,14 @@ func (in input) findStore(ctx context.Context, a archive) (found entry, _ error)
 		}
 		content, err := e.open()
 		if err == nil {
-			err = holdsStore(content, in.layers)
+			err = checkIsStore(content, in.layers)
 		}
 		switch {
 		case err == nil:
 			found, names = e, append(names, e.name)
 		case len(a.entries) == 1 && in.options.Salvage:
 			return e, nil
-		case len(a.entries) == 1 || !isPlainlyNoStore(err):
+		case len(a.entries) == 1 || !isKnownToBeNoStore(err):
 			none = fmt.Errorf("%q in this %s: %w", e.name, a.format, err)
 		}
 	}
@@ -178,5 +178,5 @@ func (in input) findStore(ctx context.Context, a archive) (found entry, _ error)
 	case 1:
 		return found, nil
 	}
-	return found, several(names, unpackOne)
+	return found, refuseSeveral(names, unpackOne)
 }

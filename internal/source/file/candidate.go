@@ -13,8 +13,8 @@ const maxEntries = 10_000
 
 var errTooManyFiles = fault.WithHint(fmt.Errorf("it holds over %d files, which is the limit", maxEntries), "give the store itself")
 
-// holdsStore returns why an input is no store and no archive, or nil.
-func holdsStore(r io.Reader, layers int) error {
+// checkIsStore returns why an input is no store and no archive, or nil.
+func checkIsStore(r io.Reader, layers int) error {
 	s := &stream{Reader: r, layers: layers}
 	defer s.close()
 	if err := s.decompress(); err != nil {
@@ -31,12 +31,12 @@ type noStore struct{ error }
 
 func (n noStore) Unwrap() error { return n.error }
 
-func isPlainlyNoStore(err error) bool {
+func isKnownToBeNoStore(err error) bool {
 	_, ok := errors.AsType[noStore](err)
 	return ok && !errors.Is(err, errAge)
 }
 
-func several(names []string, hint string) error {
+func refuseSeveral(names []string, hint string) error {
 	const most = 10
 	list := fmt.Sprintf("%q", names[:min(len(names), most)])
 	if len(names) > most {

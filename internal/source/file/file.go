@@ -1,4 +1,4 @@
-// Package file opens whatever people bring: a snapshot, a data directory or a kine database, plain
+// Package file opens a snapshot, a data directory, a Gardener backup or a kine database, plain
 // or packed. It tells them apart by content.
 package file
 
@@ -149,8 +149,8 @@ func (in input) openBolt(ctx context.Context, file *os.File) (source.Store, erro
 	return bolt.Open(ctx, file, in.kind, in.location, in.options)
 }
 
-// openPipe opens what fill writes. fill runs apart, so that a pipe that stays silent cannot keep
-// the command from ending on a signal.
+// openPipe opens what fill writes. fill runs in its own goroutine, so that a signal ends the
+// command even if the pipe never sends anything.
 func (in input) openPipe(ctx context.Context, fill func(io.Writer) error) (source.Store, error) {
 	r, w := io.Pipe()
 	defer r.Close()

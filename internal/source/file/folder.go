@@ -18,7 +18,7 @@ const (
 	segmentPattern = raftName + ".wal"
 )
 
-// Where a store lies, seen from each level of a data directory or of k3s's own.
+// layouts are the paths of a store, from each level of a data directory or of k3s's folder.
 var layouts = []string{
 	memberDatabase, "snap/db", "state.db",
 	"db/etcd/" + memberDatabase, "db/state.db",
@@ -78,7 +78,7 @@ func findIn(folder string) (string, error) {
 	}
 	if len(found) == 0 {
 		for _, entry := range entries {
-			if err := fileHoldsStore(folder + "/" + entry.Name()); err == nil {
+			if err := checkFileIsStore(folder + "/" + entry.Name()); err == nil {
 				found = append(found, entry.Name())
 			} else if errors.Is(err, fs.ErrPermission) || errors.Is(err, errAge) {
 				none = fmt.Errorf("%q in this folder: %w", entry.Name(), err)
@@ -89,14 +89,14 @@ func findIn(folder string) (string, error) {
 	case len(found) == 1:
 		return strings.TrimSuffix(folder, "/") + "/" + found[0], nil
 	case len(found) > 1:
-		return "", several(found, "give the path of the one that you mean")
+		return "", refuseSeveral(found, "give the path of the one that you mean")
 	case none != nil:
 		return "", none
 	}
 	return "", fault.WithHint(errors.New("it is a folder that holds no etcd data directory, snapshot or kine database"), whatToGive)
 }
 
-func fileHoldsStore(path string) error {
+func checkFileIsStore(path string) error {
 	if stat, err := os.Stat(path); err != nil || !stat.Mode().IsRegular() {
 		return errUnknown
 	}
@@ -105,7 +105,7 @@ func fileHoldsStore(path string) error {
 		return err
 	}
 	defer file.Close()
-	return holdsStore(file, 0)
+	return checkIsStore(file, 0)
 }
 
 func hasMatch(folder string, patterns ...string) bool {
@@ -119,7 +119,7 @@ func isV2(folder string) bool {
 	return hasMatch(folder, segmentPattern, "member/snap/"+raftName+".snap", "snap/"+raftName+".snap", raftName+".snap")
 }
 
-// isDqlite goes by the names of the files of its Raft log, which have no magic number.
+// isDqlite looks at the names of its Raft log's files, because they have no magic number.
 func isDqlite(folder string) bool {
 	return hasMatch(folder, "metadata[12]", "snapshot-*-*-*.meta") || hasMatch(folder, "cluster.yaml") && hasMatch(folder, "info.yaml")
 }

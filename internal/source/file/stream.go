@@ -22,13 +22,13 @@ import (
 const (
 	maxLayers     = 4
 	maxZstdWindow = 512 << 20 // zstd's own default limit is 128 MiB
-	// A member's file grows 16 MiB ahead of its pages. More than this after them is no database.
+	// A member's file grows 16 MiB ahead of its pages. A longer tail than this is not part of a database.
 	maxTail = 256 << 20
 
 	unpackYourself = "unpack it yourself, and give the result"
 )
 
-var errTooDeep = fault.WithHint(fmt.Errorf("it is packed more than %d times over, which is the limit", maxLayers), unpackYourself)
+var errTooManyLayers = fault.WithHint(fmt.Errorf("it is packed more than %d times over, which is the limit", maxLayers), unpackYourself)
 
 // stream is an input with its compression taken off.
 type stream struct {
@@ -45,7 +45,7 @@ func (s *stream) close() {
 	}
 }
 
-// decompress takes off gzip and zstd until something else shows.
+// decompress unpacks each layer of gzip and zstd.
 func (s *stream) decompress() error {
 	for {
 		buffered := bufio.NewReaderSize(s.Reader, headSize)
@@ -62,7 +62,7 @@ func (s *stream) decompress() error {
 			return nil
 		}
 		if s.layers++; s.layers > maxLayers {
-			return errTooDeep
+			return errTooManyLayers
 		}
 		if s.format == gzipFormat {
 			plain, err := gzip.NewReader(buffered)
@@ -109,7 +109,7 @@ func unpackError(format string, err error) error {
 	const again = "copy or download it again, and check that the disk was not full; or add --salvage to read what is left in it"
 	switch {
 	case fault.Hint(err) != "":
-		return err // An outer layer's, which is the cause.
+		return err // It comes from an outer layer, and names the real cause.
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return fault.WithHint(brokenPacking{fmt.Errorf("it is cut short: the %s data ends early", format)}, again)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):

@@ -19,7 +19,7 @@ import (
 // openTar reads a tar to its end, since only then is it known which of its files belong together.
 func (in input) openTar(ctx context.Context, r io.Reader) (source.Store, error) {
 	if in.layers++; in.layers > maxLayers {
-		return nil, errTooDeep
+		return nil, errTooManyLayers
 	}
 	a := archive{format: "tar"}
 	defer func() {

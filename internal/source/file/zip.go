@@ -14,7 +14,7 @@ import (
 
 func (in input) openZip(ctx context.Context, file *os.File) (source.Store, error) {
 	if in.layers++; in.layers > maxLayers {
-		return nil, errTooDeep
+		return nil, errTooManyLayers
 	}
 	stat, err := file.Stat()
 	if err != nil {

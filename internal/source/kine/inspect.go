@@ -8,27 +8,38 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
-// inspect returns what the files show that SQLite would pass over. It runs before SQLite opens
+// fileHeader is the start of https://sqlite.org/fileformat.html#the_database_header.
+type fileHeader struct {
+	_            [16]byte
+	PageSize     uint16 // 1 stands for 65536
+	WriteVersion uint8  // 2 if the database uses a write-ahead log
+	_            [9]byte
+	Pages        uint32
+	_            [68]byte
+}
+
+// checkFiles finds damage that SQLite would not report. It runs before SQLite opens
 // them, because closing any descriptor of a file drops all of the process's locks on it.
-func inspect(ctx context.Context, path string) (info source.Info, err error) {
+func checkFiles(ctx context.Context, path string) (info source.Info, err error) {
 	db, err := os.Open(path)
 	if err != nil {
 		return info, err
 	}
 	defer db.Close()
-	var header [100]byte
-	_, short := db.ReadAt(header[:], 0)
-	pageSize, pages := int64(binary.BigEndian.Uint16(header[16:])), int64(binary.BigEndian.Uint32(header[28:]))
+	var header fileHeader
+	short := binary.Read(io.NewSectionReader(db, 0, math.MaxInt64), binary.BigEndian, &header)
+	pageSize, pages := int64(header.PageSize), int64(header.Pages)
 	if pageSize <= 1 {
 		pageSize = 1 << 16
 	}
-	usesWAL, hasFrames := header[18] == 2, false
+	usesWAL, hasFrames := header.WriteVersion == 2, false
 
 	switch wal, err := os.Open(path + "-wal"); {
 	case err == nil:

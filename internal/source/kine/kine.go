@@ -55,7 +55,7 @@ func Open(ctx context.Context, path, location string, options source.Options) (s
 	} else {
 		store, err = load(ctx, path, ignoringWAL, location, options, func() {})
 	}
-	// With no shared memory there was no lock to take, so nothing kept kine from starting.
+	// Without the -shm file no lock was taken, so kine may have started during the read.
 	if after, gone := os.Stat(path); gone != nil || !after.ModTime().Equal(before.ModTime()) {
 		if err == nil {
 			_ = store.Close()

@@ -21,15 +21,15 @@ import (
 	"github.com/etcdscope/etcdscope/internal/source/scratch"
 )
 
-const salvageHint = "use another copy, or see what `sqlite3 COPY .recover` saves of this one"
+const recoverHint = "use another copy, or see what `sqlite3 COPY .recover` saves of this one"
 
-// load indexes the database at path. It calls opened once SQLite needs the files' names no more.
+// load indexes the database at path. It calls opened once SQLite has the files open, so that they can be removed.
 func load(ctx context.Context, path, mode, location string, options source.Options, opened func()) (source.Store, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	info, err := inspect(ctx, path)
+	info, err := checkFiles(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func load(ctx context.Context, path, mode, location string, options source.Optio
 		return nil, err
 	}
 	defer spool.Close()
-	t := &table{copied: copied{info: info, leases: map[int64]bool{}}, export: options.Export, log: index.NewLog(0), spool: bufio.NewWriterSize(scratch.NewWriter(ctx, spool), 1<<20)}
+	t := &table{tableCopy: tableCopy{info: info, leases: map[int64]bool{}}, export: options.Export, log: index.NewLog(0), spool: bufio.NewWriterSize(scratch.NewWriter(ctx, spool), 1<<20)}
 	name := url.URL{Scheme: "file", Path: path, RawQuery: mode + "&_pragma=busy_timeout(1500)&_pragma=cell_size_check(1)"}
 	if err := t.readFrom(ctx, name.String(), opened); err != nil {
 		return nil, cmp.Or(ctx.Err(), explain(err))
@@ -48,11 +48,11 @@ func load(ctx context.Context, path, mode, location string, options source.Optio
 	if err := t.spool.Flush(); err != nil {
 		return nil, err
 	}
-	// Not even an empty table has a mapping of no bytes.
+	// A mapping cannot be empty, even if the table is.
 	if t.data, err = index.Map(spool, max(t.size, 1)); err != nil {
 		return nil, err
 	}
-	return index.NewStore(ctx, &t.copied, t.log)
+	return index.NewStore(ctx, &t.tableCopy, t.log)
 }
 
 func (t *table) readFrom(ctx context.Context, name string, opened func()) error {
@@ -93,7 +93,7 @@ func (t *table) readFrom(ctx context.Context, name string, opened func()) error 
 	if err := t.copyRows(ctx); err != nil {
 		return err
 	}
-	// SQLite's own words are left out, as they may quote what is stored.
+	// SQLite's own message is left out, because it may quote what is stored.
 	var verdict string
 	err = t.conn.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict)
 	if err != nil && !isCorrupt(err) {
@@ -142,27 +142,27 @@ func explain(err error) error {
 	case sqlite3.SQLITE_BUSY:
 		return fault.WithHint(errors.New("it is locked by another program"), "run the command again, or read it live with --endpoints")
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		return fault.WithHint(errors.New("it is an SQLite database whose header or schema is damaged"), salvageHint)
+		return fault.WithHint(errors.New("it is an SQLite database whose header or schema is damaged"), recoverHint)
 	default:
 		return fault.Errorf("check that the database and its -wal and -shm files can be read; that may take sudo", "SQLite cannot read it: %w", err)
 	}
 }
 
-// copied is the private file of the table's keys and values.
-type copied struct {
+// tableCopy is the private file of the table's keys and values.
+type tableCopy struct {
 	data              []byte
 	compacted, newest int64
 	leases            map[int64]bool
 	info              source.Info
 }
 
-func (c *copied) Bytes() []byte { return c.data }
+func (c *tableCopy) Bytes() []byte { return c.data }
 
-func (c *copied) Revisions() (compacted, newest int64) {
+func (c *tableCopy) Revisions() (compacted, newest int64) {
 	return c.compacted, max(1, c.compacted, c.newest)
 }
 
-func (c *copied) Info(context.Context) (source.Info, error) {
+func (c *tableCopy) Info(context.Context) (source.Info, error) {
 	info := c.info
 	info.Integrity = source.Unchecked
 	if len(info.Damage) > 0 {
@@ -172,13 +172,13 @@ func (c *copied) Info(context.Context) (source.Info, error) {
 }
 
 // Leases returns one for each time to live, since that is what kine keeps in place of a lease's id.
-func (c *copied) Leases(int64) (leases []source.Lease) {
+func (c *tableCopy) Leases(int64) (leases []source.Lease) {
 	for _, seconds := range slices.Sorted(maps.Keys(c.leases)) {
 		leases = append(leases, source.Lease{ID: seconds, TTL: seconds})
 	}
 	return leases
 }
 
-func (c *copied) Unchanged() error { return nil }
+func (c *tableCopy) Unchanged() error { return nil }
 
-func (c *copied) Close() error { return index.Unmap(c.data) }
+func (c *tableCopy) Close() error { return index.Unmap(c.data) }

@@ -23,7 +23,7 @@ var errBadRow = errors.New("a row is not as kine writes them")
 
 // table copies kine's rows into the spool, and notes them in the log.
 type table struct {
-	copied
+	tableCopy
 	conn   *sql.Conn
 	log    *index.Log
 	spool  *bufio.Writer
@@ -36,10 +36,10 @@ func (t *table) copyRows(ctx context.Context) error {
 	var holes []index.Span
 	last, err := t.copyRange(ctx, 0, maxID, false)
 	for isCorrupt(err) {
-		// SQLite does not say where the damage ends, so leap ever further until a row can be read.
+		// SQLite does not say where the damage ends, so skip twice as far each time until a row can be read.
 		hole := index.Span{First: last + 1, Last: index.OpenEnd}
-		for leap := int64(1); isCorrupt(err) && leap < maxID && hole.Last == index.OpenEnd; leap *= 2 {
-			from := hole.First - 1 + leap
+		for skip := int64(1); isCorrupt(err) && skip < maxID && hole.Last == index.OpenEnd; skip *= 2 {
+			from := hole.First - 1 + skip
 			if last, err = t.copyRange(ctx, from, maxID, false); last == from && err != nil {
 				continue
 			}
@@ -59,7 +59,7 @@ func (t *table) copyRows(ctx context.Context) error {
 	case err != nil:
 		return err
 	case len(holes) > 0 && t.newest == 0:
-		return fault.WithHint(errors.New("it is damaged, and none of its keys can be read"), salvageHint)
+		return fault.WithHint(errors.New("it is damaged, and none of its keys can be read"), recoverHint)
 	case len(holes) > 0:
 		t.info.Damage = append(t.info.Damage, index.Unreadable(holes))
 	}
@@ -67,7 +67,7 @@ func (t *table) copyRows(ctx context.Context) error {
 }
 
 // copyRange copies the rows with an id above after and up to through. It returns the last id that
-// it copied or, if none, the one just outside the end that it began at.
+// it copied. If it copied none, it returns after, or through+1 when going backwards.
 func (t *table) copyRange(ctx context.Context, after, through int64, backwards bool) (last int64, err error) {
 	last, direction := after, "ASC"
 	if backwards {
@@ -87,7 +87,7 @@ func (t *table) copyRange(ctx context.Context, after, through int64, backwards b
 		if err := t.add(&r); err != nil {
 			return last, err
 		}
-		// Narrowing the range keeps a cycle of pages from going round.
+		// Damaged pages may form a cycle. Narrowing the range stops a row from coming twice.
 		if last = r.id; backwards {
 			through = last - 1
 		} else {

@@ -2,7 +2,6 @@ package kine
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -15,13 +14,34 @@ const (
 	walMagic        = 0x377f0682 // plus 1 if checksums read words as big-endian
 )
 
+// walHeader starts the log: https://sqlite.org/fileformat.html#wal_file_format.
+type walHeader struct {
+	Magic, Version, PageSize, Checkpoint uint32
+	Salt                                 uint64
+	Sum                                  [2]uint32
+}
+
+// frameHeader comes before each page in the log.
+type frameHeader struct {
+	Page             uint32
+	PagesAfterCommit uint32 // 0 unless the frame ends a transaction
+	Salt             uint64
+	Sum              [2]uint32
+}
+
+// How much of each header its checksum covers.
+const (
+	walHeaderSummed   = 24
+	frameHeaderSummed = 8
+)
+
 // RecogniseWAL tells whether a file that starts with head is SQLite's write-ahead log.
 func RecogniseWAL(head []byte) bool {
 	return len(head) >= 4 && binary.BigEndian.Uint32(head)&^1 == walMagic
 }
 
 // checkWAL finds damage that SQLite takes for the end of the log, after which it shows an older
-// state without a word.
+// state with no warning.
 func checkWAL(wal io.ReaderAt) (damage, caveats []string) {
 	end := findEnd(wal)
 	// Frames that a running kine writes meanwhile look damaged once, but not twice.
@@ -44,30 +64,33 @@ type walEnd struct {
 
 func findEnd(wal io.ReaderAt) (end walEnd) {
 	r := bufio.NewReaderSize(io.NewSectionReader(wal, 0, math.MaxInt64), 1<<18)
-	header := make([]byte, walHeaderSize)
-	if n, _ := io.ReadFull(r, header); n == 0 {
+	start := make([]byte, walHeaderSize)
+	if n, _ := io.ReadFull(r, start); n == 0 {
 		return end
 	}
+	var header walHeader
+	_, _ = binary.Decode(start, binary.BigEndian, &header) // It is long enough.
 	sum := checksum{order: binary.LittleEndian}
-	if header[3]&1 == 1 {
+	if header.Magic&1 == 1 {
 		sum.order = binary.BigEndian
 	}
-	sum.add(header[:24])
-	pageSize, salt := binary.BigEndian.Uint32(header[8:]), header[16:24]
-	if !RecogniseWAL(header) || !sum.matches(header[24:]) || pageSize > 1<<16 {
+	sum.add(start[:walHeaderSummed])
+	if !RecogniseWAL(start) || !sum.matches(header.Sum) || header.PageSize > 1<<16 {
 		return walEnd{beforeCommit: true}
 	}
 
-	frame := make([]byte, frameHeaderSize+pageSize)
+	frame := make([]byte, frameHeaderSize+header.PageSize)
 	for at := int64(walHeaderSize); ; at += int64(len(frame)) {
 		if _, err := io.ReadFull(r, frame); err != nil {
 			return end
 		}
-		sum.add(frame[:8])
+		var h frameHeader
+		_, _ = binary.Decode(frame, binary.BigEndian, &h)
+		sum.add(frame[:frameHeaderSummed])
 		sum.add(frame[frameHeaderSize:])
 		// The log is reused from its start, so frames with another salt are from an earlier round.
-		current, sound := bytes.Equal(frame[8:16], salt), sum.matches(frame[16:])
-		commits := binary.BigEndian.Uint32(frame[4:]) != 0 && (current || sound)
+		current, sound := h.Salt == header.Salt, sum.matches(h.Sum)
+		commits := h.PagesAfterCommit != 0 && (current || sound)
 		switch {
 		case end.at > 0 && commits:
 			end.beforeCommit = true
@@ -91,6 +114,4 @@ func (c *checksum) add(data []byte) {
 	}
 }
 
-func (c *checksum) matches(stored []byte) bool {
-	return c.s0 == binary.BigEndian.Uint32(stored) && c.s1 == binary.BigEndian.Uint32(stored[4:])
-}
+func (c *checksum) matches(stored [2]uint32) bool { return stored == [2]uint32{c.s0, c.s1} }
