@@ -168,10 +168,11 @@ func SourceFacts(source report.Source) []string {
 		name = path.Base(name)
 	}
 	facts := []string{name, fmt.Sprintf("revision %d", source.Revision)}
-	if source.Salvaged {
-		facts = append(facts, "SALVAGED")
-	}
 	switch {
+	case source.Damaged() && source.Salvaged:
+		return append(facts, "DAMAGED, SALVAGED")
+	case source.Salvaged:
+		return append(facts, "SALVAGED")
 	case source.Damaged():
 		return append(facts, "DAMAGED")
 	case source.Integrity == "verified":

@@ -65,7 +65,7 @@ func (m *model) header() line {
 	facts, integrity := render.SourceFacts(from), render.Good
 	if from.Damaged() {
 		integrity = render.Bad
-	} else if from.Integrity != string(source.Verified) && !m.stores.Live {
+	} else if from.Salvaged || from.Integrity != string(source.Verified) && !m.stores.Live {
 		integrity = caution
 	}
 	// A long name is cut, so that the facts after it fit.

@@ -48,7 +48,7 @@ func (r *Result) foretellVerify() {
 		if c.Type != report.Custom {
 			continue
 		}
-		if c.Verify = report.Pass; c.Migration == report.MigrationUnknown || len(r.Migrations.Unread) > 0 || r.options.SkipReferences {
+		if c.Verify = report.Pass; c.Migration == report.MigrationUnknown || len(r.Migrations.Unread) > 0 || r.options.SkipReferences || r.Source.Salvaged {
 			c.Verify = report.Unknown
 		}
 		if c.CRD != nil && !c.trimmed() {
