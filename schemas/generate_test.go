@@ -39,6 +39,7 @@ var documents = map[string]document{
 	"EvidenceArchive": {reflect.TypeFor[report.EvidenceArchive](), "evidence create -o json"},
 	"EvidenceCheck":   {reflect.TypeFor[report.EvidenceCheck](), "evidence verify -o json"},
 	"Fingerprint":     {reflect.TypeFor[report.Fingerprint](), "one line of an archive's objects.jsonl"},
+	"Fleet":           {reflect.TypeFor[report.Fleet](), "fleet -o json"},
 	"History":         {reflect.TypeFor[report.History](), "history -o json"},
 	"Listing":         {reflect.TypeFor[report.Listing](), "ls -o json"},
 	"Members":         {reflect.TypeFor[report.Members](), "members -o json"},

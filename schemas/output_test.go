@@ -51,6 +51,7 @@ func TestRealOutputConforms(t *testing.T) {
 	seen := map[string]bool{}
 	for _, command := range []string{
 		"audit --demo --validate", "audit --demo --summary -n shop", "audit -f $DAMAGED", "audit -f $ODD",
+		"fleet $TESTDATA/builtins/jump.db.gz $DAMAGED $OUT/missing.db --kubernetes 1.37", "audit zones --demo",
 		"ls --demo", "ls crontabs --demo", "ls configmaps --deleted --demo",
 		"get widgets w1 --view diff --demo",
 		"verify --all --demo", "verify crontabs --retire v1alpha1 --demo",

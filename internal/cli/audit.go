@@ -86,7 +86,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 	if err != nil {
 		return err
 	}
-	return verdict(result.Gate(report.Severity(o.failOn)))
+	return verdict(audit.Gate(result.Report(), report.Severity(o.failOn)))
 }
 
 func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
@@ -106,7 +106,7 @@ func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) e
 	if err := write(a.Stdout, reviewed.Page); err != nil {
 		return err
 	}
-	result := reviewed.Audit.Gate(report.Severity(o.failOn))
+	result := audit.Gate(reviewed.Page.Audit, report.Severity(o.failOn))
 	if diff := reviewed.Page.Diff; diff != nil && diff.Before.Damaged() {
 		result = result.And(report.Unknown)
 	}

@@ -20,22 +20,28 @@ var (
 	pageStyle string
 )
 
-// HTML writes a page that needs nothing else. Its policy forbids every script and request.
+// HTML writes the report on one cluster as a page that needs nothing else.
 func HTML(w io.Writer, page report.Page) error {
+	return writePage(w, pageTemplate, newPageView(page), template.FuncMap{
+		"prose": asText, "someKeys": someKeys, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
+		"objects": func(n int) string { return report.Count(n, "object") },
+	})
+}
+
+// writePage fills a template. It gives it the style, and a policy that forbids every script and request.
+func writePage[View any](w io.Writer, layout string, view View, functions template.FuncMap) error {
 	sum := sha256.Sum256([]byte(pageStyle))
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"style": func() template.CSS { return template.CSS(pageStyle) },
 		"policy": func() string {
 			return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'", base64.StdEncoding.EncodeToString(sum[:]))
 		},
-		"prose": asText, "someKeys": someKeys, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
-		"objects": func(n int) string { return report.Count(n, "object") },
-	}).Parse(pageTemplate)
+	}).Funcs(functions).Parse(layout)
 	if err != nil {
 		return err
 	}
 	var text strings.Builder
-	if err := parsed.Execute(&text, newPageView(page)); err != nil {
+	if err := parsed.Execute(&text, view); err != nil {
 		return err
 	}
 	// The template has escaped all markup. What is left are characters that reorder text or drive a terminal.

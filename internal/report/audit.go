@@ -13,7 +13,9 @@ type Audit struct {
 	// Kubernetes is left out if the store does not tell its release.
 	Kubernetes *Kubernetes `json:"kubernetes,omitzero"`
 	// Namespace is set when counts and findings cover one namespace.
-	Namespace string     `json:"namespace,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	// Only names the resources that the audit was limited to.
+	Only      []string   `json:"only,omitempty"`
 	Keys      int        `json:"keys"`
 	Resources []Resource `json:"resources"`
 	Findings  []Finding  `json:"findings"`
@@ -76,6 +78,8 @@ type Resource struct {
 	Migration      Migration    `json:"migration,omitempty"`
 	// Verify is the result that verify gives for a custom resource. It asks more than Migration does.
 	Verify Result `json:"verify,omitempty"`
+	// Elsewhere is set if the API server keeps the resource in another etcd, so its count here proves nothing.
+	Elsewhere bool `json:"elsewhere,omitzero"`
 	// CRDError says why a custom resource's CRD could not be read.
 	CRDError string    `json:"crdError,omitempty"`
 	Versions []Version `json:"versions"`

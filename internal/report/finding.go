@@ -69,7 +69,7 @@ const (
 
 // Field counts the objects of a finding that share a path.
 type Field struct {
-	// Path is a JSON Pointer in which "*" stands for any list item.
+	// Path has fieldpath.Any for each item of a list and key of a map.
 	Path fieldpath.Path `json:"path"`
 	// Value is the default, where the finding is about one.
 	Value jsontext.Value `json:"value,omitzero"`

@@ -100,6 +100,9 @@ func (r *Result) Report() report.Audit {
 	doc.Keys = r.Select(func(p *Profile) bool { return p.Listed }).Count
 	doc.Sealed = r.Select(func(p *Profile) bool { return p.Listed && p.Sealed != "" }).Count
 	doc.Kubernetes = r.cluster.Release().Report()
+	for _, resource := range r.options.Resources {
+		doc.Only = append(doc.Only, resource.Name)
+	}
 	doc.States, doc.Next = r.States, r.next()
 	for _, census := range r.Resources {
 		doc.Resources = append(doc.Resources, census.Resource)

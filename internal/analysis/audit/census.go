@@ -65,7 +65,7 @@ func (r *Result) count() {
 
 func (r *Result) newCensus(resource *cluster.Resource, profiles, owned []*Profile) *Census {
 	c := &Census{Of: resource, profiles: profiles}
-	c.Name, c.Kind, c.Type = resource.Name, resource.Kind, resource.Type
+	c.Name, c.Kind, c.Type, c.Elsewhere = resource.Name, resource.Kind, resource.Type, resource.Elsewhere
 	switch {
 	case c.Type == report.Custom:
 		var err error

@@ -9,23 +9,23 @@ import (
 
 // Gate fails on a finding of this severity or worse; with none, on nothing. A damaged store makes
 // the result unknown. With a severity, so does anything else that was not read.
-func (r *Result) Gate(failOn report.Severity) report.Result {
+func Gate(doc report.Audit, failOn report.Severity) report.Result {
 	result := report.Pass
-	if r.Source.Damaged() {
+	if doc.Source.Damaged() {
 		result = report.Unknown
 	}
 	if failOn == "" {
 		return result
 	}
-	if r.Source.Salvaged {
+	if doc.Source.Salvaged {
 		result = report.Unknown
 	}
-	for _, finding := range r.Findings {
+	for _, finding := range doc.Findings {
 		if finding.Severity.Rank() >= failOn.Rank() {
 			result = result.And(cmp.Or(RuleNamed(finding.Rule).Gates.Audit, report.Fail))
 		}
 	}
-	if slices.ContainsFunc(r.Resources, func(c *Census) bool { return c.Unknown > 0 || c.CRDError != "" || c.Of.Elsewhere }) {
+	if slices.ContainsFunc(doc.Resources, func(r report.Resource) bool { return r.Unknown > 0 || r.CRDError != "" || r.Elsewhere }) {
 		result = result.And(report.Unknown)
 	}
 	return result

@@ -93,7 +93,7 @@ func TestATrimIsAnErrorUnlessItsMigrationRuns(t *testing.T) {
 		"trimmed by hand": {store{kitesCRD: trimmed}.and(migrationNamed("m", "Running")), report.Fail},
 	} {
 		result, err := audit.Run(t.Context(), clustertest.Open(t, park(t, stale.and(c.values))), audit.Options{})
-		if testkit.Check(t, err); result.Gate(report.Error) != c.want {
+		if testkit.Check(t, err); audit.Gate(result.Report(), report.Error) != c.want {
 			t.Errorf("%s: want %s: %+v", name, c.want, result.Findings)
 		}
 	}

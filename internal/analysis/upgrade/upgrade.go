@@ -91,7 +91,7 @@ func (g *gate) unread() (reasons []string) {
 	case g.audit.Source.Distrust() != "":
 		reasons = append(reasons, "the store is "+g.audit.Source.Distrust()+", so objects may be missing or altered")
 	case g.from.From == 0:
-		reasons = append(reasons, "the store does not tell which release runs on it, so it may not be a cluster's main store; if it is, give --from")
+		reasons = append(reasons, "the store does not tell which release runs on it, so it may not be a cluster's main store; if it is, give --from to preflight")
 	}
 	if g.from.To > catalog.Newest {
 		reasons = append(reasons, fmt.Sprintf("the cluster runs %s, and etcdscope knows the releases up to %s", g.from.Releases, catalog.Newest))

@@ -38,6 +38,13 @@ func resolve(path string) string {
 	return path
 }
 
+// IsOneStore reports whether a folder's files make up one store, as those of a data directory do.
+// Any other folder may hold many.
+func IsOneStore(folder string) bool {
+	backup, err := gardenerBackupIn(folder)
+	return backup != nil || err != nil || isDqlite(folder) || hasMatch(folder, "member/snap", "member/wal", "snap/db", "wal/"+segmentPattern, segmentPattern)
+}
+
 // findIn returns the path of the one store in a folder.
 func findIn(folder string) (string, error) {
 	entries, err := os.ReadDir(folder)

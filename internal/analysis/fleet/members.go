@@ -1,0 +1,104 @@
+package fleet
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source/file"
+)
+
+// maxClusters stops a walk of the wrong folder.
+const maxClusters = 10_000
+
+var (
+	// notStores end the names of notes, and of files that are read with another.
+	notStores = []string{".md", ".txt", ".yaml", ".yml", ".html", ".sha256", ".sum", ".sig", ".asc", "SUMS", "-wal", "-shm"}
+	packings  = []string{".gz", ".tgz", ".zst", ".zip", ".tar", ".db", ".json", ".log", ".txt"}
+
+	errTooMany = fault.Errorf("is this the right folder? If so, give a part of it at a time", "there are over %d stores, which is the limit", maxClusters)
+)
+
+// findMembers returns the clusters at these paths, sorted by name. In a folder, whatever is not
+// plainly something else counts as a store: a broken backup must get its row.
+func findMembers(paths []string) (members []*member, skipped []string, err error) {
+	for _, root := range paths {
+		found := len(members)
+		add := func(path string) {
+			name, _ := filepath.Rel(root, path) // path is under root
+			if name == "." {
+				name = filepath.Base(path)
+			}
+			members = append(members, &member{FleetCluster: report.FleetCluster{Name: shortName(name), Path: path, Saved: isSaved(path)}})
+		}
+		start := filepath.Clean(root)
+		if stat, err := os.Stat(root); err == nil && stat.IsDir() {
+			start += string(filepath.Separator) // so that a link to a folder is followed
+		}
+		err := filepath.WalkDir(start, func(path string, entry fs.DirEntry, err error) error {
+			switch given := path == start; {
+			case len(members) > maxClusters:
+				return errTooMany
+			case err != nil: // reading it gives the same error, in its row
+				add(path)
+			case entry.IsDir() && !given && strings.HasPrefix(entry.Name(), "."):
+				return fs.SkipDir
+			case entry.IsDir() && file.IsOneStore(path):
+				add(filepath.Clean(path))
+				return fs.SkipDir
+			case entry.IsDir():
+			case !given && isNoStore(path):
+				skipped = append(skipped, path)
+			default:
+				add(path)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(members) == found {
+			add(start) // an empty folder is a cluster whose backups are missing
+		}
+	}
+	return nameApart(members), skipped, nil
+}
+
+func isNoStore(path string) bool {
+	if stat, err := os.Stat(path); err == nil && !stat.IsDir() && !stat.Mode().IsRegular() {
+		return true // a socket or a pipe, on which a read could wait for ever
+	}
+	name := filepath.Base(path)
+	byName := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "README") ||
+		slices.ContainsFunc(notStores, func(end string) bool { return strings.HasSuffix(name, end) })
+	return byName && !isSaved(path)
+}
+
+func shortName(path string) string {
+	for end := filepath.Ext(path); slices.Contains(packings, end) && end != filepath.Base(path); end = filepath.Ext(path) {
+		path = strings.TrimSuffix(path, end)
+	}
+	return path
+}
+
+// nameApart drops a path that was given twice, and names by their paths the clusters that would share a name.
+func nameApart(members []*member) []*member {
+	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Compare(a.Path, b.Path) })
+	members = slices.CompactFunc(members, func(a, b *member) bool { return a.Path == b.Path })
+	uses := map[string]int{}
+	for _, m := range members {
+		uses[m.Name]++
+	}
+	for _, m := range members {
+		if uses[m.Name] > 1 {
+			m.Name = m.Path
+		}
+	}
+	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Compare(a.Name, b.Name) })
+	return members
+}

@@ -1,0 +1,111 @@
+package fleet
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+const saveHint = "save it with `etcdscope audit -o json --summary > NAME.json`"
+
+// A Pod's log has standard error between the lines of the document. No line of JSON starts so.
+const (
+	messagePrefix = "etcdscope: "
+	hintPrefix    = "hint: "
+)
+
+// text decodes what Windows' shells write too.
+func text(file io.Reader) *bufio.Reader {
+	return bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+}
+
+// isSaved reports whether a file starts as the output of etcdscope does, and as no store does.
+func isSaved(path string) bool {
+	if stat, err := os.Stat(path); err != nil || !stat.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := text(file).Peek(256) // a short file gives what it has
+	head = bytes.TrimSpace(head)
+	return bytes.HasPrefix(head, []byte("{")) || bytes.HasPrefix(head, []byte(messagePrefix))
+}
+
+// readSaved reads the output of audit -o json. The objects, which can take gigabytes, are not kept.
+func readSaved(path string) (report.Audit, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return report.Audit{}, err
+	}
+	defer file.Close()
+	var saved struct {
+		report.Audit
+		Objects ignored `json:"objects"`
+	}
+	document := &withoutMessages{lines: text(file)}
+	err = json.UnmarshalRead(document, &saved, jsontext.AllowInvalidUTF8(true))
+	switch doc := saved.Audit; {
+	case doc.Kind == "" && document.lastMessage != "":
+		return report.Audit{}, fault.Errorf("mend that, and save the audit again", "the audit itself failed: %s", document.lastMessage)
+	case doc.Kind != "Audit" && (doc.Kind != "" || err == nil):
+		return report.Audit{}, fault.Errorf(saveHint, "it is JSON, but no audit")
+	case doc.SchemaVersion > report.SchemaVersion:
+		return report.Audit{}, fault.Errorf("read it with the release that wrote it", "it is an audit of schema version %d, and this release reads %d", doc.SchemaVersion, report.SchemaVersion)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return report.Audit{}, fault.Errorf(saveHint, "the saved audit is cut short")
+	case err != nil:
+		// The decoder's own text would quote the file.
+		return report.Audit{}, fault.Errorf(saveHint+", one to a file", "it is not one whole audit: the JSON is wrong at or before line %d", document.line)
+	case doc.Resources == nil || doc.Findings == nil || doc.Source.Integrity == "":
+		return report.Audit{}, fault.Errorf(saveHint, "the saved audit lacks its source, resources or findings")
+	}
+	return saved.Audit, nil
+}
+
+type ignored struct{}
+
+// UnmarshalJSONFrom passes over a value without holding it.
+func (*ignored) UnmarshalJSONFrom(decoder *jsontext.Decoder) error { return decoder.SkipValue() }
+
+// withoutMessages leaves out the lines that came from standard error.
+type withoutMessages struct {
+	lines       *bufio.Reader
+	rest        []byte // of the current line
+	inLine      bool
+	line        int
+	lastMessage string
+}
+
+func (w *withoutMessages) Read(to []byte) (int, error) {
+	for len(w.rest) == 0 {
+		part, err := w.lines.ReadSlice('\n')
+		if len(part) == 0 {
+			return 0, err
+		}
+		starts := !w.inLine
+		if w.inLine = errors.Is(err, bufio.ErrBufferFull); starts {
+			w.line++
+		}
+		if message, isMessage := bytes.CutPrefix(part, []byte(messagePrefix)); starts && isMessage {
+			w.lastMessage = string(bytes.TrimSpace(message))
+		} else if !starts || !bytes.HasPrefix(part, []byte(hintPrefix)) {
+			w.rest = part
+		}
+	}
+	n := copy(to, w.rest)
+	w.rest = w.rest[n:]
+	return n, nil
+}
