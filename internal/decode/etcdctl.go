@@ -8,6 +8,9 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 )
 
@@ -58,7 +61,8 @@ func splitJSON(output []byte) (printed []Printed, isResponse bool, err error) {
 		Header *struct{ Revision json.Number }
 		KVs    []Printed
 	}
-	if json.Unmarshal(output, &response) != nil || response.Header == nil || response.Kind != "" {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), output)
+	if err != nil || json.Unmarshal(text, &response) != nil || response.Header == nil || response.Kind != "" {
 		return nil, false, nil //nolint:nilerr // it may be a value
 	}
 	switch {

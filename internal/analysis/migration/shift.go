@@ -26,7 +26,7 @@ var (
 		BeforeApply: "Repair the webhook or the storage version's schema, and rehearse again. After the apply, any write converts an object for good."}
 	defaultChanged = audit.Rule{ID: "default-changed", Severity: report.Warning,
 		Raised:      "`preflight` only: a default that readers see and etcd does not hold would change or go.",
-		BeforeApply: "To keep today's defaults in these objects, write them into the objects first. Otherwise they change with the apply, and no watcher sees a write."}
+		BeforeApply: "To keep today's defaults in these objects, write them into the objects first. Otherwise they change with the apply."}
 )
 
 // shifts tallies what a schema.Change does to a resource's objects.

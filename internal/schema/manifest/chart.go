@@ -25,7 +25,7 @@ const (
 
 // namesCRD finds a CRD in text that need not be YAML.
 var namesCRD = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`kind["']?\s*:\s*["']?` + crdKind)
+	return regexp.MustCompile(`(kind|apiVersion)["']?\s*:\s*["']?(` + crdKind + `|apiextensions\.k8s\.io/)`)
 })
 
 // chart collects a Helm chart's CRDs. Helm installs crds/ as it is; templates need values, and are not rendered.

@@ -77,6 +77,7 @@ func TestCharts(t *testing.T) {
 		"in a repository":       {files: files{"x/Chart.yaml": meta, "x/templates/s.yaml": settings, "x/crds/a.yaml": yamlCRD("a"), "y.yaml": yamlCRD("b")}, crds: "a=é b=é"},
 		"a plain template":      {files: with("templates/b.yaml", yamlCRD("b")), crds: "a=é b=é"},
 		"a templated CRD":       {files: with("templates/b.yaml", templated), crds: "a=é", unread: "templates/b.yaml holds a CRD"},
+		"a templated kind":      {files: with("templates/b.yaml", "apiVersion: apiextensions.k8s.io/v1\nkind: {{ .Kind }}"), crds: "a=é", unread: "templates/b.yaml"},
 		"saved as UTF-16":       {files: with("templates/b.yaml", utf16(false, templated)), crds: "a=é", unread: "templates/b.yaml holds a CRD"},
 		"a file for a template": {files: with("files/b.yaml", yamlCRD("b")), crds: "a=é", unread: "files/b.yaml holds a CRD"},
 		"only templated CRDs":   {files: files{"Chart.yaml": meta, "templates/b.yaml": templated}, err: "helm template"},
@@ -116,6 +117,7 @@ func TestKustomizations(t *testing.T) {
 		"replacements":        {files: overlay("replacements: [{path: patch.yaml}]", ""), crds: "a=é b=é", unread: "replacements"},
 		"a renamed webhook":   {files: overlay("namePrefix: x-\npatches: [{path: patch.yaml}]", webhook), crds: "a=é b=é", unread: "webhook's Service"},
 		"a patch that misses": {files: overlay("patches: [{path: patch.yaml, target: {name: a}}]", "- {op: remove, path: /spec/none}"), err: "does not apply to CRD a"},
+		"a tab":               {files: overlay("patches:\n\t- path: patch.yaml", ""), err: "kustomization.yaml:3: "},
 		"a cycle":             {files: overlay("bases: [.]", ""), err: "cycle"},
 	} {
 		if c.path == "" {

@@ -2,13 +2,13 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 )
@@ -98,16 +98,19 @@ func (b *build) run(file string, crds []Document) ([]Document, error) {
 
 func loadKustomization(file string) (*kustomization, error) {
 	data, err := readFile(file)
-	if err == nil {
-		data, err = asText(file, data)
-	}
 	if err != nil {
 		return nil, err
 	}
+	documents, err := parse(file, data, anyDocument)
+	if err != nil {
+		return nil, fault.WithHint(err, kustomizeHint)
+	}
 	k := &kustomization{file: file}
-	if yaml.Unmarshal(data, k) != nil {
-		// The library's text quotes the file, which may hold a secretGenerator.
-		return nil, fault.Errorf(kustomizeHint, "%s is not YAML in the shape of a kustomization", file)
+	if len(documents) == 1 {
+		data, err = json.Marshal(documents[0].Object)
+	}
+	if len(documents) != 1 || err != nil || json.Unmarshal(data, k) != nil {
+		return nil, fault.Errorf(kustomizeHint, "%s is not one document in the shape of a kustomization", file)
 	}
 	return k, nil
 }

@@ -41,14 +41,15 @@ func (t *target) matches(crd Document) bool {
 	return true
 }
 
-func patchesIn(value any) ([]map[string]any, error) {
+// anyDocument picks a patch or a kustomization.
+func anyDocument(value any) ([]map[string]any, error) {
 	switch value := value.(type) {
 	case map[string]any:
 		return []map[string]any{value}, nil
 	case []any:
 		return []map[string]any{{operationsField: value}}, nil
 	}
-	return nil, errors.New("not a patch, but plain text")
+	return nil, errors.New("plain text, where a map or a list is needed")
 }
 
 // patch applies one entry. With errNeedsKustomize, the CRDs are still returned.
@@ -63,7 +64,7 @@ func (k *kustomization) patch(entry patchEntry, crds []Document) (_ []Document, 
 			return nil, err
 		}
 	}
-	patches, err := parse(name, text, patchesIn)
+	patches, err := parse(name, text, anyDocument)
 	if err != nil {
 		return nil, err
 	}
