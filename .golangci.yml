@@ -24,9 +24,9 @@ linters:
             - {pkg: go.etcd.io/etcd/server, desc: the etcd server is for tests only}
             - {pkg: k8s.io/apiserver/pkg/server, desc: its encryption loader dials KMS plugins}
         http:
-          files: ["!$test", "!**/internal/schema/webhook/transport.go", "!**/internal/testkit/**", "!**/e2e/**"]
+          files: ["!$test", "!**/internal/schema/webhook/transport.go", "!**/internal/serve/*.go", "!**/internal/testkit/**", "!**/e2e/**"]
           deny:
-            - {pkg: net/http$, desc: only the webhook's transport may call out over HTTP}
+            - {pkg: net/http$, desc: only the webhook's transport may call out over HTTP and only serve may listen}
         kms-client:
           files: ["!$test", "!**/internal/decode/crypt/kms/**", "!**/internal/testkit/**"]
           deny:

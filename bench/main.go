@@ -72,6 +72,8 @@ func files(dir, large, small, migrated string) {
 		c.print("auger analyze (one run)", c.over(least, "floor"))
 	}
 
+	serving(dir, large, audit)
+
 	tenth := summary(small)
 	tenth.print("audit --summary, a tenth of the objects", fmt.Sprintf("the whole takes %.1f× the time, %.1f× the heap", audit.seconds/tenth.seconds, audit.heapMB/tenth.heapMB))
 	diff := ours("diff", small, migrated, "-o", "json")

@@ -32,6 +32,7 @@ type document struct {
 }
 
 var documents = map[string]document{
+	"Access":          {reflect.TypeFor[report.Access](), "who-can -o json"},
 	"Audit":           {reflect.TypeFor[report.Audit](), "audit -o json, and an archive's audit.json"},
 	"Diff":            {reflect.TypeFor[diff](), "diff -o json, and an archive's diff.json"},
 	"Encryption":      {reflect.TypeFor[report.KeyUsage](), "encryption -o json"},

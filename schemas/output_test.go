@@ -57,6 +57,7 @@ func TestRealOutputConforms(t *testing.T) {
 		"verify --all --demo", "verify crontabs --retire v1alpha1 --demo",
 		"preflight $TESTDATA/upgrade/candidates/installations-too-wide.json --demo",
 		"diff --demo", "diff --demo --summary",
+		"who-can get secrets --demo", "who-can create pods/exec -n shop --demo",
 		"history configmaps feature-flags --demo",
 		"timeline --demo=accident", "timeline --demo --all",
 		"du --demo", "du --demo --by object",

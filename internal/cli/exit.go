@@ -23,6 +23,9 @@ var errInterrupted = fault.Errorf("nothing was changed, and no file is left behi
 
 // exit is the one mapping from errors to exit statuses. Status 2 is left to Go's panic.
 func (a *app) exit(command *cobra.Command, err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	switch {
 	case err == nil:
 		return 0

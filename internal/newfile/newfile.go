@@ -14,11 +14,8 @@ import (
 // Write creates path with what fill writes; fill must not close the file. If path exists, the
 // error matches fs.ErrExist. On any failure nothing is left behind.
 func Write(path string, mode fs.FileMode, fill func(*os.File) error) error {
-	if path == "-" {
-		return fault.Errorf("give the name of a new file", "the file appears whole or not at all, so it cannot go to standard output")
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return refusal(path, fs.ErrExist)
+	if err := Check(path); err != nil {
+		return err
 	}
 	dir, _ := filepath.Split(path)
 	file, err := os.OpenFile(dir+".etcdscope-"+rand.Text()+".part", os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
@@ -41,6 +38,17 @@ func Write(path string, mode fs.FileMode, fill func(*os.File) error) error {
 	}
 	if err := claimAndRename(file.Name(), path); err != nil {
 		return refusal(path, err)
+	}
+	return nil
+}
+
+// Check refuses a path as Write would at its start, so that long work need not come first.
+func Check(path string) error {
+	if path == "-" {
+		return fault.Errorf("give the name of a new file", "the file appears whole or not at all, so it cannot go to standard output")
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return refusal(path, fs.ErrExist)
 	}
 	return nil
 }

@@ -37,13 +37,14 @@ type Served struct {
 
 // HiddenMark is the name of an annotation on each masked object that is served. The name is not valid,
 // so no API server stores the object, with its stand-ins, over the real one.
-const HiddenMark = "etcdscope: hidden without --reveal"
+const HiddenMark = "etcdscope has hidden"
 
 // What HiddenMark says is hidden.
 const (
 	HiddenParts  = "the Secrets inside it"
 	HiddenValues = "its values and annotations"
 	HiddenBody   = "all but its metadata"
+	HiddenSealed = "all but its name, as it could not be decrypted"
 )
 
 // hiddenData stands in for bytes, which a client shows in base64.
@@ -58,12 +59,15 @@ func IsTyped(resource *cluster.Resource, apiVersion string) bool {
 // fail only for want of a conversion, the object comes as it is stored. The result is the caller's own.
 func Serve(decoder *decode.Decoder, entry cluster.Entry, apiVersion string, reveal bool) (served Served, err error) {
 	value := decoder.Read(entry.Key, entry.Value)
+	sealed := value.Sealed != ""
 	fits, typed := entry.Resource.Damage(value) == nil, IsTyped(entry.Resource, apiVersion)
-	if typed && fits && value.Sealed == "" && (reveal || SecrecyOf(entry.Resource, value) == Public) {
+	if typed && fits && !sealed && (reveal || SecrecyOf(entry.Resource, value) == Public) {
 		// Nothing is masked, so the costly untyped object is not needed.
 		served.Item, err = readTyped(entry.Resource, value.Plain, apiVersion)
 	} else {
 		switch o := Open(decoder, entry, reveal); {
+		case sealed:
+			err = SealedError{o.Err}
 		case o.Err != nil:
 			err = o.Err
 		case !fits:
@@ -79,6 +83,21 @@ func Serve(decoder *decode.Decoder, entry cluster.Entry, apiVersion string, reve
 	}
 	served.SetResourceVersion(strconv.FormatInt(entry.ModRevision, 10))
 	return served, nil
+}
+
+// SealedError is Serve's error for a value that is sound as far as can be told, but was not decrypted.
+type SealedError struct{ error }
+
+func (e SealedError) Unwrap() error { return e.error }
+
+// NameSealed makes an empty object stand for a sealed one, with what its key tells.
+func NameSealed(empty Item, entry cluster.Entry) Item {
+	namespace, name := entry.Resource.Split(entry.Key)
+	empty.SetNamespace(string(namespace))
+	empty.SetName(string(name))
+	empty.SetResourceVersion(strconv.FormatInt(entry.ModRevision, 10))
+	mark(empty, HiddenSealed)
+	return empty
 }
 
 func readTyped(resource *cluster.Resource, plain []byte, apiVersion string) (Item, error) {
@@ -161,9 +180,8 @@ func (o *Object) serveUntyped(apiVersion string) Served {
 
 // nearest returns the masked view that is closest to a read at apiVersion, and why it is not that.
 func (o *Object) nearest(apiVersion string) (view map[string]any, unconverted string) {
-	asStored := "given as stored, at " + o.APIVersion + ": "
 	if o.Resource.Type != report.Custom {
-		return o.Stored(), asStored + cmp.Or(o.Missing, "etcdscope has neither a CRD nor a Go type for it")
+		return o.Stored(), "given as stored, at " + o.APIVersion + ": " + cmp.Or(o.Missing, "etcdscope has neither a CRD nor a Go type for it")
 	}
 	_, version := cluster.SplitAPIVersion(apiVersion)
 	read, err := o.Read(version)
@@ -173,7 +191,7 @@ func (o *Object) nearest(apiVersion string) (view map[string]any, unconverted st
 	if read, own := o.Read(""); own == nil {
 		return read.Served, "given at " + o.APIVersion + ": " + err.Error()
 	}
-	return o.Stored(), asStored + err.Error()
+	return o.Stored(), "given as stored: " + err.Error()
 }
 
 // validMetadata drops from a view's metadata what a client could not decode, such as a masked time.

@@ -74,7 +74,7 @@ func (s *FieldSelector) Matches(served object.Item) (matches, known bool) {
 	var values fields.Set
 	switch custom, untyped := served.(*unstructured.Unstructured); {
 	case len(s.body) == 0:
-	case object.HiddenIn(served) == object.HiddenBody, untyped && custom.GetAPIVersion() != s.apiVersion:
+	case object.HiddenIn(served) == object.HiddenBody, object.HiddenIn(served) == object.HiddenSealed, untyped && custom.GetAPIVersion() != s.apiVersion:
 		return false, false
 	case untyped:
 		values = customFields(custom, s.body)

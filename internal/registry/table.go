@@ -53,8 +53,11 @@ func customVersion(resource *cluster.Resource, apiVersion string) *schema.Versio
 
 // Row returns an object's row, with a cell for each column. A cell is a string, a number, a bool or nil.
 func (t *Table) Row(served object.Item) (row metav1.TableRow) {
-	if object.HiddenIn(served) == object.HiddenBody {
+	switch object.HiddenIn(served) {
+	case object.HiddenBody:
 		return t.metadataRow(served, object.Hidden)
+	case object.HiddenSealed:
+		return t.metadataRow(served, unknown)
 	}
 	// Upstream's printers rely on validation, which a damaged object has not passed.
 	defer func() {
@@ -66,7 +69,8 @@ func (t *Table) Row(served object.Item) (row metav1.TableRow) {
 	if err != nil {
 		return t.metadataRow(served, unknown)
 	}
-	return metav1.TableRow{Cells: row.Cells, Conditions: row.Conditions}
+	// The printer of IPAddresses has more cells than columns.
+	return metav1.TableRow{Cells: row.Cells[:min(len(row.Cells), len(t.Columns))], Conditions: row.Conditions}
 }
 
 const unknown = "<unknown>"

@@ -1,0 +1,101 @@
+package access
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+type question struct {
+	report.AccessQuestion
+	namespaced bool
+}
+
+// within returns the question that a namespace's RoleBindings are asked, if they have a say in it.
+func (q question) within(namespace string) (_ report.AccessQuestion, applies bool) {
+	asked := q.AccessQuestion
+	if asked.Namespace != "" && asked.Namespace != namespace {
+		return asked, false
+	}
+	// A request for one Namespace counts as a request inside it.
+	if asked.Group == "" && asked.Resource == "namespaces" {
+		asked.Name = namespace
+		return asked, (q.Name == "" || q.Name == namespace) && slices.Contains([]string{"get", "update", "patch", "delete", "*"}, asked.Verb)
+	}
+	// A RoleBinding may be allowed to bind a ClusterRole in its own namespace.
+	return asked, q.namespaced || asked.Verb == "bind" && asked.Resource == "clusterroles"
+}
+
+// unstored are the resources that requests name and etcd does not hold, and that a role need not name.
+var unstored = map[string]string{"users": "", "groups": "", "uids": "authentication.k8s.io", "userextras": "authentication.k8s.io", "signers": "certificates.k8s.io"}
+
+func (p *Policy) resolve(ctx context.Context, c *cluster.Cluster, request Request) (question, error) {
+	q := question{AccessQuestion: report.AccessQuestion{Verb: strings.ToLower(request.Verb), Name: request.Name, Namespace: request.Namespace}}
+	if strings.HasPrefix(request.Resource, "/") {
+		if q.Path = request.Resource; request.Name != "" || request.Namespace != "" {
+			return q, fault.Errorf("leave out the name and -n", "%s is a path, which has no names and no namespaces", q.Path)
+		}
+		return q, nil
+	}
+	name, subresource, _ := strings.Cut(request.Resource, "/")
+	plural, group, qualified := strings.Cut(strings.ToLower(name), ".")
+	q.Resource, q.Group, q.Subresource, q.namespaced = plural, group, subresource, true
+	if err := p.identify(ctx, c, &q, name, qualified); err != nil {
+		return q, err
+	}
+	named := func(rule rbacv1.PolicyRule) bool {
+		return slices.ContainsFunc(rule.Resources, func(resource string) bool { return strings.HasSuffix(resource, "/"+subresource) })
+	}
+	if subresource != "" && !slices.Contains(usualSubresources, subresource) && q.Resource != "userextras" && !p.names(named) {
+		return q, fault.Errorf("give an object's name as a third argument, after a space", "%q is no subresource that Kubernetes or any role knows", subresource)
+	}
+	return q, nil
+}
+
+var usualSubresources = strings.Fields("approval attach binding checkpoint configz ephemeralcontainers eviction exec finalize finalizers healthz log metrics pods portforward proxy resize scale stats status token")
+
+// identify finds the resource among the stored ones, and then among those that only requests and roles name.
+func (p *Policy) identify(ctx context.Context, c *cluster.Cluster, q *question, name string, qualified bool) error {
+	if group, ok := unstored[q.Resource]; ok && (!qualified || group == q.Group) {
+		q.Group, q.namespaced = group, false
+		return nil
+	}
+	if q.Resource == "*" {
+		if !qualified {
+			q.Group = "*"
+		}
+		return nil
+	}
+	resource, err := c.Resolve(ctx, name)
+	if err == nil {
+		// The two groups of events share a folder, but not their permissions.
+		if q.Group != "events.k8s.io" {
+			q.Group = resource.Group
+		}
+		q.Resource, q.namespaced = resource.Plural, resource.Namespaced
+		return nil
+	}
+	groups := sets.New[string]()
+	for _, rules := range p.rules {
+		for _, rule := range rules {
+			if slices.Contains(rule.Resources, q.Resource) || qualified && slices.Contains(rule.Resources, "*") {
+				groups.Insert(rule.APIGroups...)
+			}
+		}
+	}
+	switch groups.Delete("*"); {
+	case qualified && groups.Has(q.Group):
+	case !qualified && groups.Len() == 1:
+		q.Group = sets.List(groups)[0]
+	default:
+		return err
+	}
+	return nil
+}
