@@ -76,13 +76,13 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 	f.run("kubectl create -f " + policy)
 	f.Await(f.t, touch+" 2>&1 | grep frozen")
 	f.startMigration("doomed")
-	f.says("etcdscope verify "+f.name+" --wait 3m", 3, "doomed failed", "frozen")
+	f.says("etcdscope verify "+f.name+" --wait 3m", 3, "doomed failed")
 
 	if f.Release == kubetest.V137 {
 		if listed := f.storedVersions(); listed != "v1" {
 			f.t.Fatalf("the migrator left storedVersions at %q, so what we say of it is wrong", listed)
 		}
-		f.says("etcdscope audit --fail-on error "+f.name, 3, "trims storedVersions also after a failure")
+		f.says("etcdscope audit --fail-on error "+f.name, 3, "frozen", "trims storedVersions also after a failure")
 		f.run(f.verify("etcdscope verify " + f.name).Next[0].Command.String())
 	}
 	next := testkit.Write(f.t, "next.yaml", []byte(f.crd("v1")))
