@@ -1,9 +1,11 @@
 package remedy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/remedy/command"
@@ -46,12 +48,19 @@ func (p *Plan) sayRest(resource *cluster.Resource, objects Objects) {
 	}
 }
 
-// etcdctl reaches the etcd that was read, where flags named it.
+// etcdctl reaches the etcd that was read, where flags named it. They become variables, because
+// etcdctl refuses a flag whose variable is set too.
 func (p *Plan) etcdctl(verb, key string) report.Command {
-	connection := slices.DeleteFunc(slices.Clone(p.Cluster.Flags), func(flag command.Flag) bool {
-		return !slices.Contains([]string{"endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify"}, flag.Name)
-	})
-	return command.New("etcdctl", verb, key).With(connection.Words()...)
+	var variables []string
+	for _, flag := range p.Cluster.Flags {
+		if slices.Contains([]string{"endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify"}, flag.Name) {
+			variables = append(variables, "ETCDCTL_"+strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))+"="+cmp.Or(flag.Value, "true"))
+		}
+	}
+	if variables == nil {
+		return command.New("etcdctl", verb, key)
+	}
+	return command.New("env", append(variables, "etcdctl", verb, key)...)
 }
 
 // ServesNow reports whether the cluster has registered an API through which kubectl reaches a built-in resource.
