@@ -25,6 +25,12 @@ func (p *Plan) RestoreSnapshot(path string, behind int64) {
 		"If they encrypt, they need the keys that were in use at the snapshot's revision.")
 }
 
+// WarnOfPartialSnapshot adds the step that comes first if a snapshot may lack keys.
+func (p *Plan) WarnOfPartialSnapshot() {
+	p.Say("Restore this only if no sound member or backup is left, and audit it first. Kubernetes takes a missing key for a deleted object: " +
+		"it stops Pods that are missing, and deletes objects whose owner is missing.")
+}
+
 // ReplaceMembers adds the steps for members that hold other data than most. With none named, no majority agrees.
 func (p *Plan) ReplaceMembers(odd []string) {
 	p.Say("Copy the data directory of every member before you change anything: each may hold writes that the others lack.")

@@ -194,7 +194,8 @@ func (f *Fetched) namespace(ctx context.Context, request FetchRequest) error {
 	name := Name{Resource: "namespaces", Name: request.Namespace}
 	own, missing := Find(ctx, f.Cluster, name)
 	if errors.Is(missing, ErrNotFound) && request.Recover {
-		if err := f.rewind(ctx, name); err != nil {
+		// What was salvaged is the whole answer.
+		if err := f.rewind(ctx, name); err != nil || len(f.entries) > 0 {
 			return err
 		}
 		own, missing = Find(ctx, f.Cluster, name)
@@ -233,6 +234,9 @@ func (f *Fetched) rewind(ctx context.Context, name Name) error {
 	began, decoder := len(revisions)-1, f.Cluster.Decoder()
 	for began > 0 && decoder.Peek(revisions[began-1].Key, revisions[began-1].Value).Meta.Deleted > 0 {
 		began--
+	}
+	if info.Salvaged && revisions[len(revisions)-1].ModRevision <= info.HistoryFrom() {
+		return f.salvageNamespace(ctx, name.Name, revisions, began)
 	}
 	target := f.Cluster.Target
 	target.Revision = max(revisions[began].ModRevision-1, info.HistoryFrom())

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -27,6 +28,34 @@ func (d Deletion) salvage() report.Salvage {
 		}
 	}
 	return s
+}
+
+// salvageNamespace takes the last values of a namespace and its objects, where compaction has left no
+// revision to go back to. began is the first of its revisions that shows the deletion.
+func (f *Fetched) salvageNamespace(ctx context.Context, name string, revisions []cluster.Entry, began int) error {
+	own := revisions[max(0, began-1)]
+	if own.Deleted {
+		return nil
+	}
+	warning, since := "namespace "+name+" was DELETED and compacted; these are the last values that survive, so objects may be missing", int64(0)
+	// Only the log has every write, and so shows when the deletion began.
+	if start := revisions[began]; start.Origin == (source.Origin{Place: source.Log}) && !start.Deleted {
+		since = start.ModRevision
+	} else {
+		warning += ", or have been deleted earlier"
+	}
+	f.entries, f.Warnings = append(f.entries, own), append(f.Warnings, warning)
+	deletions, err := Deleted(ctx, f.Cluster, nil, name)
+	for _, d := range deletions {
+		switch {
+		case d.Revision < since:
+		case d.Recoverable():
+			f.entries = append(f.entries, d.Entry)
+		default:
+			f.addDeleted(d)
+		}
+	}
+	return err
 }
 
 const salvageWarnings = 10

@@ -38,6 +38,9 @@ func Save(ctx context.Context, target cluster.Target, path string, without []str
 			return err
 		}
 		var plan remedy.Plan
+		if b.doc.Source.Damaged() {
+			plan.WarnOfPartialSnapshot()
+		}
 		plan.RestoreSnapshot(path, b.behind)
 		doc.Rebuilt = &b.doc
 		b.doc.Steps, err = plan.Steps()
