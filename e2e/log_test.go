@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -86,7 +87,7 @@ func TestLogAfterARestore(t *testing.T) {
 		if info := sourceInfo(t, store); len(info.Damage) > 0 {
 			t.Errorf("with the base %q: %+v", base, info)
 		}
-		churn.Check(t, store, from, churn.Revision)
+		t.Run(fmt.Sprint("from ", from), func(t *testing.T) { churn.Check(t, store, from, churn.Revision) })
 		testkit.Check(t, store.Close())
 	}
 }

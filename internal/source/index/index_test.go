@@ -110,3 +110,19 @@ func BenchmarkSort(b *testing.B) {
 		}
 	})
 }
+
+func TestRecordsOfOneRevisionKeepTheirOrder(t *testing.T) {
+	var keys []string
+	for i := range 200 {
+		keys = append(keys, fmt.Sprint("/", i%7))
+	}
+	log, data := logOf(keys)
+	for i := range log.entries {
+		log.entries[i].ModRevision = 5
+	}
+	order, err := log.sorted(t.Context(), data)
+	testkit.Check(t, err)
+	if !slices.IsSortedFunc(order, func(a, b uint32) int { return cmp.Or(strings.Compare(keys[a], keys[b]), cmp.Compare(a, b)) }) {
+		t.Errorf("got %v", order)
+	}
+}

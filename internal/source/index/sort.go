@@ -93,7 +93,8 @@ func (l *Log) sortItems(data []byte, items []item) {
 	}
 	if shared == longest {
 		slices.SortFunc(items, func(a, b item) int {
-			return cmp.Compare(l.entries[a.at].ModRevision, l.entries[b.at].ModRevision)
+			// One transaction can put a key and delete it, and then only the order in the file tells.
+			return cmp.Or(cmp.Compare(l.entries[a.at].ModRevision, l.entries[b.at].ModRevision), cmp.Compare(a.at, b.at))
 		})
 		for _, it := range items[:len(items)-1] {
 			l.entries[it.at].superseded = true

@@ -66,6 +66,15 @@ func (d directory) spoil(revision int, change func(data []byte, at int) []byte) 
 	return d.edit(path, func(data []byte) []byte { return change(data, at) })
 }
 
+// endingWith removes the segments after the one with a revision's value.
+func (d directory) endingWith(revision int) directory {
+	last, _ := d.holding(revision)
+	for _, later := range d.segments()[slices.Index(d.segments(), last)+1:] {
+		d.remove(later)
+	}
+	return d
+}
+
 func flip(data []byte, at int) []byte { data[at] ^= 1; return data }
 
 func TestBadInput(t *testing.T) {
@@ -96,17 +105,12 @@ func TestBadInput(t *testing.T) {
 			func(data []byte, at int) []byte { clear(data[at:]); return data },
 			func(data []byte, at int) []byte { return data[:at] },
 		} {
-			_, info := fresh(t).lagging(ours.snapshots[280]).spoil(newest, tear).open("")
+			_, info := fresh(t).lagging(ours.snapshots[280]).endingWith(newest).spoil(newest, tear).open("")
 			sound(t, info, newest-1)
 		}
 	})
 	t.Run("a log that was copied before the database", func(t *testing.T) {
-		d := fresh(t)
-		last, _ := d.holding(280)
-		for _, later := range d.segments()[slices.Index(d.segments(), last)+1:] {
-			d.remove(later)
-		}
-		store, info := d.spoil(280, func(data []byte, at int) []byte { return data[:at] }).open(base)
+		store, info := fresh(t).endingWith(280).spoil(280, func(data []byte, at int) []byte { return data[:at] }).open(base)
 		sound(t, info, newest)
 		says(t, info.Caveats, "ends before the database")
 		if got := len(historyOf(t, store, source.Query{})); got != newest-1 {

@@ -73,7 +73,7 @@ func (r *reader) readSegment(ctx context.Context, s segment, last bool) error {
 		}
 		at = next
 	}
-	if last && int64(written) > etcdwal.SegmentSizeBytes {
+	if last && int64(written+wordSize) > etcdwal.SegmentSizeBytes {
 		r.damage("the write-ahead log lacks a segment: %s is full, and there is none after it", s.name)
 	}
 	return nil
