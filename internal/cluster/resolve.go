@@ -60,7 +60,13 @@ func (c *Cluster) ResolveEver(ctx context.Context, name string) (*Resource, erro
 	if err := c.History(ctx, source.Query{}, func(Entry) error { return nil }); err != nil {
 		return nil, err
 	}
-	return c.Resolve(ctx, name)
+	r, err := c.Resolve(ctx, name)
+	if errors.Is(err, errNoResource) {
+		if info, unknown := c.View.Info(ctx); unknown == nil && info.Reach() != "" {
+			err = fault.WithHint(err, fault.Hint(err)+"; "+info.Reach())
+		}
+	}
+	return r, err
 }
 
 // ResolveAll resolves each name, and returns the resources by name, each once.
