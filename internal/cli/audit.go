@@ -107,7 +107,7 @@ func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) e
 		return err
 	}
 	result := audit.Gate(reviewed.Page.Audit, report.Severity(o.failOn))
-	if diff := reviewed.Page.Diff; diff != nil && diff.Before.Damaged() {
+	if diff := reviewed.Page.Diff; diff != nil && (diff.Before.Damaged() || o.failOn != "" && diff.Before.Salvaged) {
 		result = result.And(report.Unknown)
 	}
 	return verdict(result)

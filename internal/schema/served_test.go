@@ -33,8 +33,8 @@ func TestLostOnWriteAgreesWithUpstream(t *testing.T) {
 	var skipped, lost int
 	for seed := range 1500 {
 		g := newGenerator(seed)
-		schemas := []object{g.root(), nil}
-		schemas[1] = fromJSON(t, toJSON(t, schemas[0]))
+		whole := g.root()
+		schemas := []object{fromJSON(t, toJSON(t, whole)), fromJSON(t, toJSON(t, whole))}
 		g.dropOne(schemas[seed%2]["properties"].(object))
 		crd := mustParse(t, widgets(schemas...))
 		v1, v2 := crd.Version("v1"), crd.Version("v2")
@@ -43,7 +43,7 @@ func TestLostOnWriteAgreesWithUpstream(t *testing.T) {
 		}
 		skipped += 1 - len(v1.narrower())
 		for range 8 {
-			body := toJSON(t, g.stored("v1", schemas[0]))
+			body := toJSON(t, g.stored("v1", whole))
 			paths, err := v1.lostByConverting(body, v2)
 			if err != nil {
 				continue

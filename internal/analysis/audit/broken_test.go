@@ -12,10 +12,14 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"sigs.k8s.io/yaml"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
 type store = map[string]string
@@ -54,6 +58,12 @@ func withWebhook(crd, caBundle string) string {
 		"clientConfig":{"service":{"namespace":"a","name":"hook"},"caBundle":"`+caBundle+`"}}},`, 1)
 }
 
+func asYAML(t *testing.T, document string) string {
+	converted, err := yaml.JSONToYAML([]byte(strings.ReplaceAll(document, "\t", "")))
+	testkit.Check(t, err)
+	return string(converted)
+}
+
 func terminating(since, conditionType string) store {
 	return store{"/registry/namespaces/b": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"b","deletionTimestamp":"2026-01-01T` + since + `Z"},
 		"status":{"phase":"Terminating","conditions":[{"type":"NamespaceDeletionContentFailure","status":"False","message":"all is well"},
@@ -76,7 +86,7 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 	}{
 		"a served version lacks a field": {values: store{jarsCRD: bothServed, jars + "j": sized}, want: []string{"lost-on-write jars 1"}, says: ".size in any write through v1beta1"},
 		"it lacks none that is stored":   {values: store{jarsCRD: bothServed, jars + "j": plainJar}},
-		"the version that lacks is shut": {values: store{jarsCRD: crd(false, `"v1"`, size), jars + "j": sized}},
+		"that version is not served":     {values: store{jarsCRD: crd(false, `"v1"`, size), jars + "j": sized}},
 		"a sound webhook":                {values: endpoints(`{"addresses":[{"ip":"192.0.2.1"}]}`)},
 		"a webhook with no ready Pod":    {values: endpoints(`{"notReadyAddresses":[{"ip":"192.0.2.1"}]}`), want: []string{"broken-webhook jars 1"}, says: "no ready Pod"},
 		"a webhook with no Service":      {values: store{jarsCRD: valid, jars + "j": sized}, want: []string{"broken-webhook jars 1"}, says: "a/hook is gone"},
@@ -95,6 +105,8 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 			values: terminating("11:59:50", "NamespaceDeletionDiscoveryFailure"), namespace: "b",
 			want: []string{"stuck-namespace namespaces 1"}, says: "b is stuck in Terminating (jars are left)",
 		},
+		"one whose deletions fail":      {values: terminating("11:59:50", "NamespaceDeletionContentFailure"), want: []string{"stuck-namespace namespaces 1"}},
+		"a CRD in YAML":                 {values: store{jarsCRD: asYAML(t, bothServed), jars + "j": sized}, want: []string{"lost-on-write jars 1"}},
 		"a namespace that has waited":   {values: terminating("11:30:00", "NamespaceFinalizersRemaining"), want: []string{"stuck-namespace namespaces 1"}},
 		"a namespace that just began":   {values: terminating("11:59:50", "NamespaceFinalizersRemaining"), want: []string{"terminating-namespace namespaces 1"}},
 		"another namespace":             {values: terminating("11:30:00", "NamespaceFinalizersRemaining"), namespace: "a"},
@@ -126,6 +138,23 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 				t.Errorf("want %q in %s", c.says, said)
 			}
 		})
+	}
+}
+
+func TestANoSpaceAlarmIsAnError(t *testing.T) {
+	server := etcdtest.Start(t)
+	target := clustertest.Live(t, server, store{"/registry/namespaces/a": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"a"}}`})
+	_, err := server.Etcd.Server.Alarm(t.Context(), &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: pb.AlarmType_NOSPACE})
+	testkit.Check(t, err)
+	if result := run(t, target, audit.Options{}); audit.Gate(result.Report(), report.Error) != report.Fail || result.Findings[0].Rule != "no-space" {
+		t.Errorf("%+v", result.Findings)
+	}
+}
+
+func TestAnUnreadableReleasePassesNoGate(t *testing.T) {
+	result := run(t, pantry(t, withRevisions(t, [2]string{"deployed", "just text"})), audit.Options{})
+	if warning, severe := audit.Gate(result.Report(), report.Warning), audit.Gate(result.Report(), report.Error); warning != report.Fail || severe != report.Unknown {
+		t.Errorf("on a warning: %s; on an error: %s", warning, severe)
 	}
 }
 

@@ -23,6 +23,8 @@ func Gate(doc report.Audit, failOn report.Severity) report.Result {
 	for _, finding := range doc.Findings {
 		if finding.Severity.Rank() >= failOn.Rank() {
 			result = result.And(cmp.Or(RuleNamed(finding.Rule).Gates.Audit, report.Fail))
+		} else if RuleNamed(finding.Rule).Section == report.CannotTell {
+			result = result.And(report.Unknown)
 		}
 	}
 	if slices.ContainsFunc(doc.Resources, func(r report.Resource) bool { return r.Unknown > 0 || r.CRDError != "" || r.Elsewhere }) {
@@ -44,11 +46,12 @@ func (r *Result) foretellVerify() {
 			}
 		}
 	}
+	unsure := r.Source.Distrust() != "" || len(r.Migrations.Unread) > 0 || r.options.SkipReferences
 	for _, c := range r.Resources {
 		if c.Type != report.Custom {
 			continue
 		}
-		if c.Verify = report.Pass; c.Migration == report.MigrationUnknown || len(r.Migrations.Unread) > 0 || r.options.SkipReferences || r.Source.Salvaged {
+		if c.Verify = report.Pass; unsure || c.Migration == report.MigrationUnknown {
 			c.Verify = report.Unknown
 		}
 		if c.CRD != nil && !c.trimmed() {

@@ -27,7 +27,7 @@ const namespacePatience = 10 * time.Minute
 
 var namespaceRules = []Rule{{
 	ID: "stuck-namespace", Severity: report.Error, Section: report.BrokenNow,
-	Raised:  "A namespace that is Terminating, and whose conditions name a failed API, or another cause for over 10 minutes.",
+	Raised:  "A namespace that is Terminating, and whose conditions name a failed request, or another cause for over 10 minutes.",
 	object:  func(s subject, p *Profile) bool { return s.audit.namespaceStuck(p) },
 	cause:   terminationCause,
 	explain: explainTermination("is stuck in Terminating"),
@@ -68,9 +68,17 @@ func readTermination(value *decode.Value, name []byte) Termination {
 	for _, condition := range namespace.Status.Conditions {
 		if condition.Status == corev1.ConditionTrue {
 			causes = append(causes, cmp.Or(condition.Message, condition.Reason, string(condition.Type)))
-			t.Blocked = t.Blocked || condition.Type == corev1.NamespaceDeletionDiscoveryFailure || condition.Type == corev1.NamespaceDeletionGVParsingFailure
+			t.Blocked = t.Blocked || blocks(condition)
 		}
 	}
 	t.Cause = strings.Join(causes, "; ")
 	return t
+}
+
+func blocks(condition corev1.NamespaceCondition) bool {
+	if condition.Type == corev1.NamespaceDeletionContentFailure {
+		// The controller also reports this while Pods are still shutting down.
+		return !strings.Contains(condition.Message, "unexpected items still remain")
+	}
+	return condition.Type == corev1.NamespaceDeletionDiscoveryFailure || condition.Type == corev1.NamespaceDeletionGVParsingFailure
 }
