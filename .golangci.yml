@@ -24,9 +24,9 @@ linters:
             - {pkg: go.etcd.io/etcd/server, desc: the etcd server is for tests only}
             - {pkg: k8s.io/apiserver/pkg/server, desc: its encryption loader dials KMS plugins}
         http:
-          files: ["!$test", "!**/internal/schema/webhook/transport.go", "!**/internal/serve/*.go", "!**/internal/testkit/**", "!**/e2e/**"]
+          files: ["!$test", "!**/internal/schema/webhook/*.go", "!**/internal/serve/*.go", "!**/internal/testkit/**", "!**/e2e/**"]
           deny:
-            - {pkg: net/http$, desc: only the webhook's transport may call out over HTTP and only serve may listen}
+            - {pkg: net/http$, desc: only a webhook rehearsal may call out over HTTP and only serve may listen}
         kms-client:
           files: ["!$test", "!**/internal/decode/crypt/kms/**", "!**/internal/testkit/**"]
           deny:
@@ -136,6 +136,9 @@ linters:
             - {pkg: github.com/etcdscope/etcdscope/internal/remedy/command, desc: only remedy builds a command from words}
   exclusions:
     presets: [comments, std-error-handling]
+    rules:
+      # KMS v1 is deprecated, and stores still hold its values.
+      - {linters: [staticcheck], text: "SA1019: .*k8s.io/kms/apis/v1beta1"}
 formatters:
   enable: [gofmt, goimports]
 issues:

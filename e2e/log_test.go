@@ -26,7 +26,7 @@ func TestLogOfEtcd34(t *testing.T) {
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 	churn := sourcetest.NewChurn(t, client, 34)
 	churn.Run(300)
-	stream, err := client.Snapshot(t.Context()) //nolint:staticcheck // 3.4 tells no version.
+	stream, err := client.Snapshot(t.Context())
 	testkit.Check(t, err)
 	snapshot, err := io.ReadAll(stream)
 	testkit.Check(t, err)

@@ -94,7 +94,7 @@ func TestStorageVersionOverARange(t *testing.T) {
 func TestParseRelease(t *testing.T) {
 	for text, want := range map[string]Release{
 		"1.34": 34, "v1.34": 34, "1.34.2": 34, "v1.30.3+k3s1": 30, "v1.29.4-eks-1": 29, "v1.30.3_vmware.1": 30, "1.99": 99,
-		"": 0, "34": 0, "2.1": 0, "1.3x": 0, "1.034": 0, "1.0": 0, "latest": 0, "1.34 ": 0, "1.99999999999999999999": 0,
+		"": 0, "34": 0, "2.1": 0, "1.3x": 0, "1.034": 0, "1.0": 0, "latest": 0, "1. 34": 0, "1.99999999999999999999": 0,
 	} {
 		if got, ok := ParseRelease(text); got != want || ok != (want != 0) {
 			t.Errorf("%q: got %v, %v", text, got, ok)

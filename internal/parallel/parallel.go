@@ -95,11 +95,13 @@ func Batches[T any](items iter.Seq[T], size int) Producer[[]T] {
 
 // Each calls work for every item, on every core and in no order.
 func Each[T any](ctx context.Context, items iter.Seq[T], work func(T)) error {
-	worker := func(batch []T) (none struct{}, _ error) {
-		for _, item := range batch {
-			work(item)
+	newWorker := func() func([]T) ([]T, error) {
+		return func(batch []T) ([]T, error) {
+			for _, item := range batch {
+				work(item)
+			}
+			return batch, nil
 		}
-		return none, nil
 	}
-	return Ordered(ctx, Batches(items, 1), func() func([]T) (struct{}, error) { return worker }, func(struct{}) error { return nil })
+	return Ordered(ctx, Batches(items, 1), newWorker, func([]T) error { return nil })
 }

@@ -32,7 +32,7 @@ func rehearse(ctx context.Context, c *cluster.Cluster, resource *cluster.Resourc
 		func(o storedObject) error {
 			if r.objects++; unusable != nil {
 				r.unknown.add(string(o.Key), unusable.Error())
-				return nil
+				return nil //nolint:nilerr // it is reported for each object, as unknown
 			}
 			return trips.Add(ctx, webhook.Object{
 				Key: string(o.Key), ModRevision: o.ModRevision, Size: len(o.Value), Version: crd.Version(o.version), Stored: o.content,

@@ -70,10 +70,11 @@ func (r *Rehearsal) review(ctx context.Context, objects []map[string]any, apiVer
 		return nil, "", err
 	}
 	var answer apiextensionsv1.ConversionReview
+	decodes := utiljson.Unmarshal(body, &answer) == nil
 	switch {
 	case status < http.StatusOK || status > http.StatusPartialContent:
 		return nil, fmt.Sprintf("it answers HTTP %d%s", status, r.quote(string(body))), nil
-	case utiljson.Unmarshal(body, &answer) != nil || answer.Response == nil:
+	case !decodes || answer.Response == nil:
 		return nil, "its answer is no ConversionReview", nil
 	case r.reviewVersion == "v1" && (answer.TypeMeta != request.TypeMeta || answer.Response.UID != request.Request.UID):
 		return nil, "its answer lacks the request's apiVersion, kind or uid", nil

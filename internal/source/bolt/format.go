@@ -34,7 +34,7 @@ type pageHeader struct {
 
 // branchElement is a row in the table of a branch.
 type branchElement struct {
-	keyAt, keySize uint32
+	keyAt, keySize uint32 //nolint:unused // the format has it
 	child          pageID
 }
 
@@ -51,13 +51,13 @@ const bucketFlag = 0x01
 // bucketHeader starts a bucket's value. A small bucket has root 0, and its one leaf follows.
 type bucketHeader struct {
 	root     pageID
-	sequence uint64
+	sequence uint64 //nolint:unused // the format has it
 }
 
 // meta follows the header of pages 0 and 1. Each commit rewrites the older of the two.
 type meta struct {
-	magic, version  uint32
-	pageSize, flags uint32
+	magic, version  uint32 //nolint:unused // bbolt checks the version
+	pageSize, flags uint32 //nolint:unused // the format has flags
 	buckets         bucketHeader
 	freeList        pageID
 	end             pageID // the first page that has never been used

@@ -90,38 +90,7 @@ func TestSalvageAgainstEtcd(t *testing.T) {
 	l := live(t, 1)
 	whole, _ := read(t, testkit.Write(t, "db", l.data))
 
-	t.Run("a compacted file gives back deleted values", func(t *testing.T) {
-		store, err := openSalvage(t, l.data)
-		testkit.Check(t, err)
-		records, info := sourcetest.ReadAll(t, store)
-		if len(records) != len(whole) || !info.Salvaged || info.Integrity == source.Damaged {
-			t.Errorf("%d of %d keys, %+v", len(records), len(whole), info)
-		}
-		view, err := store.At(t.Context(), 0)
-		testkit.Check(t, err)
-		last, found := map[string]source.Record{}, 0
-		testkit.Check(t, view.History(t.Context(), source.Query{}, source.Each(func(r source.Record) error {
-			if r.Origin.Place == source.UnlinkedPage {
-				found++
-			}
-			if r.Origin.Place != source.Inferred {
-				l.check(t, r, 0)
-			}
-			if r.ModRevision <= last[string(r.Key)].ModRevision {
-				t.Errorf("%s: revision %d comes after %d", r.Key, r.ModRevision, last[string(r.Key)].ModRevision)
-			}
-			last[string(r.Key)] = r
-			return nil
-		})))
-		for key, r := range last {
-			if _, isLive := whole[key]; isLive == r.Deleted {
-				t.Errorf("the history of %s ends with %+v", key, r)
-			}
-		}
-		if found < 50 {
-			t.Errorf("only %d records came from unlinked pages", found)
-		}
-	})
+	t.Run("a compacted file gives back deleted values", func(t *testing.T) { checkCompacted(t, l, whole) })
 
 	for name, c := range map[string]struct {
 		edit           func(data []byte) []byte
@@ -159,28 +128,7 @@ func TestSalvageAgainstEtcd(t *testing.T) {
 		})
 	}
 
-	t.Run("random pages lost", func(t *testing.T) {
-		for seed := range uint64(40) {
-			data, dice := slices.Clone(l.data), rand.New(rand.NewPCG(seed, 1))
-			pages := newPages(data, testPageSize)
-			for range 1 + dice.IntN(30) {
-				// Nothing can show that the overflow of a value was zeroed.
-				id := pageID(dice.IntN(len(pages.uses)))
-				if _, ok := pages.headerOf(id); ok || seed%2 == 0 {
-					if !ok {
-						id = rootOf(l.data)
-					}
-					clear(at(data, id))
-				}
-			}
-			store, err := openSalvage(t, data)
-			testkit.Check(t, err)
-			records, info := sourcetest.ReadAll(t, store)
-			for r := range maps.Values(records) {
-				l.check(t, r, info.Revision)
-			}
-		}
-	})
+	t.Run("random pages lost", func(t *testing.T) { checkLostPages(t, l) })
 }
 
 func TestRefusalsNameSalvage(t *testing.T) {
@@ -250,6 +198,62 @@ func TestFreeList(t *testing.T) {
 		testkit.Check(t, db.Close())
 		if (faults > 0) != (words != "") {
 			t.Errorf("%q: bbolt finds %d faults", words, faults)
+		}
+	}
+}
+
+func checkCompacted(t *testing.T, l lived, whole map[string]source.Record) {
+	store, err := openSalvage(t, l.data)
+	testkit.Check(t, err)
+	records, info := sourcetest.ReadAll(t, store)
+	if len(records) != len(whole) || !info.Salvaged || info.Integrity == source.Damaged {
+		t.Errorf("%d of %d keys, %+v", len(records), len(whole), info)
+	}
+	view, err := store.At(t.Context(), 0)
+	testkit.Check(t, err)
+	last, found := map[string]source.Record{}, 0
+	testkit.Check(t, view.History(t.Context(), source.Query{}, source.Each(func(r source.Record) error {
+		if r.Origin.Place == source.UnlinkedPage {
+			found++
+		}
+		if r.Origin.Place != source.Inferred {
+			l.check(t, r, 0)
+		}
+		if r.ModRevision <= last[string(r.Key)].ModRevision {
+			t.Errorf("%s: revision %d comes after %d", r.Key, r.ModRevision, last[string(r.Key)].ModRevision)
+		}
+		last[string(r.Key)] = r
+		return nil
+	})))
+	for key, r := range last {
+		if _, isLive := whole[key]; isLive == r.Deleted {
+			t.Errorf("the history of %s ends with %+v", key, r)
+		}
+	}
+	if found < 50 {
+		t.Errorf("only %d records came from unlinked pages", found)
+	}
+}
+
+func checkLostPages(t *testing.T, l lived) {
+	for seed := range uint64(40) {
+		data, dice := slices.Clone(l.data), rand.New(rand.NewPCG(seed, 1))
+		pages := newPages(data, testPageSize)
+		for range 1 + dice.IntN(30) {
+			// Nothing can show that the overflow of a value was zeroed.
+			id := pageID(dice.IntN(len(pages.uses)))
+			if _, ok := pages.headerOf(id); ok || seed%2 == 0 {
+				if !ok {
+					id = rootOf(l.data)
+				}
+				clear(at(data, id))
+			}
+		}
+		store, err := openSalvage(t, data)
+		testkit.Check(t, err)
+		records, info := sourcetest.ReadAll(t, store)
+		for r := range maps.Values(records) {
+			l.check(t, r, info.Revision)
 		}
 	}
 }

@@ -39,8 +39,8 @@ func checkSalvaged(t *testing.T, got, truth []source.Record) (sure int) {
 			continue
 		}
 		exact := r.Origin.Doubts&source.RevisionGuessed == 0
-		if !slices.ContainsFunc(truth, func(real source.Record) bool {
-			return bytes.Equal(real.Key, r.Key) && bytes.Equal(real.Value, r.Value) && real.Deleted == r.Deleted && (!exact || real.ModRevision == r.ModRevision)
+		if !slices.ContainsFunc(truth, func(written source.Record) bool {
+			return bytes.Equal(written.Key, r.Key) && bytes.Equal(written.Value, r.Value) && written.Deleted == r.Deleted && (!exact || written.ModRevision == r.ModRevision)
 		}) {
 			t.Errorf("etcd has no such record: %s at %d, deleted %v, %+v", r.Key, r.ModRevision, r.Deleted, r.Origin)
 		}

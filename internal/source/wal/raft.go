@@ -118,10 +118,10 @@ func (r *raft) endRun(cause *Break) {
 	runs := r.log.Runs
 	switch {
 	case len(r.entries) > 0:
-		r.log.Runs = append(runs, Run{First: r.first, Entries: r.entries[:r.committed], Pending: r.entries[r.committed:], Break: cause})
+		r.log.Runs = append(r.log.Runs, Run{First: r.first, Entries: r.entries[:r.committed], Pending: r.entries[r.committed:], Break: cause})
 	case cause != nil && (len(runs) == 0 || !runs[len(runs)-1].Break.Damaged):
 		// A run without entries carries the cause, where there is no other to tell of damage.
-		r.log.Runs = append(runs, Run{Break: cause})
+		r.log.Runs = append(r.log.Runs, Run{Break: cause})
 	}
 	*r = raft{log: r.log}
 }
