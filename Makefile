@@ -9,13 +9,13 @@ KUBERNETES_STAMP := $(foreach package,k8s.io/component-base/version k8s.io/clien
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/etcdscope ./cmd/etcdscope
 
-# Needs only Go.
+# Needs only Go. `make lint` runs vet.
 test:
-	go test ./...
+	go test -vet=off -timeout 30m ./...
 
 # The packages that start goroutines or share state between them. Needs a C compiler.
 race:
-	go test -race -vet=off $(addprefix ./internal/,parallel cluster analysis/audit analysis/compare source/live source/index tui)
+	go test -race -vet=off -timeout 30m $(addprefix ./internal/,parallel cluster analysis/audit analysis/compare source/live source/index serve tui)
 
 lint: $(TOOLS)/golangci-lint
 	go vet -tags e2e ./...
@@ -25,7 +25,7 @@ lint: $(TOOLS)/golangci-lint
 # Scenarios that share a cluster mostly wait for its controllers, so more run at once than there are cores.
 e2e: build $(TOOLS)/kubernetes $(TOOLS)/kubernetes-1.37 $(TOOLS)/etcd-3.4 $(TOOLS)/kine $(TOOLS)/etcdctl $(TOOLS)/etcdutl
 	PATH="$(TOOLS):$(TOOLS)/kubernetes/bin:$(CURDIR)/bin:$$PATH" ETCD_34=$(TOOLS)/etcd-3.4/bin/etcd KINE=$(TOOLS)/kine \
-		go test -tags e2e -count 1 -p 1 -parallel 6 -timeout 30m ./e2e/...
+		go test -vet=off -tags e2e -count 1 -p 1 -parallel 6 -timeout 30m ./e2e/...
 
 # Needs micromamba, and 4 GB in the temporary folder.
 bench: build $(TOOLS)/etcd $(TOOLS)/etcdctl $(TOOLS)/etcd-3.4
@@ -36,10 +36,10 @@ dist: $(TOOLS)/nfpm
 
 # Rewrites golden output, the JSON Schemas, the rule table and the picture. Read the diff.
 golden:
-	UPDATE=1 go test -count 1 ./...
+	UPDATE=1 go test -vet=off -count 1 ./...
 
 picture:
-	UPDATE=1 go test -count 1 ./internal/tui -run TestPicture
+	UPDATE=1 go test -vet=off -count 1 ./internal/tui -run TestPicture
 
 $(TOOLS)/golangci-lint: tools/lint/go.mod
 	go -C $(<D) build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
