@@ -23,7 +23,7 @@ const (
 	// Long enough for another tool's brief lock to pass.
 	lockPatience = 500 * time.Millisecond
 
-	copyAgain  = "copy or download it again, and check that the disk was not full"
+	copyAgain  = "copy or download it again, and check that the disk was not full; or read a member's data directory, with an older snapshot as --base"
 	useAnother = "use another snapshot, or the data directory of another member"
 )
 
