@@ -90,9 +90,9 @@ func (p pair) kubectl(t *testing.T) {
 	})
 	everything := strings.Join(listable, ",")
 	for question, sign := range map[string]string{
-		"get " + everything + " -A -o json --show-managed-fields --chunk-size 40": "aHVudGVyMg==",
-		"get " + everything + " -A -o wide --show-labels":                         "CrashLoopBackOff",
-		"get all -n shop": "lamp.home.example.com/desk",
+		"get " + everything + " -A -o json --show-managed-fields --chunk-size 40":            "aHVudGVyMg==",
+		"get " + everything + " -A -o wide":                                                  "CrashLoopBackOff",
+		"get all -n shop --show-labels":                                                      "lamp.home.example.com/desk",
 		"get lamps.v1beta1.home.example.com,hpa.v1.autoscaling -n shop -o yaml":              "socket: E27",
 		"get lamps.v1beta1.home.example.com,hpa.v1.autoscaling,ev,leases -n shop":            "BackOff",
 		"get events.v1.events.k8s.io -n shop --field-selector regarding.name=cart-1 -o json": "It restarts.",

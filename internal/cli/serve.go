@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/newfile"
+	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/serve"
 )
 
@@ -75,6 +76,9 @@ func runServe(ctx context.Context, a *app, o serveOptions, command []string) err
 		}
 	}()
 	_ = a.conclude(server.Source()) // damage is told, and the exit status is the command's
+	if unserved := server.Unserved(); unserved != nil {
+		a.warn("not served, as neither a CRD nor an object can be read: %s", report.Some(unserved, 5))
+	}
 	if len(command) > 0 {
 		return runClient(ctx, a, server, o.kubeconfig, command)
 	}

@@ -169,9 +169,9 @@ const leftoversAsked = 100
 // leftoverEndpoints serves objects that the API server could not, at the version of the first one: their CRD is gone
 // or damaged, their API is switched off or removed, or they belong to another server.
 func (st *state) leftoverEndpoints(ctx context.Context, resource *cluster.Resource) (endpoints []*endpoint, err error) {
-	decoder := st.cluster.Decoder()
+	decoder, hasObjects := st.cluster.Decoder(), false
 	err = st.cluster.Scan(ctx, source.Query{Prefix: resource.Folder, Limit: leftoversAsked}, func(entry cluster.Entry) error {
-		if endpoints != nil {
+		if hasObjects = true; endpoints != nil {
 			return nil
 		}
 		o := object.Open(decoder, entry, false)
@@ -180,8 +180,13 @@ func (st *state) leftoverEndpoints(ctx context.Context, resource *cluster.Resour
 		}
 		e := newEndpoint(resource, o.APIVersion, cmp.Or(resource.Kind, o.Kind))
 		namespace, _ := resource.Split(entry.Key)
-		e.Namespaced, endpoints = len(namespace) > 0, []*endpoint{e}
+		if e.Namespaced = len(namespace) > 0; e.hasSoundNames() {
+			endpoints = []*endpoint{e}
+		}
 		return nil
 	})
+	if hasObjects && endpoints == nil {
+		st.unserved = append(st.unserved, resource.Name)
+	}
 	return endpoints, err
 }

@@ -208,7 +208,11 @@ func TestWhatTheServerCouldNotServeIsGivenAsStored(t *testing.T) {
 			"spec":{"group":"a.io","scope":"Cluster","names":{"plural":"things","kind":"Thing"},"conversion":{"strategy":"Webhook"},"versions":[` + version("v1", false) + "," + version("v2", true) + `]}}`,
 		"a.io/things/current": thing("a.io", "v2", "current"), "a.io/things/older": thing("a.io", "v1", "older"), "a.io/things/removed": thing("a.io", "v0", "removed"),
 		"gone.io/things/orphan": thing("gone.io", "v1", "orphan"),
+		"sealed.io/things/t":    "k8s:enc:aesgcm:v1:key1:" + strings.Repeat("x", 40),
 	})
+	if got := a.server.Unserved(); !slices.Equal(got, []string{"things.sealed.io"}) {
+		t.Errorf("%q are not served", got)
+	}
 	names, got := a.names("/apis/a.io/v2/things")
 	has(t, names+got.warnings, "current older removed", "older: given at a.io/v1", "by a webhook", "removed: given as stored: it is stored as a.io/v0")
 	if names, got = a.names("/apis/a.io/v2/things?fieldSelector=spec.size%3D1"); names != "current" {

@@ -1,11 +1,13 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"sync"
 
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -95,5 +97,11 @@ func (r *reader) ConvertToTable(_ context.Context, served, options runtime.Objec
 	}
 	list := served.(metav1.ListInterface)
 	table.ResourceVersion, table.Continue = list.GetResourceVersion(), list.GetContinue()
+	// This is the one table that kube-apiserver does not sort by name.
+	if flows, ok := served.(*flowcontrolv1.FlowSchemaList); ok {
+		slices.SortStableFunc(flows.Items, func(a, b flowcontrolv1.FlowSchema) int {
+			return cmp.Compare(a.Spec.MatchingPrecedence, b.Spec.MatchingPrecedence)
+		})
+	}
 	return table, meta.EachListItem(served, add)
 }

@@ -92,6 +92,9 @@ const loopback = "127.0.0.1"
 // Source describes the store as it was at the start.
 func (s *Server) Source() report.Source { return s.first }
 
+// Unserved names the resources that discovery lacks, as neither a CRD nor any of their objects can be read.
+func (s *Server) Unserved() []string { return s.state.Load().unserved }
+
 // Failed tells why the server stopped listening.
 func (s *Server) Failed() <-chan error { return s.failed }
 

@@ -22,7 +22,9 @@ type state struct {
 
 	endpoints map[kubeschema.GroupVersionResource]*endpoint
 	// versions has the endpoints of each group and version, by name.
-	versions  map[kubeschema.GroupVersion][]*endpoint
+	versions map[kubeschema.GroupVersion][]*endpoint
+	// unserved names the resources that have objects, but nothing readable that tells their kind.
+	unserved  []string
 	discovery func() map[string]http.Handler
 	openAPI   *openAPI
 
