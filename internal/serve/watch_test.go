@@ -12,11 +12,12 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+	"github.com/etcdscope/etcdscope/internal/testkit/secrettest"
 )
 
 // watch returns a function that waits for the next event, and gives its type and its name or code.
-func (a api) watch(path string) (next func() string) {
-	response := a.send(http.MethodGet, path, "") //nolint:bodyclose // the test's end closes it
+func (a api) watch(path string, headers ...string) (next func() string) {
+	response := a.send(http.MethodGet, path, "", headers...) //nolint:bodyclose // the test's end closes it
 	a.Cleanup(func() { _ = response.Body.Close() })
 	events := json.NewDecoder(response.Body)
 	return func() string {
@@ -88,4 +89,29 @@ func TestCompactionMovesALiveServerToTheNewestRevision(t *testing.T) {
 	has(t, next(), "ERROR 410")
 	a.do(http.MethodGet, "/api/v1/configmaps?limit=1&continue="+page.Continue, "").refused(t, "an old page", http.StatusGone, "too old")
 	pinned.do(http.MethodGet, "/api/v1/configmaps", "").refused(t, "--revision", http.StatusGone, "etcdscope snapshot")
+}
+
+func TestNoAnswerIsHeldWholeBeyondItsBound(t *testing.T) {
+	t.Parallel()
+	const count = 140
+	values, large := map[string]string{}, &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
+	large.Name, large.Data = "large", map[string]string{"a": strings.Repeat("x", 1<<20)}
+	value := string(secrettest.Encodings(t, large)[0])
+	for i := range count {
+		values[fmt.Sprint("configmaps/n/", i)] = value
+	}
+	a, _ := made(t, values)
+	a.do(http.MethodGet, "/api/v1/configmaps", "").refused(t, "no limit", http.StatusRequestEntityTooLarge, "in pages")
+	var page metav1.PartialObjectMetadataList
+	a.get("/api/v1/configmaps?limit=500", &page, "Accept", "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io")
+	if len(page.Items) == 0 || len(page.Items) > 25 || page.Continue == "" {
+		t.Errorf("a page has %d, and goes on at %q", len(page.Items), page.Continue)
+	}
+	next := a.watch("/api/v1/configmaps?watch=true&allowWatchBookmarks=true", "Accept", "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io")
+	for i := range count {
+		if event := next(); event != "ADDED large" {
+			t.Fatalf("event %d is %s", i, event)
+		}
+	}
+	has(t, next(), "BOOKMARK")
 }
