@@ -101,7 +101,7 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
 	root.PersistentFlags().BoolVar(&a.noColor, "no-color", false, "no colour (also NO_COLOR)")
 	addGroup(root, "See what is stored:", newAuditCommand(a), newFleetCommand(a), newListCommand(a), newGetCommand(a), newServeCommand(a))
 	addGroup(root, "Prove a migration:", newPreflightCommand(a), newSnapshotCommand(a), newVerifyCommand(a), newDiffCommand(a), newEvidenceCommand(a))
-	addGroup(root, "Investigate:", newTimelineCommand(a), newHistoryCommand(a), newWhoCanCommand(a), newUsageCommand(a), newEncryptionCommand(a), newMembersCommand(a), newDecodeCommand(a))
+	addGroup(root, "Investigate:", newTimelineCommand(a), newHistoryCommand(a), newRecoverCommand(a), newWhoCanCommand(a), newUsageCommand(a), newEncryptionCommand(a), newMembersCommand(a), newDecodeCommand(a))
 	addTUI(a, root)
 	addCompletion(a, root)
 	return root

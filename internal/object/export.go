@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -28,15 +30,39 @@ var serverSet = []string{
 	"managedFields", "ownerReferences",
 }
 
+// Recreation is an object taken apart: what a create takes, and what can only be put back after it.
+type Recreation struct {
+	Manifest unstructured.Unstructured
+	// Status is set where a create drops it and no controller of Kubernetes builds it again.
+	Status map[string]any
+	Owners []metav1.OwnerReference
+	// Managers is the managedFields of an object that somebody applies on the server's side. Without
+	// them, that tool's next change conflicts with whoever created the object again.
+	Managers []any
+	// Warnings say how the manifest differs from what was stored.
+	Warnings []string
+
+	source *Object
+}
+
 // Export returns the object as `kubectl create` takes it, with what the user should know.
 func (o *Object) Export() (manifest map[string]any, warnings []string, err error) {
+	r, err := o.Recreate()
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.Manifest.Object, slices.Concat(r.Warnings, r.Hazards(), r.hazardsWithoutPlan()), nil
+}
+
+// Recreate takes the object apart, to be created again.
+func (o *Object) Recreate() (*Recreation, error) {
 	switch {
 	case o.Err != nil:
-		return nil, nil, o.Err
+		return nil, o.Err
 	case o.Hidden():
-		return nil, nil, ErrNeedsReveal
+		return nil, ErrNeedsReveal
 	case o.Resource == nil || o.Resource.Internal:
-		return nil, nil, errors.New("it is no API object")
+		return nil, errors.New("it is no API object")
 	}
 	e := &export{Object: o, manifest: unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.stored)}}
 	switch o.Resource.Type {
@@ -46,22 +72,49 @@ func (o *Object) Export() (manifest map[string]any, warnings []string, err error
 		e.warn("its CRD is gone, and must be created first")
 	default:
 		if err := e.builtin(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	if len(e.manifest.GetOwnerReferences()) > 0 {
-		e.warn("its ownerReferences are left out, or it would be garbage-collected")
-	}
+	r := &Recreation{Status: e.status, Owners: e.manifest.GetOwnerReferences(), Managers: e.appliers(), Warnings: e.warnings, source: o}
 	for _, field := range serverSet {
 		e.remove("metadata", field)
 	}
-	return e.manifest.Object, e.warnings, nil
+	e.removeDeletionFinalizers()
+	r.Manifest = e.manifest
+	return r, nil
 }
 
 type export struct {
 	*Object
 	manifest unstructured.Unstructured
+	status   map[string]any
 	warnings []string
+}
+
+// appliers leaves out the entries at another version, since one that is gone makes every apply fail.
+func (e *export) appliers() []any {
+	entries, _, _ := unstructured.NestedSlice(e.stored, "metadata", "managedFields")
+	applied := false
+	entries = slices.DeleteFunc(entries, func(item any) bool {
+		entry, _ := item.(map[string]any)
+		drop := entry["apiVersion"] != e.manifest.GetAPIVersion() || entry["subresource"] == "status"
+		applied = applied || !drop && entry["operation"] == string(metav1.ManagedFieldsOperationApply)
+		return drop
+	})
+	if !applied {
+		return nil
+	}
+	return entries
+}
+
+// removeDeletionFinalizers drops the finalizers that only record how the old object was deleted.
+func (e *export) removeDeletionFinalizers() {
+	kept := slices.DeleteFunc(e.manifest.GetFinalizers(), func(name string) bool {
+		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents || name == apiextensionsv1.CustomResourceCleanupFinalizer
+	})
+	if e.remove("metadata", "finalizers"); len(kept) > 0 {
+		e.manifest.SetFinalizers(kept)
+	}
 }
 
 func (e *export) warn(format string, args ...any) {
@@ -98,6 +151,7 @@ func (e *export) custom() {
 	if definition, err := crd.Brief(); err == nil && slices.ContainsFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Name == to.Name && v.Subresources != nil && v.Subresources.Status != nil
 	}) {
+		e.status, _ = e.manifest.Object["status"].(map[string]any)
 		e.remove("status")
 	}
 }
@@ -145,7 +199,7 @@ func (e *export) toServedVersion() error {
 func (e *export) removeAssigned() {
 	switch e.Resource.Name {
 	case "services":
-		if ip, _, _ := unstructured.NestedString(e.manifest.Object, "spec", "clusterIP"); ip != "None" {
+		if ip, _, _ := unstructured.NestedString(e.manifest.Object, "spec", "clusterIP"); ip != corev1.ClusterIPNone && !e.userSet("spec", "clusterIP") {
 			e.remove("spec", "clusterIP")
 			e.remove("spec", "clusterIPs")
 		}
@@ -159,6 +213,9 @@ func (e *export) removeAssigned() {
 		}
 	case "pods":
 		e.remove("spec", "ephemeralContainers")
+		if !e.userSet("spec", "nodeName") {
+			e.remove("spec", "nodeName") // or it waits for a node that may be gone
+		}
 	case "persistentvolumes":
 		e.remove("spec", "claimRef", "uid")
 		e.remove("spec", "claimRef", "resourceVersion")
@@ -167,5 +224,19 @@ func (e *export) removeAssigned() {
 		e.remove("metadata", "annotations", "pv.kubernetes.io/bound-by-controller")
 	case "secrets":
 		e.remove("metadata", "annotations", "kubernetes.io/service-account.uid")
+		// The token names the old ServiceAccount's UID, and the controller fills in only what is absent.
+		if e.manifest.Object["type"] == string(corev1.SecretTypeServiceAccountToken) {
+			e.remove("data", corev1.ServiceAccountTokenKey)
+		}
 	}
+}
+
+// userSet tells a field that a client chose from one that the cluster assigned, which has no manager.
+func (o *Object) userSet(parent, field string) bool {
+	entries, _, _ := unstructured.NestedSlice(o.stored, "metadata", "managedFields")
+	return slices.ContainsFunc(entries, func(item any) bool {
+		entry, _ := item.(map[string]any)
+		_, found, _ := unstructured.NestedFieldNoCopy(entry, "fieldsV1", "f:"+parent, "f:"+field)
+		return found
+	})
 }

@@ -1,0 +1,258 @@
+package recovery
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// choose gathers what was asked for, and then what that owns and needs.
+func (p *planner) choose(ctx context.Context) error {
+	whole := p.WithNamespaces
+	if p.wholeNamespace() {
+		whole = append([]string{p.Namespace}, whole...)
+	}
+	for _, namespace := range whole {
+		if err := p.chooseNamespace(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	p.chooseClusterWide()
+	if err := p.chooseGroup(ctx); err != nil {
+		return err
+	}
+	for _, name := range p.Objects {
+		it := p.past.at(name.Key)
+		if it == nil {
+			return p.notFound(ctx, name.Key, "recover it alone, or choose a revision at which all of them exist")
+		}
+		it.named = true
+		p.add(it)
+	}
+	for i := 0; i < len(p.chosen); i++ { // it grows
+		it := p.chosen[i]
+		p.add(p.past.dependents(it)...)
+		p.chooseNeeded(it)
+	}
+	p.chooseUnknown(whole)
+	slices.SortFunc(p.chosen, func(a, b *item) int { return bytes.Compare(a.entry.Key, b.entry.Key) })
+	return nil
+}
+
+func (p *planner) add(items ...*item) {
+	for _, it := range items {
+		if it != nil && p.byKey[it.object.Key] == nil {
+			p.byKey[it.object.Key], p.chosen = it, append(p.chosen, it)
+			if uid := it.stored.GetUID(); uid != "" {
+				p.byUID[uid] = it
+			}
+		}
+	}
+}
+
+func (p *planner) notFound(ctx context.Context, what, hint string) error {
+	described, err := p.past.Source(ctx)
+	if err != nil {
+		return err
+	}
+	further := described.Reach
+	if further == "" {
+		further = "to look further back, read an older snapshot"
+	}
+	return fault.Errorf(hint+"; "+further, "%s is not in this source at revision %d", what, described.Revision)
+}
+
+func itHas(names sets.Set[string]) string {
+	const most = 30
+	if names.Len() == 0 {
+		return "it has none"
+	}
+	return "it has " + report.Some(sets.List(names), most)
+}
+
+func (p *planner) chooseNamespace(ctx context.Context, namespace string) error {
+	own := p.past.find(namespaces, "", namespace)
+	found := own != nil
+	p.add(own)
+	for _, entry := range p.past.entries {
+		if nameOf(entry).Namespace == namespace {
+			found = true
+			p.add(p.past.open(entry))
+		}
+	}
+	if own == nil && found {
+		p.note("the source lacks the Namespace %s itself: create it before apply.sh runs", namespace)
+	}
+	if found {
+		return nil
+	}
+	names, err := p.past.Namespaces(ctx)
+	if err != nil {
+		return err
+	}
+	return p.notFound(ctx, "namespace "+namespace, itHas(names))
+}
+
+func (p *planner) chooseGroup(ctx context.Context) error {
+	if p.Group == "" {
+		return nil
+	}
+	groups, found := sets.New[string](), false
+	for _, entry := range p.past.under(p.past.Named(cluster.CRDResource).Folder) {
+		name := nameOf(entry).Name
+		_, group, _ := strings.Cut(name, ".")
+		groups.Insert(group)
+		if p.inGroup(name) {
+			found = true
+			p.add(p.past.open(entry))
+		}
+	}
+	for _, entry := range p.past.entries {
+		if r := entry.Resource; (r.Type == report.Custom || r.Type == report.Orphaned) && p.inGroup(r.Name) && (p.Namespace == "" || nameOf(entry).Namespace == p.Namespace) {
+			found = true
+			p.add(p.past.open(entry))
+		}
+	}
+	if !found {
+		return p.notFound(ctx, "group "+p.Group, itHas(groups))
+	}
+	return nil
+}
+
+// chooseClusterWide takes the bindings, roles, webhooks and APIServices that an operator's namespace works through.
+func (p *planner) chooseClusterWide() {
+	if len(p.WithNamespaces) == 0 {
+		return
+	}
+	for _, resource := range []string{clusterRoleBindings, validatingWebhooks, mutatingWebhooks, apiServices} {
+		for _, entry := range p.past.under(p.past.Named(resource).Folder) {
+			it := p.past.open(entry)
+			pointed := []string{it.text("spec", "service", "namespace")}
+			for _, subject := range objectsAt(it.stored.Object, "subjects") {
+				pointed = append(pointed, textAt(subject, "namespace"))
+			}
+			for _, webhook := range objectsAt(it.stored.Object, "webhooks") {
+				pointed = append(pointed, textAt(webhook, "clientConfig", "service", "namespace"))
+			}
+			if it.object.Err != nil || sets.New(pointed...).HasAny(p.WithNamespaces...) {
+				p.add(it)
+			}
+		}
+	}
+}
+
+// chooseNeeded takes what an object cannot work without, and does not own.
+func (p *planner) chooseNeeded(it *item) {
+	need := func(resource string) func(string) bool {
+		return func(name string) bool {
+			p.add(p.past.find(resource, it.Namespace, name))
+			return true
+		}
+	}
+	if it.Namespace != "" {
+		p.add(p.past.find(namespaces, "", it.Namespace))
+	}
+	switch it.Resource {
+	case clusterRoleBindings, roleBindings:
+		role := p.past.find(clusterRoles, "", it.text("roleRef", "name"))
+		if len(p.WithNamespaces) > 0 && it.text("roleRef", "kind") == "ClusterRole" && role != nil && role.stored.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "" {
+			p.add(role)
+		}
+	case secrets:
+		need(accounts)(it.stored.GetAnnotations()[corev1.ServiceAccountNameKey])
+	case statefulSets:
+		// Without its claims, a StatefulSet makes empty ones under their names.
+		for _, template := range objectsAt(it.stored.Object, "spec", "volumeClaimTemplates") {
+			prefix := p.past.Named(claims).Key(it.Namespace, textAt(template, "metadata", "name")+"-"+it.Name+"-")
+			for _, entry := range p.past.under(prefix) {
+				if ordinal.Match(entry.Key[len(prefix):]) {
+					p.add(p.past.open(entry))
+				}
+			}
+		}
+	}
+	if pod := podOf(it); pod != nil && !p.wholeNamespace() {
+		need(accounts)(pod.Spec.ServiceAccountName)
+		podutil.VisitPodSecretNames(pod, need(secrets))
+		podutil.VisitPodConfigmapNames(pod, need(configMaps))
+		for _, volume := range pod.Spec.Volumes {
+			if volume.PersistentVolumeClaim != nil {
+				need(claims)(volume.PersistentVolumeClaim.ClaimName)
+			}
+		}
+	}
+}
+
+var ordinal = regexp.MustCompile(`^\d+$`)
+
+// podOf returns the Pod that a workload runs, or nil.
+func podOf(it *item) *corev1.Pod {
+	path := []string{"spec", "template", "spec"}
+	switch it.Resource {
+	case pods:
+		path = []string{"spec"}
+	case cronJobs:
+		path = []string{"spec", "jobTemplate", "spec", "template", "spec"}
+	case deployments, statefulSets, daemonSets, replicaSets, jobs:
+	default:
+		return nil
+	}
+	var pod corev1.Pod
+	spec, _, _ := unstructured.NestedMap(it.stored.Object, path...)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &pod.Spec) != nil {
+		return nil
+	}
+	return &pod
+}
+
+// chooseUnknown lists the values that may belong to the plan, and cannot say so.
+func (p *planner) chooseUnknown(whole []string) {
+	touched := sets.New(whole...)
+	for _, it := range p.chosen {
+		touched.Insert(it.Namespace)
+	}
+	for _, entry := range p.past.unreadable {
+		if it := p.past.open(entry); it.Namespace != "" && touched.Has(it.Namespace) && p.byKey[it.object.Key] == nil {
+			p.add(it)
+			it.omit(report.OmittedUnreadable, fmt.Sprintf("it may belong to what was asked for, and %v", it.object.Err))
+		}
+	}
+	for _, entry := range p.past.lost {
+		if name := nameOf(entry); name.Namespace != "" && touched.Has(name.Namespace) || p.Group != "" && p.inGroup(name.Resource) {
+			it := p.past.open(entry)
+			p.add(it)
+			it.omit(report.OmittedUnreadable, "compaction has taken its last value")
+		}
+	}
+}
+
+func textAt(object map[string]any, path ...string) string {
+	text, _, _ := unstructured.NestedString(object, path...)
+	return text
+}
+
+// objectsAt returns the objects in a list, which stay a part of the parent.
+func objectsAt(parent map[string]any, path ...string) (objects []map[string]any) {
+	value, _, _ := unstructured.NestedFieldNoCopy(parent, path...)
+	list, _ := value.([]any)
+	for _, item := range list {
+		if object, ok := item.(map[string]any); ok {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}

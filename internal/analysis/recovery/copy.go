@@ -1,0 +1,124 @@
+package recovery
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/etcdscope/etcdscope/internal/report"
+)
+
+// originalsOnly are the annotations through which a tool would take a copy for the original.
+var originalsOnly = []string{
+	corev1.LastAppliedConfigAnnotation, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace", "argocd.argoproj.io/tracking-id",
+	"external-dns.alpha.kubernetes.io/hostname", "external-dns.alpha.kubernetes.io/internal-hostname",
+}
+
+// copy moves a manifest to another namespace, so that it takes nothing from the original.
+func (p *planner) copy(it *item) {
+	if why := notCopied(it); why != "" {
+		it.omit(report.OmittedUnsafe, why)
+		return
+	}
+	r := it.recreation
+	namespace, name := p.target(it)
+	r.Manifest.SetNamespace(namespace)
+	r.Manifest.SetName(name)
+	// A finalizer, or an ID in the status, could make the copy's deletion clean up what the original uses.
+	r.Manifest.SetFinalizers(nil)
+	r.Status, r.Managers = nil, nil
+	for _, annotation := range originalsOnly {
+		unstructured.RemoveNestedField(r.Manifest.Object, "metadata", "annotations", annotation)
+	}
+	switch it.Resource {
+	case namespaces:
+		unstructured.RemoveNestedField(r.Manifest.Object, "metadata", "labels", corev1.LabelMetadataName)
+	case claims:
+		r.Manifest.Object = emptyClaim(r.Manifest)
+	case services:
+		makeInternal(r.Manifest.Object)
+	case jobs, cronJobs:
+		set(r.Manifest.Object, true, "spec", "suspend")
+		p.warn(it.ObjectName, "the copy is suspended, so that the work is not done twice")
+	case secrets:
+		if r.TokenOf() != "" {
+			unstructured.RemoveNestedField(r.Manifest.Object, "data", corev1.ServiceAccountNamespaceKey)
+		}
+	case roleBindings:
+		for _, subject := range objectsAt(r.Manifest.Object, "subjects") {
+			if subject["namespace"] == it.Namespace {
+				subject["namespace"] = namespace
+			}
+		}
+	}
+	if it.entry.Resource.Type == report.Custom {
+		p.warn(it.ObjectName, "its operator acts on the copy too: check that the spec names nothing outside the cluster that the original uses")
+	}
+	if it.Namespace != "" {
+		if found := mentions(r.Manifest.Object, "", it.Namespace); len(found) > 0 {
+			p.warn(it.ObjectName, fmt.Sprintf("it still names namespace %s, so the copy may reach the original: see %s", it.Namespace, report.Some(found, 3)))
+		}
+	}
+}
+
+func notCopied(it *item) string {
+	switch resource := it.entry.Resource; {
+	case it.Namespace == "" && it.Resource != namespaces:
+		return "it belongs to the whole cluster, so there can be no copy"
+	case (it.Resource == secrets || it.Resource == configMaps) && strings.HasPrefix(it.Name, "sh.helm.release."):
+		return "a Helm release names the old namespace, so helm would change or uninstall the original through the copy"
+	case resource.Plural == "ingresses" || resource.Group == "route.openshift.io" || resource.Group == "gateway.networking.k8s.io":
+		return "a copy would take traffic from the original"
+	}
+	return ""
+}
+
+// makeInternal leaves a Service no address that the original has.
+func makeInternal(service map[string]any) {
+	if textAt(service, "spec", "clusterIP") != corev1.ClusterIPNone {
+		unstructured.RemoveNestedField(service, "spec", "clusterIP")
+		unstructured.RemoveNestedField(service, "spec", "clusterIPs")
+	}
+	if textAt(service, "spec", "type") != string(corev1.ServiceTypeExternalName) {
+		set(service, string(corev1.ServiceTypeClusterIP), "spec", "type")
+	}
+	for _, field := range []string{
+		"externalIPs", "externalTrafficPolicy", "healthCheckNodePort", "allocateLoadBalancerNodePorts", "loadBalancerIP", "loadBalancerClass", "loadBalancerSourceRanges",
+	} {
+		unstructured.RemoveNestedField(service, "spec", field)
+	}
+	for _, port := range objectsAt(service, "spec", "ports") {
+		delete(port, "nodePort")
+	}
+}
+
+// mentions returns the names of the fields that have a namespace as a reference, or in a DNS name.
+func mentions(value any, field, namespace string) (fields []string) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			fields = append(fields, mentions(value[name], name, namespace)...)
+		}
+	case []any:
+		for _, item := range value {
+			fields = append(fields, mentions(item, field, namespace)...)
+		}
+	case string:
+		// A Secret's data is in base64.
+		if plain, err := base64.StdEncoding.DecodeString(value); err == nil && inDNSName(string(plain), namespace) || inDNSName(value, namespace) ||
+			value == namespace && (strings.Contains(strings.ToLower(field), "namespace") || field == corev1.LabelMetadataName) {
+			return []string{field}
+		}
+	}
+	return slices.Compact(fields)
+}
+
+func inDNSName(text, namespace string) bool {
+	return strings.Contains(text, "."+namespace+".svc") || strings.Contains(text, "."+namespace+":") || strings.Contains(text, "."+namespace+"/") ||
+		strings.HasSuffix(text, "."+namespace)
+}

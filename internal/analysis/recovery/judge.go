@@ -1,0 +1,206 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
+)
+
+// judge decides for each chosen object whether it comes back, and in what form.
+func (p *planner) judge(ctx context.Context) error {
+	for _, it := range p.chosen {
+		if it.omission == "" {
+			p.judgeAlone(it)
+		}
+	}
+	for _, it := range p.chosen {
+		if it.omission == report.OmittedFinished || it.omission == report.OmittedRegenerated {
+			p.omitDependents(it)
+		}
+	}
+	for _, it := range p.chosen {
+		if it.recreation != nil && p.ToNamespace != "" {
+			p.copy(it)
+		}
+		if err := p.omitIfPresent(ctx, it); err != nil {
+			return err
+		}
+		if it.recreation != nil {
+			p.adjust(it)
+			p.warn(it.ObjectName, slices.Concat(it.recreation.Warnings, it.recreation.Hazards(), it.entry.Origin.Doubts.Words())...)
+		}
+	}
+	return nil
+}
+
+func (p *planner) judgeAlone(it *item) {
+	recreation, err := it.object.Recreate()
+	switch {
+	case it.Resource == "events" || it.object.Err == nil && p.regenerates(it):
+		it.omit(report.OmittedRegenerated, "the cluster makes them again, or no longer needs them")
+	case it.object.Finished():
+		it.omit(report.OmittedFinished, "it has finished, and would run again")
+	case errors.Is(err, object.ErrNeedsReveal):
+		it.omit(report.OmittedHidden, "it holds secrets; add --reveal, or what needs it will not start")
+	case err != nil:
+		it.omit(report.OmittedUnreadable, err.Error())
+	case unfit(it, recreation) != "":
+		it.omit(report.OmittedUnreadable, unfit(it, recreation))
+	case it.Resource == jobs && (it.entry.Origin.Doubts&source.MaybeStale != 0):
+		it.omit(report.OmittedUnsafe, "it may have finished after this value was stored, and would run again")
+	// A claim that a Pod still uses can be in this state for months, and holds data.
+	case it.stored.GetDeletionTimestamp() != nil && !p.emptying && !it.named && it.Resource != claims && it.Resource != namespaces:
+		it.omit(report.OmittedUnsafe, "it was already being deleted")
+	case recreation.TokenOf() != "" && p.past.find(accounts, it.Namespace, recreation.TokenOf()) == nil:
+		it.omit(report.OmittedUnsafe, "its ServiceAccount is gone, so it would be deleted at once")
+	default:
+		it.recreation = recreation
+	}
+}
+
+// unfit says why kubectl would refuse a manifest, or make something other than its key says.
+func unfit(it *item, recreation *object.Recreation) string {
+	resource, manifest := it.entry.Resource, recreation.Manifest
+	_, crdErr := resource.CRD()
+	_, versionErr := it.object.Version()
+	switch {
+	case resource.Type == report.Orphaned:
+		return "its CRD is not in the source"
+	case resource.Type == report.Custom && (crdErr != nil || versionErr != nil):
+		return versionErr.Error()
+	case it.object.Missing != "":
+		return "only a part of it can be read: " + it.object.Missing
+	case it.entry.Origin.Doubts&source.Torn != 0:
+		return "only the first part of its value survives"
+	case manifest.GetName() != it.Name || manifest.GetNamespace() != it.Namespace:
+		return "the name or the namespace in it is not that of its key"
+	case resource.Kind != "" && (manifest.GetKind() != resource.Kind || manifest.GroupVersionKind().Group != resource.Group):
+		return fmt.Sprintf("it is a %s %s, which cannot be created as one of %s", manifest.GetAPIVersion(), manifest.GetKind(), resource.Name)
+	case manifest.Object["items"] != nil:
+		return "it has a field named items, so kubectl would create those in its place"
+	}
+	return ""
+}
+
+// regenerates adds to what any export leaves out, and keeps what a rollout's history and the first Pods need.
+func (p *planner) regenerates(it *item) bool {
+	controller := metav1.GetControllerOfNoCopy(&it.stored)
+	switch it.Resource {
+	case accounts:
+		return object.Restore{}.Regenerates(it.object) && !p.needsDefaultAccount(it.Namespace)
+	case pods:
+		return controller != nil || it.stored.GetAnnotations()[corev1.MirrorPodAnnotationKey] != ""
+	case jobs:
+		return controller != nil && controller.Kind == "CronJob" && !it.named
+	case "endpointslices.discovery.k8s.io":
+		return controller != nil
+	case "endpoints":
+		if service := p.past.find(services, it.Namespace, it.Name); service != nil {
+			selector, _, _ := unstructured.NestedStringMap(service.stored.Object, "spec", "selector")
+			return len(selector) > 0
+		}
+	case "leases.coordination.k8s.io":
+		return !it.named
+	}
+	return object.Restore{}.Regenerates(it.object)
+}
+
+// needsDefaultAccount reports whether something is created that is refused, or deleted, if the controller is late with it.
+func (p *planner) needsDefaultAccount(namespace string) bool {
+	for _, resource := range []string{pods, secrets} {
+		if slices.ContainsFunc(p.past.under(p.past.Named(resource).FolderOf(namespace)), func(entry cluster.Entry) bool {
+			it := p.byKey[string(entry.Key)]
+			return it != nil && (it.Resource == pods && !p.regenerates(it) || it.stored.GetAnnotations()[corev1.ServiceAccountNameKey] == "default")
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// omitDependents leaves out what exists only for an owner that does not come back.
+func (p *planner) omitDependents(owner *item) {
+	staysAway := func(it *item) bool {
+		return it != nil && (it.omission == report.OmittedFinished || it.omission == report.OmittedRegenerated)
+	}
+	for _, it := range p.past.dependents(owner) {
+		hasOther := slices.ContainsFunc(it.stored.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return !staysAway(p.byUID[r.UID]) })
+		if !hasOther && !it.named && !staysAway(it) && it.omission != report.OmittedUnreadable {
+			it.omit(report.OmittedFinished, "its owner, "+owner.String()+", does not come back")
+			if owner.Resource == pods && it.Resource != claims {
+				it.omit(owner.omission, owner.why)
+			}
+			p.omitDependents(it)
+		}
+	}
+}
+
+// target returns an object's namespace and name after the recovery.
+func (p *planner) target(it *item) (namespace, name string) {
+	switch {
+	case p.ToNamespace != "" && it.Resource == namespaces:
+		return "", p.ToNamespace
+	case p.ToNamespace != "" && it.Namespace != "":
+		return p.ToNamespace, it.Name
+	}
+	return it.Namespace, it.Name
+}
+
+func (p *planner) omitIfPresent(ctx context.Context, it *item) error {
+	if p.Present == nil || it.omission != "" && it.omission != report.OmittedHidden && it.omission != report.OmittedUnreadable {
+		return nil
+	}
+	namespace, name := p.target(it)
+	folder := it.entry.Resource.Folder
+	if rest, ok := strings.CutPrefix(folder, p.past.Prefixes[0]+"/"); ok {
+		folder = p.Present.Prefixes[0] + "/" + rest
+	}
+	now, err := lookUp(ctx, p.Present, folder+report.ObjectName{Namespace: namespace, Name: name}.Path())
+	if err != nil || now == nil || now.stored.GetDeletionTimestamp() != nil {
+		return err
+	}
+	if old := it.text("spec", "volumeName"); it.Resource == claims && p.ToNamespace == "" && old != "" && now.stored.GetUID() != it.stored.GetUID() && now.text("spec", "volumeName") != old {
+		p.warn(it.ObjectName, fmt.Sprintf("it has been created again WITHOUT its old volume %s; to get that data back, delete the new claim and make the plan again", old))
+	}
+	it.omit(report.OmittedPresent, "they exist in the present state")
+	return nil
+}
+
+// adopted reports whether an object is a rollout's history, which its controller takes back by its labels.
+func adopted(it *item) bool {
+	controller := metav1.GetControllerOfNoCopy(&it.stored)
+	return (it.Resource == replicaSets || it.Resource == controllerRevisions) && controller != nil && strings.HasPrefix(controller.APIVersion, "apps/")
+}
+
+// adjust changes a manifest so that creating it starts nothing early.
+func (p *planner) adjust(it *item) {
+	r := it.recreation
+	if it.Resource == replicaSets && metav1.GetControllerOfNoCopy(&it.stored) != nil {
+		// Its owner scales up the right one. That may be another by now, if the owner was deployed again.
+		set(r.Manifest.Object, int64(0), "spec", "replicas")
+	}
+	if it.Resource == statefulSets && it.text("status", "currentRevision") != it.text("status", "updateRevision") {
+		p.warn(it.ObjectName, "it was in the middle of a rollout, and all of its Pods start with the newer template")
+	}
+	// The new object starts at generation 1, and its operator would ignore changes up to the old number.
+	delete(r.Status, "observedGeneration")
+	for _, condition := range objectsAt(r.Status, "conditions") {
+		delete(condition, "observedGeneration")
+	}
+}
+
+// set changes nothing where a parent is no object; the API server then refuses the manifest as it is.
+func set(object map[string]any, value any, path ...string) {
+	_ = unstructured.SetNestedField(object, value, path...)
+}
