@@ -46,6 +46,7 @@ var documents = map[string]document{
 	"Members":         {reflect.TypeFor[report.Members](), "members -o json"},
 	"Preflight":       {reflect.TypeFor[report.Preflight](), "preflight -o json"},
 	"ReadDiff":        {reflect.TypeFor[report.ReadDiff](), "get --view diff -o json"},
+	"Recovery":        {reflect.TypeFor[report.Recovery](), "recover -o json"},
 	"Snapshot":        {reflect.TypeFor[report.Snapshot](), "snapshot -o json"},
 	"Timeline":        {reflect.TypeFor[report.Timeline](), "timeline -o json"},
 	"Usage":           {reflect.TypeFor[report.Usage](), "du -o json"},

@@ -60,6 +60,7 @@ func TestRealOutputConforms(t *testing.T) {
 		"who-can get secrets --demo", "who-can create pods/exec -n shop --demo",
 		"history configmaps feature-flags --demo",
 		"timeline --demo=accident", "timeline --demo --all",
+		"recover $OUT/plan -n search --demo=accident", "recover $OUT/missing -n shop --demo --revision 470 --present newest",
 		"du --demo", "du --demo --by object",
 		"encryption --demo", "encryption --demo --retire key1 --encryption-provider-config $KEYS",
 		"snapshot $OUT/a.db --endpoints $ETCD", "snapshot $OUT/b.db --demo --without /registry/namespaces/default",

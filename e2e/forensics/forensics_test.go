@@ -114,15 +114,13 @@ func TestRestore(t *testing.T) {
 	t.Run("namespace", func(t *testing.T) {
 		run(t, c, "kubectl delete namespace shop --timeout=2m", 0)
 		run(t, c, "etcdscope ls --deleted -n shop", 0, "settings", "login", "desk", "cart", "report")
-		run(t, c, "etcdscope get --all -n shop --export --reveal | kubectl create -f -", 0, "DELETED")
+		run(t, c, "etcdscope recover shop -n shop --reveal && sh shop/apply.sh", 0, "finished:")
 		restored(t)
 	})
 	t.Run("CRD and its objects", func(t *testing.T) {
 		run(t, c, "kubectl delete crd lamps.home.example.com --timeout=2m", 0)
 		run(t, c, "etcdscope ls --deleted", 0, "desk")
-		run(t, c, "etcdscope get crd lamps.home.example.com --export | kubectl create -f -", 0)
-		c.Await(t, established)
-		run(t, c, "etcdscope get lamps --deleted --export | kubectl create -f -", 0)
+		run(t, c, "etcdscope recover lamps --group home.example.com && sh lamps/apply.sh", 0, "finished: 2 created")
 		restored(t)
 	})
 }

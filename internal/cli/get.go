@@ -25,7 +25,7 @@ func newGetCommand(a *app) *cobra.Command {
 		Long: `Get shows what etcd holds. --view served computes what the API server returns,
 from the CRD or with Kubernetes' own code, and --view diff marks each field that
 a read adds (+) or prunes (-). --export gives YAML that kubectl create accepts,
-for a deleted object or namespace too.
+for a deleted object too. To bring back a namespace or a workload, use recover.
 
 It exits 4 where it cannot show an object, or only part of one.`,
 		Example: `  etcdscope get widget w1 --view diff --demo
@@ -57,7 +57,7 @@ func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 	case o.asVersion != "" && o.view == "diff":
 		return fault.Errorf("use --view served", "--view diff shows the stored version, and takes no --as-version")
 	case o.All && (o.Namespace == "" || len(args) > 0):
-		return fault.Errorf("for example: etcdscope get --all -n shop --export", "--all needs -n, and takes no RESOURCE")
+		return fault.Errorf("for example: etcdscope get --all -n shop", "--all needs -n, and takes no RESOURCE")
 	case !o.All && len(args) == 0:
 		return fault.Errorf(source.suggest("lists the resources", "ls"), "get needs a RESOURCE or a /KEY")
 	case !o.All:

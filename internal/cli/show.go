@@ -22,7 +22,9 @@ type objectPrinter struct {
 
 	partial bool
 	warned  bool // of a read's caveat, which is the same for all objects
-	failed  error
+	// hazardous is set once an export has come with a warning.
+	hazardous bool
+	failed    error
 }
 
 // objectView is an object in the chosen view. read is filled in for the diff view.
@@ -49,10 +51,25 @@ func (p *objectPrinter) show() error {
 		flushErr := p.text(func(t *render.Text) { err = p.writeYAML(t) })
 		err = cmp.Or(err, flushErr)
 	}
+	if p.export && (p.All || p.hazardous) {
+		p.pointToRecover()
+	}
 	if err = cmp.Or(p.failed, err); err == nil && p.partial {
 		return errCannotTell
 	}
 	return err
+}
+
+func (p *objectPrinter) pointToRecover() {
+	operands := []string{"DIR"}
+	if !p.All {
+		operands = append(operands, "RESOURCE/NAME")
+	}
+	command := p.source.repeat().Etcdscope("recover", operands...)
+	if p.Namespace != "" {
+		command = command.With("--namespace=" + p.Namespace)
+	}
+	p.warn("kubectl create alone may not bring this back to working order; `%s` plans the order, volumes, status and owners", command)
 }
 
 // refusal finds what makes the whole request wrong, before anything is printed.
@@ -120,6 +137,7 @@ func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 	case p.export:
 		var warnings []string
 		v.object, warnings, err = o.Export()
+		p.hazardous = p.hazardous || len(warnings) > 0
 		for _, warning := range warnings {
 			p.warn("%s: %s", o.Key, warning)
 		}

@@ -26,7 +26,7 @@ func everyCommand(t *testing.T, store ...string) {
 	for _, command := range [][]string{
 		{"audit", "--validate"}, {"audit", "-o", "html"}, {"ls"}, {"ls", "--deleted"}, {"ls", "--grep", "lamp"}, {"get", "lamps", "--view", "diff"},
 		{"get", "--all", "-n", "hall", "--export", "--reveal"}, {"verify", "--all"}, {"preflight", crd}, {"diff", before}, {"history", "namespace", "hall"},
-		{"du"}, {"encryption"}, {"evidence", "create", out + "/e.tar.gz"}, {"evidence", "verify", out + "/e.tar.gz"},
+		{"du"}, {"recover", out + "/plan", "-n", "hall", "--reveal"}, {"encryption"}, {"evidence", "create", out + "/e.tar.gz"}, {"evidence", "verify", out + "/e.tar.gz"},
 	} {
 		var stdout, stderr bytes.Buffer
 		status := cli.Main(slices.Concat(command, store), cli.Environment{Stdout: &stdout, Stderr: &stderr, NodeRoot: out})

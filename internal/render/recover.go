@@ -96,7 +96,12 @@ func (t *Text) omitted(objects []report.OmittedObject, most int) {
 	tones := map[report.OmitReason]Tone{report.OmittedUnreadable: Bad, report.OmittedHidden: Bad, report.OmittedUnsafe: Warn}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		for _, why := range byReason[reason].order {
-			t.Hang(tones[reason].Of("  "+string(reason)), recoveryColumn, Plain.Of(report.Some(byReason[reason].names[why], most)+": "+why))
+			names := byReason[reason].names[why]
+			shown := report.Some(names, most)
+			if len(names) > most && (reason == report.OmittedRegenerated || reason == report.OmittedPresent) {
+				shown = report.Count(len(names), "object")
+			}
+			t.Hang(tones[reason].Of("  "+string(reason)), recoveryColumn, Plain.Of(shown+": "+why))
 		}
 	}
 }

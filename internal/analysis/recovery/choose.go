@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -103,6 +104,13 @@ func (p *planner) chooseNamespace(ctx context.Context, namespace string) error {
 	names, err := p.past.Namespaces(ctx)
 	if err != nil {
 		return err
+	}
+	deletions, err := listing.Deleted(ctx, p.past.Cluster, p.past.Named(namespaces), "")
+	if err != nil {
+		return err
+	}
+	for _, deletion := range deletions {
+		names.Insert(nameOf(deletion.Entry).Name + " (deleted)")
 	}
 	return p.notFound(ctx, "namespace "+namespace, itHas(names))
 }

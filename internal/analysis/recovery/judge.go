@@ -57,7 +57,7 @@ func (p *planner) judgeAlone(it *item) {
 		it.omit(report.OmittedUnreadable, err.Error())
 	case unfit(it, recreation) != "":
 		it.omit(report.OmittedUnreadable, unfit(it, recreation))
-	case it.Resource == jobs && (it.entry.Origin.Doubts&source.MaybeStale != 0):
+	case it.Resource == jobs && it.entry.Origin.Doubts&source.MaybeStale != 0:
 		it.omit(report.OmittedUnsafe, "it may have finished after this value was stored, and would run again")
 	// A claim that a Pod still uses can be in this state for months, and holds data.
 	case it.stored.GetDeletionTimestamp() != nil && !p.emptying && !it.named && it.Resource != claims && it.Resource != namespaces:

@@ -23,6 +23,8 @@ type deletion struct {
 	began int64
 	// seenBefore is set if history has the object from before that, and not only through salvage.
 	seenBefore bool
+	// mayBeEarlier is set if no record at all is left from before that.
+	mayBeEarlier bool
 	// undone is set if it has been created again since.
 	undone bool
 }
@@ -30,10 +32,10 @@ type deletion struct {
 // lastDeletion goes through one key's records, oldest first.
 func lastDeletion(c *cluster.Cluster, records []cluster.Entry) (last deletion) {
 	decoder, alive, seen := c.Decoder(), true, false
-	for _, record := range records {
+	for i, record := range records {
 		switch going := record.Deleted || decoder.Peek(record.Key, record.Value).Meta.Deleted > 0; {
 		case going && alive:
-			last, alive = deletion{what: string(record.Key), began: record.ModRevision, seenBefore: seen}, false
+			last, alive = deletion{what: string(record.Key), began: record.ModRevision, seenBefore: seen, mayBeEarlier: i == 0}, false
 		case !going:
 			last.undone, alive, seen = true, true, record.Origin.Place == source.Linked
 		}
@@ -66,8 +68,11 @@ func (p *planner) open(ctx context.Context, c *cluster.Cluster) (err error) {
 	if !first.seenBefore || before < info.HistoryFrom() {
 		p.emptying = true
 		p.summary.Result = report.Unknown
-		p.note("the deletion of %s began before this source's history does, so the plan has only the last values that are left, "+
-			"and objects may be missing; %s", first.what, cmp.Or(info.Reach(), "read an older snapshot"))
+		p.note("the deletion of %s began before this source's history does. The plan has the last values that are left, "+
+			"so objects may be missing, and some may have been deleted earlier on purpose; %s", first.what, cmp.Or(info.Reach(), "read an older snapshot"))
+		if first.mayBeEarlier {
+			first.began = 1
+		}
 		p.past, err = p.read(ctx, c, first.began)
 		return err
 	}

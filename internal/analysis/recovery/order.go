@@ -86,9 +86,7 @@ func (p *planner) write(ctx context.Context) error {
 			}
 		}
 	}
-	if err := w.checks(ctx, bindings); err != nil {
-		return err
-	}
+	w.checks(bindings)
 	for _, step := range steps {
 		w.create(step, bindings)
 	}
@@ -171,16 +169,8 @@ func servedVersion(owner *item) string {
 }
 
 // checks writes the steps that can stop the script before it changes anything.
-func (w *writer) checks(ctx context.Context, bindings []remedy.Binding) error {
-	system, err := lookUp(ctx, w.latest, w.latest.Named(namespaces).Key("", metav1.NamespaceSystem))
-	if err != nil {
-		return err
-	}
-	uid := ""
-	if system != nil {
-		uid = string(system.stored.GetUID())
-	}
-	w.script.CheckCluster(uid)
+func (w *writer) checks(bindings []remedy.Binding) {
+	w.script.CheckCluster(w.clusterUID())
 	if slices.ContainsFunc(w.chosen, func(it *item) bool {
 		return it.omission == report.OmittedHidden || it.omission == report.OmittedUnreadable
 	}) {
@@ -205,7 +195,14 @@ func (w *writer) checks(ctx context.Context, bindings []remedy.Binding) error {
 	for _, b := range bindings {
 		w.script.CheckVolume(b)
 	}
-	return nil
+}
+
+// clusterUID is that of the source's namespace kube-system, or "".
+func (p *planner) clusterUID() string {
+	if system := p.past.find(namespaces, "", metav1.NamespaceSystem); system != nil {
+		return string(system.stored.GetUID())
+	}
+	return ""
 }
 
 func (w *writer) create(step step, bindings []remedy.Binding) {

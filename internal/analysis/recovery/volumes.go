@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/etcdscope/etcdscope/internal/remedy"
@@ -23,6 +24,11 @@ func emptyClaim(claim unstructured.Unstructured) map[string]any {
 
 // bind pairs each claim that comes back with its old volume, and says what to expect of it.
 func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err error) {
+	system, err := lookUp(ctx, p.latest, p.latest.Named(namespaces).Key("", metav1.NamespaceSystem))
+	if err != nil {
+		return nil, err
+	}
+	otherCluster := system != nil && string(system.stored.GetUID()) != p.clusterUID()
 	for _, claim := range p.chosen {
 		name := claim.text("spec", "volumeName")
 		if claim.Resource != claims || claim.recreation == nil || name == "" {
@@ -43,7 +49,7 @@ func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err erro
 		if err != nil {
 			return nil, err
 		}
-		bindings, p.summary.Volumes = append(bindings, b), append(p.summary.Volumes, outlook(claim, b, now))
+		bindings, p.summary.Volumes = append(bindings, b), append(p.summary.Volumes, outlook(claim, b, now, otherCluster))
 	}
 	return bindings, nil
 }
@@ -61,10 +67,12 @@ func (p *planner) declareVolume(b remedy.Binding) (_ *remedy.Handle, policy stri
 }
 
 // outlook judges by the newest state known. The script looks again when it runs.
-func outlook(claim *item, b remedy.Binding, now *item) report.RecoveredVolume {
+func outlook(claim *item, b remedy.Binding, now *item, otherCluster bool) report.RecoveredVolume {
 	v := report.RecoveredVolume{Claim: claim.ObjectName, Volume: b.VolumeName, Policy: b.Policy, AtRisk: true}
 	gone, retained := now == nil || now.stored.GetDeletionTimestamp() != nil, b.Policy == string(corev1.PersistentVolumeReclaimRetain)
 	switch {
+	case gone && otherCluster:
+		v.Outlook = "the present state is another cluster, which lacks the volume; apply.sh stops unless it is given --create-volumes or --empty-volumes"
 	case b.Policy == "" && gone:
 		v.Outlook = "the volume is GONE, and the source has no copy of it; apply.sh stops unless it finds the volume, or is given --empty-volumes"
 	case gone && retained:
