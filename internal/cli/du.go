@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/analysis/space"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
@@ -14,7 +15,7 @@ import (
 
 type usageOptions struct {
 	space.Options
-	output string
+	output, selector string
 }
 
 func newUsageCommand(a *app) *cobra.Command {
@@ -27,6 +28,7 @@ since the last compaction. It sets the file against its quota, and says what
 compaction, defragmentation and deletion would each give back.`,
 		Example: `  etcdscope du --demo
   etcdscope du --by object --sort writes
+  etcdscope du --by manager --sort writes -l app=cart
   etcdscope du pods --by field -n shop`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -38,7 +40,8 @@ compaction, defragmentation and deletion would each give back.`,
 	}
 	outputFlag(cmd, &o.output)
 	namespaceFlags(cmd, &o.Namespace)
-	choiceFlag(cmd, &o.By, "by", "", "what a row is", space.ByResource, space.ByNamespace, space.ByObject, space.ByField)
+	selectorFlag(cmd, &o.selector)
+	choiceFlag(cmd, &o.By, "by", "", "what a row is", space.ByResource, space.ByNamespace, space.ByObject, space.ByField, space.ByManager)
 	choiceFlag(cmd, &o.Sort, "sort", "", "what puts a row first", report.SortSize, report.SortLive, report.SortHistory, report.SortWrites)
 	cmd.Flags().IntVar(&o.Limit, "top", 15, "show this many rows, or all for 0; JSON has all unless it is given")
 	return cmd
@@ -51,6 +54,11 @@ func runUsage(ctx context.Context, a *app, o usageOptions, args []string) error 
 	case o.By == space.ByField && o.Sort == report.SortWrites:
 		return fault.Errorf("`etcdscope history` shows the fields that each write changed", "a write is of a whole object, so fields cannot be sorted by writes")
 	}
+	var filter listing.Filter
+	if err := parseFilter(&filter, o.selector, ""); err != nil {
+		return err
+	}
+	o.Selector = filter.Selector
 	doc, err := read(ctx, a, func(c *cluster.Cluster) (_ report.Usage, err error) {
 		if len(args) > 0 {
 			if o.Resource, err = c.Resolve(ctx, args[0]); err != nil {

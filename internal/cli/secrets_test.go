@@ -52,6 +52,7 @@ func TestNoFlippedBitShowsASecretInAnyCommand(t *testing.T) {
 		for _, command := range [][]string{
 			{"get", "secrets", "-o", "json"}, {"get", moved}, {"history", moved}, {"history", moved, "-o", "json"},
 			{"ls", "secrets", "-o", "wide"}, {"audit", "-o", "json"}, {"du", "--by", "field"}, {"diff", before, "-o", "json"},
+			{"diff", before, "-o", "unified"}, {"du", "--by", "manager"},
 			{"evidence", "create", archive, "--before", before},
 		} {
 			if secrettest.Leaks(run(command...)) {

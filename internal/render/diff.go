@@ -71,13 +71,17 @@ func (v *diffView) line(spans ...Span) {
 	v.Line(spans...)
 }
 
-func (v *diffView) summary() {
+func (v *diffView) sources() {
 	for i, source := range []report.Source{v.doc.Before, v.doc.After} {
 		v.Hang(Faint.Of([]string{"before", "after"}[i]), 8, Strong.Of(strings.Join(SourceFacts(source), " · ")))
 		for _, note := range slices.Concat(source.Damage, source.Caveats) {
 			v.Hang(Span{}, 8, Warn.Of(note))
 		}
 	}
+}
+
+func (v *diffView) summary() {
+	v.sources()
 	v.gone(Bad.Of("LOST IN A MIGRATION"), report.FieldLost, func(r report.ResourceDiff) report.Tally { return r.Lost })
 	v.gone(Warn.Of("SUSPECT: GONE OR RESET TO A DEFAULT, PERHAPS BY AN EDIT"), report.FieldSuspect, func(r report.ResourceDiff) report.Tally { return r.Suspect })
 	v.heading = Warn.Of("CANNOT TELL")
@@ -232,6 +236,12 @@ func (v *diffView) verdict() {
 		text = "a store is " + cmp.Or(v.doc.Before.Distrust(), v.doc.After.Distrust(), "not read whole") + ", so a loss cannot be ruled out"
 	}
 	v.Line()
+	if v.doc.Narrowed != nil {
+		v.Hang(Warn.Of("NARROWED: "), len("NARROWED: "), Plain.Of(strings.Join(v.doc.Narrowed, ", ")+". This is no verdict on the whole store."))
+		if v.doc.Result == report.Pass {
+			return
+		}
+	}
 	v.gateResult(v.doc.Result, text)
 	if v.doc.Result == report.Pass {
 		v.Hang(Span{}, len("PASS: "), Faint.Of("That is all it checks. It does not judge edits or deletions, or say that the cluster is healthy."))

@@ -28,6 +28,9 @@ func (t *Text) Usage(doc report.Usage) {
 	if doc.Namespace != "" {
 		facts = append(facts, "namespace "+doc.Namespace)
 	}
+	if doc.Selector != "" {
+		facts = append(facts, "labels "+doc.Selector)
+	}
 	t.Hang(Span{}, 0, Strong.Of(strings.Join(facts, " · ")))
 	t.Line()
 	t.usageFile(doc)
@@ -70,7 +73,7 @@ func (t *Text) usageFile(doc report.Usage) {
 	share("history", total.HistoryBytes, whole, Plain.Of(report.Count(total.Writes, "write")+" "+since))
 	share("free", doc.FreeBytes, whole, Plain.Of("pages that new writes use first"))
 	rest := "keys, indexes and unfilled pages"
-	if doc.Resource != "" || doc.Namespace != "" {
+	if doc.Resource != "" || doc.Namespace != "" || doc.Selector != "" {
 		rest = "all else in the store"
 	}
 	share("rest", whole-total.LiveBytes-total.HistoryBytes-doc.FreeBytes, whole, Plain.Of(rest))
@@ -118,6 +121,9 @@ func (t *Text) usageRows(doc report.Usage) {
 	if doc.By != "field" {
 		t.Line(Faint.Of("META is the share of managedFields and last-applied annotations."))
 	}
+	if doc.By == "manager" {
+		t.Line(Faint.Of("Each value counts for its last writer, as managedFields name it."))
+	}
 }
 
 func (t *Text) usageRemedies(doc report.Usage) {
@@ -131,7 +137,7 @@ func (t *Text) usageRemedies(doc report.Usage) {
 	}
 	remedy("compaction", "frees %s inside the file; what was deleted is then gone for good", Bytes(doc.CompactableBytes))
 	remedy(shrink, "shrinks the file by about %s, or %s after a compaction", Bytes(doc.FreeBytes), Bytes(doc.FreeBytes+doc.CompactableBytes))
-	if len(doc.Rows) > 0 && doc.By != "field" {
+	if len(doc.Rows) > 0 && doc.By != "field" && doc.By != "manager" {
 		remedy("deletion", "of %s would add %s to that", doc.Rows[0].Name, Bytes(doc.Rows[0].LiveBytes))
 	}
 }

@@ -10,6 +10,8 @@ type Diff struct {
 	Result Result `json:"result"`
 	// Diverged is set if the stores differ though they are at one revision, as corrupt members do.
 	Diverged bool `json:"diverged,omitzero"`
+	// Narrowed says which part was compared. If it is set, Result is no verdict on the whole.
+	Narrowed []string `json:"narrowed,omitempty"`
 	// Warnings give reasons to doubt that these are two states of one cluster, in this order.
 	Warnings  []string       `json:"warnings,omitempty"`
 	Unchanged int            `json:"unchanged"`
@@ -46,6 +48,15 @@ type Change struct {
 	Partial string `json:"partial,omitempty"`
 	// Fields has the changes with their values, if they were asked for. Only text shows them.
 	Fields []FieldChange `json:"-"`
+	// Objects has both states, if they were asked for. Only text shows them.
+	Objects *Objects `json:"-"`
+}
+
+// Objects are the two states of an object, masked. One that does not exist is nil.
+type Objects struct {
+	Old, New map[string]any
+	// NotShown says why there are none.
+	NotShown string
 }
 
 // ResourceDiff sums up the changes of one resource. Keys that are not Kubernetes' have no name.

@@ -63,7 +63,7 @@ const (
 type OmittedObject struct {
 	ObjectName
 	Reason OmitReason `json:"reason"`
-	Why    string   `json:"why"`
+	Why    string     `json:"why"`
 }
 
 // RecoveredVolume says what becomes of a claim's data.

@@ -6,9 +6,10 @@ type Usage struct {
 	Source Source `json:"source"`
 	By     string `json:"by"`
 	Sort   string `json:"sort"`
-	// Resource and Namespace are set where Total and Rows cover only those.
+	// Resource, Namespace and Selector are set where Total and Rows cover only those.
 	Resource  string `json:"resource,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
+	Selector  string `json:"selector,omitempty"`
 
 	FileBytes int64 `json:"fileBytes"`
 	FreeBytes int64 `json:"freeBytes"`
@@ -25,7 +26,7 @@ type Usage struct {
 	Rows    []UsageRow `json:"rows,omitzero"`
 }
 
-// UsageRow counts the values of one resource, namespace, object or field, without their keys.
+// UsageRow counts the values of one resource, namespace, object, field or manager, without their keys.
 type UsageRow struct {
 	Name      string `json:"name"`
 	Objects   int64  `json:"objects"`

@@ -79,6 +79,7 @@ func (r *Result) summary(resource string) *report.ResourceDiff {
 // add runs in key order on one goroutine, so equal stores give equal results.
 func (r *Result) add(b *batch) {
 	r.batches, r.shared, r.older = append(r.batches, b), r.shared+b.sameUID, r.older+b.older
+	r.doc.Unchanged += b.statusOnly
 	for i, own := range b.outcomes {
 		o := r.outcomes[own.signature]
 		if o == nil {
@@ -171,7 +172,9 @@ func (r *Result) doubt() {
 	}
 	var warning string
 	switch before, after := r.doc.Before.Revision, r.doc.After.Revision; {
-	case r.shared == 0 && gone > unread:
+	case r.doc.Narrowed != nil && r.doc.Unchanged == 0 && !r.keysDiffer():
+		warning = "neither store has an object in the part that was asked for: is a name misspelt?"
+	case r.doc.Narrowed == nil && r.shared == 0 && gone > unread:
 		warning = "no object has the same UID in both stores, so none was checked for lost fields: is BEFORE from another cluster?"
 	case before == after && r.soundness() == report.Pass && r.keysDiffer():
 		// One revision of one cluster has one content, so no edit explains a difference.

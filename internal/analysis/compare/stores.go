@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"context"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/parallel"
 )
 
@@ -14,6 +17,13 @@ import (
 type Options struct {
 	Resources []*cluster.Resource // of the later cluster; none is all
 	Whole     bool                // keep the values of each change, uncut
+
+	Namespace string
+	Selector  labels.Selector
+	NoStatus  bool // an object whose status alone differs counts as unchanged
+	Objects   bool // keep both states of each object
+
+	narrowed []string // what a review is limited to, in words
 }
 
 // A batch of pairs ends at whichever comes first.
@@ -24,10 +34,11 @@ const (
 
 // Stores compares two states of a cluster in one pass. It keeps only the keys that differ.
 func Stores(ctx context.Context, before, after *cluster.Cluster, options Options) (*Result, error) {
-	r, differing := newResult(), &differingPairs{before: before, after: after, resources: options.Resources}
+	r, differing := newResult(), &differingPairs{before: before, after: after, Options: options, decoders: [2]*decode.Decoder{before.Decoder(), after.Decoder()}}
+	r.doc.Narrowed = options.narrowed
 	newComparer := func() func([]pair) (*batch, error) {
 		w := newWorker(before, after)
-		w.whole = options.Whole
+		w.whole, w.noStatus, w.keepObjects = options.Whole, options.NoStatus, options.Objects
 		return func(pairs []pair) (*batch, error) { return w.compareAll(pairs), nil }
 	}
 	err := parallel.Ordered(ctx, differing.produce, newComparer, func(b *batch) error {
@@ -37,7 +48,7 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	if err != nil {
 		return nil, err
 	}
-	r.doc.Unchanged, r.shared = differing.equal, r.shared+differing.equalObjects
+	r.doc.Unchanged, r.shared = r.doc.Unchanged+differing.equal, r.shared+differing.equalObjects
 	if r.doc.Before, err = before.Source(ctx); err != nil {
 		return nil, err
 	}
@@ -50,8 +61,9 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 
 // differingPairs finds the keys whose bytes differ, and counts the others.
 type differingPairs struct {
+	Options
 	before, after       *cluster.Cluster
-	resources           []*cluster.Resource
+	decoders            [2]*decode.Decoder
 	equal, equalObjects int
 
 	pairs []pair
@@ -59,7 +71,7 @@ type differingPairs struct {
 }
 
 func (d *differingPairs) produce(ctx context.Context, submit func([]pair) error) error {
-	for _, s := range spans(d.before, d.after, d.resources) {
+	for _, s := range spans(d.before, d.after, d.Resources) {
 		advance, err := d.after.Meter(ctx, s.after)
 		if err != nil {
 			return err
@@ -81,6 +93,9 @@ func (d *differingPairs) produce(ctx context.Context, submit func([]pair) error)
 }
 
 func (d *differingPairs) add(next pair, submit func([]pair) error) error {
+	if !d.covers(d.decoders, next) {
+		return nil
+	}
 	if next.before.Key != nil && next.after.Key != nil && bytes.Equal(next.before.Value, next.after.Value) {
 		d.equal++
 		if next.after.Resource != nil && !next.after.Resource.Internal {

@@ -29,6 +29,8 @@ type batch struct {
 	outcomes []*outcome
 	// sameUID and older count the pairs that are one object, and those whose generation fell.
 	sameUID, older int
+	// statusOnly counts the pairs that were left out for that.
+	statusOnly int
 }
 
 func (b *batch) key(i int) string {
@@ -49,6 +51,8 @@ type worker struct {
 	masking       masking
 	// whole keeps each object's own values, uncut.
 	whole bool
+
+	noStatus, keepObjects bool
 
 	route      route
 	conversion conversion
@@ -74,11 +78,15 @@ type draft struct {
 }
 
 func (w *worker) compareAll(pairs []pair) *batch {
-	b := &batch{ends: make([]uint32, len(pairs)), outcomes: make([]*outcome, len(pairs))}
+	b := &batch{ends: make([]uint32, 0, len(pairs)), outcomes: make([]*outcome, 0, len(pairs))}
 	seen := map[string]*outcome{}
-	for i, p := range pairs {
+	for _, p := range pairs {
 		entry, folder := p.latest(), ""
 		d := w.compare(p)
+		if w.noStatus && d.dropStatus() {
+			b.statusOnly++
+			continue
+		}
 		if entry.Resource != nil {
 			d.Resource, folder = entry.Resource.Name, entry.Resource.Folder
 		}
@@ -86,14 +94,20 @@ func (w *worker) compareAll(pairs []pair) *batch {
 		if w.whole {
 			w.signature = d.signValues(w.signature)
 		}
+		if w.keepObjects {
+			w.signature = append(append(w.signature, 0), entry.Key...)
+		}
 		o := seen[string(w.signature)]
 		if o == nil {
 			o = d.detach(w.whole)
 			o.folder, o.signature = folder, string(w.signature)
 			seen[o.signature] = o
 		}
+		if w.keepObjects {
+			o.Objects = w.objects(p)
+		}
 		b.names = append(b.names, entry.Key[len(folder):]...)
-		b.ends[i], b.outcomes[i] = uint32(len(b.names)), o
+		b.ends, b.outcomes = append(b.ends, uint32(len(b.names))), append(b.outcomes, o)
 		// The API server's own records have no UID, and a generation that means nothing.
 		if entry.Resource == nil || entry.Resource.Internal {
 			continue

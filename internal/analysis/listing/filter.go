@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -39,6 +40,15 @@ func (f Filter) matches(o *object.Object) bool {
 		return false
 	}
 	return f.Grep == nil || grep(f.Grep, "", shown) || o.Kind == "Secret" && grep(f.Grep, "", o.Readable(shown)["data"])
+}
+
+// Selects reports whether an entry's labels match, and whether they could be read. Only an API object has any.
+func Selects(selector labels.Selector, decoder *decode.Decoder, entry cluster.Entry) (matches, known bool) {
+	if entry.Resource == nil {
+		return false, true
+	}
+	o := object.Open(decoder, entry, false)
+	return Filter{Selector: selector}.matches(o), o.Err == nil
 }
 
 // grep tries field names, values, and "name: value" as YAML would show it.

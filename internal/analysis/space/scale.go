@@ -1,11 +1,14 @@
 package space
 
 import (
+	"cmp"
 	"hash/maphash"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -15,6 +18,8 @@ const (
 	clusterScoped = "(cluster-scoped)"
 	framing       = "(framing)"
 	unread        = "(sealed or undecodable)"
+	noManager     = "(no manager)"
+	deletions     = "(deletions)"
 )
 
 // part is what a worker makes of a batch of live values.
@@ -23,6 +28,8 @@ type part struct {
 	total report.UsageRow
 	// live has a fingerprint of each record, where rows are fields.
 	live []uint64
+	// unlabelled counts the objects that a selector could not judge.
+	unlabelled int
 }
 
 // scale weighs values. Each goroutine needs its own.
@@ -42,6 +49,12 @@ func (s *scale) weighLive(entries []cluster.Entry) (p part, _ error) {
 		if !s.covers(entry) {
 			continue
 		}
+		if matches, known := s.selects(s.decoder, entry); !matches {
+			if !known {
+				p.unlabelled++
+			}
+			continue
+		}
 		value := s.decoder.Peek(entry.Key, entry.Value)
 		own := report.UsageRow{
 			Objects: 1, LiveBytes: int64(len(entry.Value)),
@@ -53,7 +66,7 @@ func (s *scale) weighLive(entries []cluster.Entry) (p part, _ error) {
 			weighFields(entry, value, fields.add)
 			continue
 		}
-		if name = s.appendName(name[:0], entry); len(p.rows) == 0 || p.rows[len(p.rows)-1].Name != string(name) {
+		if name = s.appendName(name[:0], s.decoder, entry); len(p.rows) == 0 || p.rows[len(p.rows)-1].Name != string(name) {
 			p.rows = append(p.rows, report.UsageRow{Name: string(name)})
 		}
 		add(&p.rows[len(p.rows)-1], &own)
@@ -111,13 +124,40 @@ func (o *Options) covers(entry *cluster.Entry) bool {
 	return string(namespace) == o.Namespace
 }
 
+func (o *Options) selects(decoder *decode.Decoder, entry *cluster.Entry) (matches, known bool) {
+	if o.Selector == nil {
+		return true, true
+	}
+	return listing.Selects(o.Selector, decoder, *entry)
+}
+
+// writer returns the manager whose entry in managedFields is the newest, and so wrote this value.
+func writer(decoder *decode.Decoder, entry *cluster.Entry) string {
+	if entry.Deleted {
+		return deletions
+	}
+	value := decoder.Read(entry.Key, entry.Value)
+	if value.Sealed != "" || value.Err != nil {
+		return unread
+	}
+	name, newest := "", int64(0)
+	for _, manager := range object.Stamps(entry.Resource, value).Managers {
+		if manager.Time >= newest {
+			name, newest = manager.Name, manager.Time
+		}
+	}
+	return cmp.Or(name, noManager)
+}
+
 // appendName appends the name of the row that a whole value belongs to.
-func (o *Options) appendName(name []byte, entry *cluster.Entry) []byte {
+func (o *Options) appendName(name []byte, decoder *decode.Decoder, entry *cluster.Entry) []byte {
 	switch {
 	case o.By == ByObject:
 		return append(name, entry.Key...)
 	case entry.Resource == nil:
 		return append(name, otherKeys...)
+	case o.By == ByManager:
+		return append(name, writer(decoder, entry)...)
 	case o.By == ByResource:
 		return append(name, entry.Resource.Name...)
 	}

@@ -1,10 +1,12 @@
-// Package space adds up a store's bytes by resource, namespace, object or field.
+// Package space adds up a store's bytes by resource, namespace, object, field or writer.
 package space
 
 import (
 	"cmp"
 	"context"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -18,6 +20,7 @@ const (
 	ByNamespace = "namespace"
 	ByObject    = "object"
 	ByField     = "field"
+	ByManager   = "manager"
 )
 
 // Options choose what is measured. The zero value gives every resource, largest first.
@@ -25,8 +28,9 @@ type Options struct {
 	By        string
 	Resource  *cluster.Resource // nil is all
 	Namespace string
-	Sort      string // one of report's orders
-	Limit     int    // of rows; 0 is none
+	Selector  labels.Selector // nil is all; each revision goes by its own labels
+	Sort      string          // one of report's orders
+	Limit     int             // of rows; 0 is none
 }
 
 // Measure reads the live values on every core, and then the sizes of what history holds.
@@ -56,11 +60,17 @@ func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, 
 	doc.Namespace, doc.FileBytes, doc.FreeBytes, doc.NoSpace = o.Namespace, info.FileBytes, info.FreeBytes, info.NoSpace
 	doc.QuotaBytes, doc.QuotaAssumed = c.QuotaOf(info)
 	doc.Total, doc.CompactableBytes = t.total, t.total.HistoryBytes
-	if info.Type == source.Kine && o.Resource == nil && o.Namespace == "" {
+	if info.Type == source.Kine && o.Resource == nil && o.Namespace == "" && o.Selector == nil {
 		doc.CompactableBytes = t.freedInKine(info)
 	}
 	doc.Rows, doc.Omitted = t.largest()
 	doc.Source, err = c.Source(ctx)
+	if o.Selector != nil {
+		doc.Selector = o.Selector.String()
+	}
+	if t.unlabelled > 0 {
+		doc.Source.Caveats = append(doc.Source.Caveats, "left out "+report.Count(t.unlabelled, "object")+" whose labels cannot be read")
+	}
 	return doc, err
 }
 

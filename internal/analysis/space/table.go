@@ -18,13 +18,16 @@ type table struct {
 	objects [][]report.UsageRow
 	live    []uint64
 	copies  kineCopies
+	// selected has the keys whose last value so far matched the selector. A deletion has no labels of its own.
+	selected   map[string]bool
+	unlabelled int
 
 	// ahead starts at the object found last. History is mostly in key order too.
 	ahead []report.UsageRow
 }
 
 func newTable(o Options) *table {
-	return &table{Options: o, total: report.UsageRow{Name: "total"}, named: map[string]*report.UsageRow{}, copies: kineCopies{}}
+	return &table{Options: o, total: report.UsageRow{Name: "total"}, named: map[string]*report.UsageRow{}, copies: kineCopies{}, selected: map[string]bool{}}
 }
 
 func (t *table) rows(yield func(*report.UsageRow) bool) {
@@ -76,6 +79,7 @@ func (t *table) object(key []byte) *report.UsageRow {
 
 func (t *table) addLive(p part) error {
 	add(&t.total, &p.total)
+	t.unlabelled += p.unlabelled
 	t.live = append(t.live, p.live...)
 	if t.By == ByObject && len(p.rows) > 0 {
 		t.objects = append(t.objects, p.rows)
@@ -101,6 +105,16 @@ func among(fingerprints []uint64) func(uint64) bool {
 	}
 }
 
+func (t *table) selectsRecord(decoder *decode.Decoder, entry *cluster.Entry) bool {
+	if t.Selector == nil {
+		return true
+	}
+	if !entry.Deleted {
+		t.selected[string(entry.Key)], _ = t.selects(decoder, entry)
+	}
+	return t.selected[string(entry.Key)]
+}
+
 // historyCounter returns the visitor of History, which runs after the live pass. History includes
 // the live records, so each row's live bytes are subtracted first. By field it skips live records
 // instead, or every live value would be decoded again.
@@ -114,7 +128,7 @@ func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(c
 	isLive := among(t.live)
 	var name []byte
 	return func(entry cluster.Entry) error {
-		if !t.covers(&entry) {
+		if !t.covers(&entry) || !t.selectsRecord(decoder, &entry) {
 			return nil
 		}
 		own := report.UsageRow{HistoryBytes: int64(len(entry.Value))}
@@ -126,7 +140,7 @@ func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(c
 		}
 		add(&t.total, &own)
 		if t.By != ByField {
-			name = t.appendName(name[:0], &entry)
+			name = t.appendName(name[:0], decoder, &entry)
 			add(t.row(name), &own)
 		} else if !entry.Deleted && !isLive(fingerprint(&entry)) {
 			weighFields(&entry, decoder.Peek(entry.Key, entry.Value), func(path string, bytes int) {
