@@ -4,26 +4,10 @@
 package forensics
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/etcdscope/etcdscope/internal/testkit/kubetest"
 )
-
-// run wants a command line to end with a status, and its output to hold each of some texts.
-func run(t *testing.T, c *kubetest.Cluster, command string, status int, texts ...string) string {
-	t.Helper()
-	output, got := c.Shell(t, command)
-	if got != status {
-		t.Fatalf("%s: exit status %d, want %d\n%s", command, got, status, output)
-	}
-	for _, text := range texts {
-		if !strings.Contains(output, text) {
-			t.Fatalf("%s does not say %q:\n%s", command, text, output)
-		}
-	}
-	return output
-}
 
 const lampCRD = `
 apiVersion: apiextensions.k8s.io/v1
@@ -90,37 +74,37 @@ func TestRestore(t *testing.T) {
 	c.Kubectl(t, lampCRD, "apply", "-f", "-")
 	c.Await(t, established)
 	c.Kubectl(t, shop, "apply", "-f", "-")
-	want := run(t, c, content, 0, "9007199254740993", "aHVudGVyMg==")
+	want := c.Expect(t, content, 0, "9007199254740993", "aHVudGVyMg==")
 	restored := func(t *testing.T) {
 		t.Helper()
-		if got := run(t, c, content, 0); got != want {
+		if got := c.Expect(t, content, 0); got != want {
 			t.Fatalf("restored:\n%s\nwant:\n%s", got, want)
 		}
 	}
 
 	for _, object := range []string{"configmap settings", "lamp desk"} {
 		t.Run(object, func(t *testing.T) {
-			run(t, c, "kubectl delete -n shop "+object, 0)
-			run(t, c, "etcdscope get "+object, 1, "was deleted")
-			run(t, c, "etcdscope get "+object+" --export | kubectl create -f -", 0, "DELETED", "created")
+			c.Expect(t, "kubectl delete -n shop "+object, 0)
+			c.Expect(t, "etcdscope get "+object, 1, "was deleted")
+			c.Expect(t, "etcdscope get "+object+" --export | kubectl create -f -", 0, "DELETED", "created")
 			restored(t)
-			run(t, c, "etcdscope history "+object, 0, "created by kubectl-client-side-apply", "DELETED", "CREATED AGAIN by kubectl-create")
+			c.Expect(t, "etcdscope history "+object, 0, "created by kubectl-client-side-apply", "DELETED", "CREATED AGAIN by kubectl-create")
 		})
 	}
 	t.Run("who changed it", func(t *testing.T) {
-		run(t, c, "kubectl label -n shop deployment cart tier=web --field-manager=alice", 0)
-		run(t, c, "etcdscope history deployment cart", 0, "edited by alice", `+ .metadata.labels: {"tier":"web"}`)
+		c.Expect(t, "kubectl label -n shop deployment cart tier=web --field-manager=alice", 0)
+		c.Expect(t, "etcdscope history deployment cart", 0, "edited by alice", `+ .metadata.labels: {"tier":"web"}`)
 	})
 	t.Run("namespace", func(t *testing.T) {
-		run(t, c, "kubectl delete namespace shop --timeout=2m", 0)
-		run(t, c, "etcdscope ls --deleted -n shop", 0, "settings", "login", "desk", "cart", "report")
-		run(t, c, "etcdscope recover shop -n shop --reveal && sh shop/apply.sh", 0, "finished:")
+		c.Expect(t, "kubectl delete namespace shop --timeout=2m", 0)
+		c.Expect(t, "etcdscope ls --deleted -n shop", 0, "settings", "login", "desk", "cart", "report")
+		c.Expect(t, "etcdscope recover shop -n shop --reveal && sh shop/apply.sh", 0, "finished:")
 		restored(t)
 	})
 	t.Run("CRD and its objects", func(t *testing.T) {
-		run(t, c, "kubectl delete crd lamps.home.example.com --timeout=2m", 0)
-		run(t, c, "etcdscope ls --deleted", 0, "desk")
-		run(t, c, "etcdscope recover lamps --group home.example.com && sh lamps/apply.sh", 0, "finished: 2 created")
+		c.Expect(t, "kubectl delete crd lamps.home.example.com --timeout=2m", 0)
+		c.Expect(t, "etcdscope ls --deleted", 0, "desk")
+		c.Expect(t, "etcdscope recover lamps --group home.example.com && sh lamps/apply.sh", 0, "finished: 2 created")
 		restored(t)
 	})
 }

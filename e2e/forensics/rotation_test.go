@@ -38,10 +38,10 @@ func TestRotation(t *testing.T) {
 	c := kubetest.Start(t, kubetest.Options{APIServerFlags: []string{withNewKey("aescbc")}})
 	fill(t, c)
 	const state = "kubectl get secret/applied lamp/desk -o 'jsonpath={range .items[*]}{.metadata.annotations}{.data}{.spec}{end}'"
-	before := run(t, c, state, 0, encode("another writer's"), "green")
+	before := c.Expect(t, state, 0, encode("another writer's"), "green")
 	applyChangesNothing := func() {
-		run(t, c, "kubectl apply -f "+testkit.Write(t, "applied.yaml", []byte(applied)), 0, "secret/applied unchanged", "desk unchanged")
-		if after := run(t, c, state, 0); after != before {
+		c.Expect(t, "kubectl apply -f "+testkit.Write(t, "applied.yaml", []byte(applied)), 0, "secret/applied unchanged", "desk unchanged")
+		if after := c.Expect(t, state, 0); after != before {
 			t.Fatalf("a rotation and an apply changed\n%s\ninto\n%s", before, after)
 		}
 	}
@@ -58,13 +58,13 @@ func TestRotation(t *testing.T) {
 		c.Kubectl(t, "", "create", "secret", "generic", round.to, "--from-literal=password="+round.to+"-password")
 		written = append(written, round.to)
 		readBack(t, c, config, written)
-		run(t, c, "etcdscope get secret "+round.to, 4, "encrypted with "+round.to)
-		run(t, c, "etcdscope verify secrets --to v1 "+config, 0, "but an old key or plaintext is left")
+		c.Expect(t, "etcdscope get secret "+round.to, 4, "encrypted with "+round.to)
+		c.Expect(t, "etcdscope verify secrets --to v1 "+config, 0, "but an old key or plaintext is left")
 
 		retire(t, c, "key:"+round.from, config, round.rewrite)
-		run(t, c, "etcdscope encryption --retire identity "+config, 0)
-		run(t, c, "etcdscope encryption --retire key:"+round.to+" "+config, 3, "secrets with key:"+round.to)
-		run(t, c, "etcdscope history secret applied "+config, 0, "rewritten", "under "+round.to)
+		c.Expect(t, "etcdscope encryption --retire identity "+config, 0)
+		c.Expect(t, "etcdscope encryption --retire key:"+round.to+" "+config, 3, "secrets with key:"+round.to)
+		c.Expect(t, "etcdscope history secret applied "+config, 0, "rewritten", "under "+round.to)
 		readBack(t, c, config, written)
 		applyChangesNothing()
 	}
@@ -88,7 +88,7 @@ func encode(text string) string { return base64.StdEncoding.EncodeToString([]byt
 
 func readBack(t *testing.T, c *kubetest.Cluster, config string, names []string) {
 	t.Helper()
-	hidden, revealed := run(t, c, "etcdscope get secrets "+config, 0), run(t, c, "etcdscope get secrets --reveal "+config, 0)
+	hidden, revealed := c.Expect(t, "etcdscope get secrets "+config, 0), c.Expect(t, "etcdscope get secrets --reveal "+config, 0)
 	for _, name := range names {
 		if password := encode(name + "-password"); !strings.Contains(revealed, password) || strings.Contains(hidden, password) {
 			t.Errorf("the password of %s must be shown with --reveal, and only then:\n%s\n%s", name, hidden, revealed)
@@ -99,12 +99,12 @@ func readBack(t *testing.T, c *kubetest.Cluster, config string, names []string) 
 func retire(t *testing.T, c *kubetest.Cluster, key, config, rewrite string) {
 	t.Helper()
 	gate := "etcdscope encryption --retire " + key
-	run(t, c, gate, 3, "/registry/secrets/default/applied", "/lamps/default/desk")
+	c.Expect(t, gate, 3, "/registry/secrets/default/applied", "/lamps/default/desk")
 	var doc report.KeyUsage
-	testkit.Check(t, json.Unmarshal([]byte(run(t, c, gate+" -o json "+config, 3, rewrite)), &doc))
+	testkit.Check(t, json.Unmarshal([]byte(c.Expect(t, gate+" -o json "+config, 3, rewrite)), &doc))
 	for _, step := range doc.Retire.Next {
-		run(t, c, step.Command.String(), 0)
+		c.Expect(t, step.Command.String(), 0)
 	}
-	run(t, c, gate, 0, "history holds")
-	run(t, c, gate+" "+config, 0)
+	c.Expect(t, gate, 0, "history holds")
+	c.Expect(t, gate+" "+config, 0)
 }

@@ -42,22 +42,22 @@ func TestKMS(t *testing.T) {
 	ours := plugin.Twin(t)
 	config := " " + kmsConfig(t, ours)
 	verify := "etcdscope verify " + crd.name() + " --retire v1beta1" + config
-	run(t, c, verify, 4, "--kms")
+	c.Expect(t, verify, 4, "--kms")
 	if calls := ours.Calls(); len(calls) > 0 {
 		t.Errorf("without --kms: %v", calls)
 	}
-	run(t, c, verify+" --kms", 0)
+	c.Expect(t, verify+" --kms", 0)
 	if diff := cmp.Diff(map[string]int{"Decrypt": 3}, ours.Calls()); diff != "" {
 		t.Errorf("want a call for each Secret, and one for the seed of all else: %s", diff)
 	}
-	run(t, c, "etcdscope audit --fail-on warning --kms"+config, 0)
+	c.Expect(t, "etcdscope audit --fail-on warning --kms"+config, 0)
 	password := base64.StdEncoding.EncodeToString([]byte("CANARY"))
-	run(t, c, "etcdscope get secret a --reveal --kms"+config, 0, password)
-	if output := run(t, c, "etcdscope get secret a --kms"+config, 0, "password"); strings.Contains(output, password) {
+	c.Expect(t, "etcdscope get secret a --reveal --kms"+config, 0, password)
+	if output := c.Expect(t, "etcdscope get secret a --kms"+config, 0, "password"); strings.Contains(output, password) {
 		t.Errorf("the password is shown:\n%s", output)
 	}
 
-	run(t, c, "etcdscope audit secrets --fail-on error --kms "+kmsConfig(t, kmstest.Start(t)), 3, "undecryptable", "refuses the data key")
+	c.Expect(t, "etcdscope audit secrets --fail-on error --kms "+kmsConfig(t, kmstest.Start(t)), 3, "undecryptable", "refuses the data key")
 	gone := &kmstest.Plugin{Endpoint: ours.Endpoint + ".gone"}
-	run(t, c, "etcdscope audit secrets --fail-on error --kms "+kmsConfig(t, gone), 4, "cannot be asked")
+	c.Expect(t, "etcdscope audit secrets --fail-on error --kms "+kmsConfig(t, gone), 4, "cannot be asked")
 }

@@ -1,5 +1,6 @@
 //go:build e2e
 
+// Package gates holds the verdicts of preflight and verify to what a real API server then does.
 package gates
 
 import (

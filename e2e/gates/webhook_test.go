@@ -88,20 +88,20 @@ func TestWebhookRehearsal(t *testing.T) {
 		}
 	}
 	next, rehearse := poolsCRD(t, server, "v2"), " --webhook "+server.Address
-	run(t, c, "etcdscope preflight "+next, 0, "--webhook")
-	run(t, c, "etcdscope preflight "+next+rehearse, 0)
+	c.Expect(t, "etcdscope preflight "+next, 0, "--webhook")
+	c.Expect(t, "etcdscope preflight "+next+rehearse, 0)
 	faulty.Store(true)
-	run(t, c, "etcdscope preflight "+next+rehearse, 3, ".spec.size", ".spec.zone", "no such zone")
+	c.Expect(t, "etcdscope preflight "+next+rehearse, 3, ".spec.size", ".spec.zone", "no such zone")
 
 	faulty.Store(false)
 	c.Kubectl(t, "", "apply", "-f", next)
 	c.Await(t, "kubectl replace --force -f "+testkit.Write(t, "pool.yaml", []byte("{apiVersion: example.com/v2, kind: Pool, metadata: {name: fresh}, spec: {}}"))+
 		" && etcdscope ls pools --stored-as v2 | grep fresh")
 	faulty.Store(true)
-	if output := run(t, c, "etcdscope verify pools"+rehearse, 3, "conversion", ".spec.size"); strings.Contains(output, "kubectl") {
+	if output := c.Expect(t, "etcdscope verify pools"+rehearse, 3, "conversion", ".spec.size"); strings.Contains(output, "kubectl") {
 		t.Errorf("a migration is offered:\n%s", output)
 	}
-	foreseen := conversionCheck(t, run(t, c, "etcdscope verify pools -o json"+rehearse, 3)).Keys
+	foreseen := conversionCheck(t, c.Expect(t, "etcdscope verify pools -o json"+rehearse, 3)).Keys
 	for _, name := range names {
 		output, _ := c.Shell(t, "kubectl patch pools.v2.example.com trial-"+name+" --type=merge -p {} >/dev/null && "+readPool("trial-"+name))
 		if harmed := output != wholePool; harmed != slices.Contains(foreseen, "/registry/example.com/pools/trial-"+name) || harmed == (name == "sound") {
@@ -110,12 +110,12 @@ func TestWebhookRehearsal(t *testing.T) {
 	}
 
 	faulty.Store(false)
-	output := run(t, c, "etcdscope verify pools"+rehearse, 3)
-	run(t, c, regexp.MustCompile(`kubectl .*patch.*`).FindString(output), 0)
+	output := c.Expect(t, "etcdscope verify pools"+rehearse, 3)
+	c.Expect(t, regexp.MustCompile(`kubectl .*patch.*`).FindString(output), 0)
 	for _, name := range names {
-		run(t, c, readPool("twin-"+name), 0, wholePool)
+		c.Expect(t, readPool("twin-"+name), 0, wholePool)
 	}
-	run(t, c, "etcdscope verify pools --skip stored-versions"+rehearse, 0)
+	c.Expect(t, "etcdscope verify pools --skip stored-versions"+rehearse, 0)
 }
 
 const wholePool = "50 north a"

@@ -74,3 +74,13 @@ func TestWithoutTheFlagItSaysHowToRehearse(t *testing.T) {
 	mentions(t, list, "kubectl port-forward -n system service/converter 9443:8443")
 	mentions(t, list, "etcdscope verify kites.example.com --webhook 127.0.0.1:9443")
 }
+
+func TestARunningMigrationIsStoppedIfTheRehearsalLoses(t *testing.T) {
+	server := webhooktest.Start(t, webhooktest.Converter(func(kite *unstructured.Unstructured, _ string) error {
+		delete(kite.Object, "tail")
+		return nil
+	}))
+	running := serving("v1").and(store{migrations + "m": storageMigration("m", "kites", "Running")})
+	target := park(t, converted(webhooktest.Service, server.CABundle).and(running))
+	mentions(t, checklist(t, target, "kites", migration.Request{Webhook: server.Address}), "Stop the migration")
+}

@@ -188,6 +188,21 @@ func (c *Cluster) Shell(t testing.TB, command string) (output string, status int
 	return string(combined), 0
 }
 
+// Expect runs a command line, which must exit with this status and print each of the texts, wrapped or not.
+func (c *Cluster) Expect(t testing.TB, command string, status int, texts ...string) (output string) {
+	t.Helper()
+	output, got := c.Shell(t, command)
+	if got != status {
+		t.Fatalf("%s: exit status %d, want %d\n%s", command, got, status, output)
+	}
+	for _, text := range texts {
+		if !strings.Contains(output, text) && !strings.Contains(strings.Join(strings.Fields(output), " "), text) {
+			t.Fatalf("%s does not say %q:\n%s", command, text, output)
+		}
+	}
+	return output
+}
+
 // Await repeats a command line until it succeeds.
 func (c *Cluster) Await(t testing.TB, command string) {
 	t.Helper()
