@@ -139,6 +139,7 @@ func (p plane) copyBeside(t *testing.T) {
 
 func (p plane) operator(t *testing.T) {
 	p.run(t, "etcdscope recover lamps --group home.example.com --with-namespace lamp-system --reveal -f nightly.db", 0)
+	p.run(t, "etcdscope recover shop -n shop --reveal -f nightly.db >/dev/null && sh shop/apply.sh --other-cluster", 1, "lamps.home.example.com is missing. Nothing was changed")
 	p.run(t, "sh lamps/apply.sh", 1, "this is not the cluster that the objects came from")
 	p.run(t, "sh lamps/apply.sh --other-cluster --dry-run", 0, "would create: home.example.com/v1 Lamp shop/desk", "0 skipped")
 	p.run(t, "sh lamps/apply.sh --other-cluster --context test", 0, "0 skipped")
@@ -146,6 +147,16 @@ func (p plane) operator(t *testing.T) {
 	p.lampWorks(t)
 	p.await(t, "-n lamp-system pods", "{.items[*].spec.serviceAccountName}", "operator")
 	p.run(t, "kubectl get lamps -A --as system:serviceaccount:lamp-system:operator", 0, "desk")
+
+	// One object is linked to an owner that the plan does not have.
+	p.run(t, "kubectl delete -n shop secret bulb && etcdscope recover bulb secret/bulb --reveal && sh bulb/apply.sh", 0, "finished: 1 created")
+	p.lampWorks(t)
+
+	// Another cluster gets the old disks only on request, and cannot delete them.
+	p.run(t, "sh shop/apply.sh --other-cluster", 1, "is not in this cluster. Nothing was changed")
+	p.run(t, "rm shop/manifests/*-cronjob-report.yaml && sh shop/apply.sh --other-cluster --create-volumes", 0, "left out, its manifest is deleted: batch/v1 CronJob")
+	p.await(t, "-n shop pvc/cache pvc/data-db-0 pv/lost", "{.items[*].status.phase} {.items[2].spec.persistentVolumeReclaimPolicy}", "Bound Bound Bound Retain")
+
 	p.run(t, "kubectl delete -n shop lamp desk", 0)
-	p.await(t, "-n shop secrets", "{.items[*].metadata.name}", "")
+	p.await(t, "-n shop secret bulb --ignore-not-found", "{.metadata.name}", "")
 }
