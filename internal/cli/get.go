@@ -9,18 +9,21 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/render"
 )
 
 type getOptions struct {
 	listing.FetchRequest
 	output, view, asVersion, selector string
+	fieldSelector                     string
+	template                          *render.Template
 	export                            bool
 }
 
 func newGetCommand(a *app) *cobra.Command {
 	o := getOptions{view: "stored"}
 	cmd := &cobra.Command{
-		Use:   "get (RESOURCE [NAME] | /KEY | --all -n NAMESPACE)",
+		Use:   "get (RESOURCE[,...] [NAME] | /KEY | --all -n NAMESPACE)",
 		Short: "Show objects as they are stored, or as they are served",
 		Long: `Get shows what etcd holds. --view served computes what the API server returns,
 from the CRD or with Kubernetes' own code, and --view diff marks each field that
@@ -29,20 +32,23 @@ for a deleted object too. To bring back a namespace or a workload, use recover.
 
 It exits 4 where it cannot show an object, or only part of one.`,
 		Example: `  etcdscope get widget w1 --view diff --demo
+  etcdscope get pods,deploy -o jsonpath='{.items[*].metadata.name}'
   etcdscope get /registry/cronjobs/shop/report-0 -o json
   etcdscope get configmap payment-gateway --export | kubectl create -f -`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error { return runGet(cmd.Context(), a, o, args) },
 	}
-	outputFlag(cmd, &o.output, "yaml", "raw")
+	outputFlag(cmd, &o.output, "yaml", "raw", "jsonpath=", "custom-columns=")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
+	fieldSelectorFlag(cmd, &o.fieldSelector)
 	revealFlag(cmd, &o.Reveal)
 	choiceFlag(cmd, &o.view, "view", "", "what to show", "stored", "served", "diff")
 	cmd.Flags().StringVar(&o.asVersion, "as-version", "", "with --view served: convert to this version, unless that needs a CRD's webhook")
 	cmd.Flags().BoolVar(&o.export, "export", false, "leave out what the server sets, so that kubectl create accepts it")
 	cmd.Flags().BoolVar(&o.All, "all", false, "every object in the namespace that -n names")
 	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "the last values of deleted objects, instead of live ones")
+	cmd.MarkFlagsMutuallyExclusive("all", "field-selector")
 	cmd.MarkFlagsMutuallyExclusive("export", "view")
 	cmd.MarkFlagsMutuallyExclusive("export", "as-version")
 	return cmd
@@ -53,7 +59,12 @@ func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 	if o.asVersion != "" && o.view == "stored" {
 		o.view = "served"
 	}
+	if o.template, err = parseTemplate(o.output); err != nil {
+		return err
+	}
 	switch {
+	case o.template != nil && o.view == "diff":
+		return fault.Errorf("use --view stored or --view served", "--view diff takes no jsonpath or custom-columns")
 	case o.asVersion != "" && o.view == "diff":
 		return fault.Errorf("use --view served", "--view diff shows the stored version, and takes no --as-version")
 	case o.All && (o.Namespace == "" || len(args) > 0):
@@ -63,10 +74,10 @@ func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 	case !o.All:
 		o.Name, err = listing.ParseName(args, o.Namespace)
 	}
-	if o.Single() && o.selector != "" {
-		return fault.Errorf("leave out the name, or -l", "a selector chooses among objects, and one is named")
+	if o.Single() && (o.selector != "" || o.fieldSelector != "") {
+		return fault.Errorf("leave out the name, or the selector", "a selector chooses among objects, and one is named")
 	}
-	return cmp.Or(err, parseFilter(&o.Filter, o.selector, ""))
+	return cmp.Or(err, parseFilter(&o.Filter, o.selector, ""), parseFields(&o.Filter, o.fieldSelector))
 }
 
 func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
@@ -85,10 +96,11 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 	for _, warning := range fetched.Warnings {
 		a.warn("%s", warning)
 	}
+	a.warnOfUnread(fetched.Unread, o.Filter)
 	if o.output == "raw" {
 		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source))
 	}
-	printer := &objectPrinter{app: a, getOptions: o, objects: fetched.Objects()}
+	printer := &objectPrinter{app: a, getOptions: o, objects: fetched.Objects(), partial: fetched.Unread > 0}
 	if o.All && o.export {
 		printer.restore = fetched.Restore()
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
@@ -19,26 +20,28 @@ import (
 
 type listOptions struct {
 	listing.ListRequest
-	output, selector, grep string
+	output, selector, fieldSelector, grep string
 }
 
 func newListCommand(a *app) *cobra.Command {
 	var o listOptions
 	cmd := &cobra.Command{
-		Use:     "ls [RESOURCE]",
+		Use:     "ls [RESOURCE[,...]]",
 		Aliases: []string{"list"},
 		Short:   "List resources with their counts, or one resource's objects",
 		Long: `With no RESOURCE, ls lists the resources. With one, or with a filter, it lists
 objects, one a line, with the version that each is stored at.`,
 		Example: `  etcdscope ls --demo
   etcdscope ls crontabs --stored-as v1alpha1 -o wide
+  etcdscope ls pods --field-selector status.phase!=Running -o wide
   etcdscope ls --grep 'pay\.example\.com' --deleted`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return runList(cmd.Context(), a, o, args) },
 	}
-	outputFlag(cmd, &o.output, "jsonl", "wide")
+	outputFlag(cmd, &o.output, "jsonl", "wide", "jsonpath=", "custom-columns=")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
+	fieldSelectorFlag(cmd, &o.fieldSelector)
 	var objectRules []string
 	for _, rule := range audit.Rules() {
 		if rule.NamesObjects() {
@@ -56,6 +59,20 @@ objects, one a line, with the version that each is stored at.`,
 
 func selectorFlag(cmd *cobra.Command, selector *string) {
 	cmd.Flags().StringVarP(selector, "selector", "l", "", "only objects whose labels match, as in kubectl")
+}
+
+func fieldSelectorFlag(cmd *cobra.Command, selector *string) {
+	cmd.Flags().StringVar(selector, "field-selector", "", "only objects whose fields match, as in kubectl")
+}
+
+func parseFields(filter *listing.Filter, selector string) (err error) {
+	if selector == "" {
+		return nil
+	}
+	if filter.Fields, err = fields.ParseSelector(selector); err != nil {
+		return fault.Errorf("write it as for kubectl: status.phase!=Running,spec.nodeName=node-1", "bad field selector: %w", err)
+	}
+	return nil
 }
 
 func revealFlag(cmd *cobra.Command, reveal *bool) {
@@ -77,45 +94,95 @@ func parseFilter(filter *listing.Filter, selector, grep string) (err error) {
 }
 
 func runList(ctx context.Context, a *app, o listOptions, args []string) error {
-	if err := parseFilter(&o.Filter, o.selector, o.grep); err != nil {
+	template, err := parseTemplate(o.output)
+	if err := cmp.Or(err, parseFilter(&o.Filter, o.selector, o.grep), parseFields(&o.Filter, o.fieldSelector)); err != nil {
 		return err
 	}
 	o.Wide = o.output == "wide"
 	if len(args) == 0 && !o.Narrows() && !o.Deleted {
+		if template != nil {
+			return fault.Errorf("name a RESOURCE, or give a filter", "jsonpath and custom-columns show objects, and not the list of resources")
+		}
 		return listResources(ctx, a, o)
 	}
-	list, err := read(ctx, a, func(c *cluster.Cluster) (_ listing.List, err error) {
-		resolve := c.Resolve
-		if o.Deleted {
-			resolve = c.ResolveEver
-		}
-		if len(args) > 0 {
-			if o.Resource, err = resolve(ctx, args[0]); err != nil {
-				return listing.List{}, err
-			}
-		}
-		return listing.ListObjects(ctx, c, o.ListRequest)
-	})
+	found, err := read(ctx, a, func(c *cluster.Cluster) (listed, error) { return o.list(ctx, c, args, template != nil) })
 	if err != nil {
 		return err
 	}
-	switch o.output {
-	case "json":
-		err = render.JSONWith(a.Stdout, report.Listing{Header: report.NewHeader("Listing"), Source: list.Source}, "objects", list.Objects)
-	case "jsonl":
-		err = render.JSONLines(a.Stdout, list.Objects)
+	switch {
+	case template != nil:
+		for _, warning := range found.values.Warnings {
+			a.warn("%s", warning)
+		}
+		err = (&objectPrinter{app: a, getOptions: getOptions{view: "stored", template: template}, objects: found.values.Objects()}).show()
+	case o.output == "json":
+		err = render.JSONWith(a.Stdout, report.Listing{Header: report.NewHeader("Listing"), Source: found.source}, "objects", found.objects)
+	case o.output == "jsonl":
+		err = render.JSONLines(a.Stdout, found.objects)
 	default:
 		err = a.text(func(t *render.Text) {
-			t.Objects(list.Objects, render.ObjectColumns{Resource: o.Resource == nil, Deleted: o.Deleted, Wide: list.Columns})
+			for i, list := range found.lists {
+				if i > 0 {
+					t.Line()
+				}
+				t.Objects(list.Objects, render.ObjectColumns{Resource: len(args) == 0 || len(found.lists) > 1, Deleted: o.Deleted, Wide: list.Columns})
+			}
 		})
 	}
-	if o.Deleted && list.Source.Reach != "" && o.output != "json" && o.output != "jsonl" {
-		a.warn("%s", list.Source.Reach)
+	if o.Deleted && found.source.Reach != "" && o.output != "json" && o.output != "jsonl" {
+		a.warn("%s", found.source.Reach)
 	}
-	if list.Unread > 0 {
-		a.warn("%s could not be read (sealed or damaged), and might match too", report.Count(list.Unread, "object"))
+	a.warnOfUnread(found.unread, o.Filter)
+	return cmp.Or(err, a.conclude(found.source))
+}
+
+// listed has a list for each resource that was named, or one of all.
+type listed struct {
+	lists  []listing.List
+	source report.Source
+	unread int
+	values *listing.Fetched // filled for a template
+}
+
+func (o listOptions) list(ctx context.Context, c *cluster.Cluster, args []string, withValues bool) (found listed, err error) {
+	resources := []*cluster.Resource{nil}
+	if len(args) > 0 {
+		if resources, err = listing.Resources(ctx, c, args[0], o.Deleted); err != nil {
+			return listed{}, err
+		}
 	}
-	return cmp.Or(err, a.conclude(list.Source))
+	found.values = &listing.Fetched{Cluster: c}
+	for _, o.Resource = range resources {
+		list, err := listing.ListObjects(ctx, c, o.ListRequest)
+		if err == nil && withValues {
+			err = found.values.AddListed(ctx, o.ListRequest, list)
+		}
+		if err != nil {
+			return listed{}, err
+		}
+		found.lists, found.source, found.unread = append(found.lists, list), list.Source, found.unread+list.Unread
+	}
+	return found, nil
+}
+
+func (l listed) objects(yield func(report.Object) bool) {
+	for _, list := range l.lists {
+		for o := range list.Objects {
+			if !yield(o) {
+				return
+			}
+		}
+	}
+}
+
+func (a *app) warnOfUnread(count int, filter listing.Filter) {
+	why := "sealed or damaged"
+	if filter.Fields != nil {
+		why = "sealed, damaged, hidden or not converted"
+	}
+	if count > 0 {
+		a.warn("%s could not be read (%s), and might match too", report.Count(count, "object"), why)
+	}
 }
 
 func listResources(ctx context.Context, a *app, o listOptions) error {

@@ -24,7 +24,8 @@ func (c choice) String() string { return *c.value }
 func (c choice) Type() string   { return "string" }
 
 func (c choice) Set(value string) error {
-	if !slices.Contains(c.allowed, value) {
+	// A choice that ends in "=" takes any text after it.
+	if name := strings.SplitAfter(value, "=")[0]; !slices.Contains(c.allowed, name) {
 		return fmt.Errorf("it must be one of %s", strings.Join(c.allowed, ", "))
 	}
 	*c.value = value

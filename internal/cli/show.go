@@ -40,6 +40,9 @@ func (p *objectPrinter) show() error {
 	}
 	var err error
 	switch {
+	case p.template != nil:
+		flushErr := p.text(func(t *render.Text) { err = p.writeTemplate(t) })
+		err = cmp.Or(err, flushErr)
 	case p.output == "json" && p.view == "diff":
 		err = writeJSON(p, func(v objectView) report.ReadDiff {
 			return report.ReadDiff{Header: report.NewHeader("ReadDiff"), Key: v.source.Key,

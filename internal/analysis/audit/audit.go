@@ -145,3 +145,6 @@ func (r *Result) Unread() Selection { return r.unread }
 func (o Options) covers(resource *cluster.Resource) bool {
 	return len(o.Resources) == 0 || slices.Contains(o.Resources, resource)
 }
+
+// Clock returns the store's time, as far as the audit has read it.
+func (r *Result) Clock() cluster.Clock { return r.clock }

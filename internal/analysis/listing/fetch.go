@@ -34,6 +34,8 @@ type Fetched struct {
 	Source   report.Source
 	Cluster  *cluster.Cluster
 	Warnings []string
+	// Unread counts the objects that the field selector could not look into, and so left out.
+	Unread int
 
 	// entries are still encoded, so that a long list stays small.
 	entries []cluster.Entry
@@ -164,11 +166,31 @@ func (f *Fetched) addDeleted(d Deletion) {
 }
 
 func (f *Fetched) resource(ctx context.Context, request FetchRequest) error {
-	resource, err := f.Cluster.Resolve(ctx, request.Resource)
+	resources, err := Resources(ctx, f.Cluster, request.Resource, false)
 	if err != nil {
 		return err
 	}
-	return f.addAll(ctx, resource, request)
+	decoder := f.Cluster.Decoder()
+	for _, resource := range resources {
+		test, err := request.fieldTest(resource, request.Reveal)
+		if err != nil {
+			return err
+		}
+		if err := f.addAll(ctx, resource, request); err != nil {
+			return err
+		}
+		f.entries = slices.DeleteFunc(f.entries, func(entry cluster.Entry) bool {
+			if entry.Resource != resource {
+				return false
+			}
+			matches, known := test(decoder, entry)
+			if !known {
+				f.Unread++
+			}
+			return !matches
+		})
+	}
+	return nil
 }
 
 func (f *Fetched) addAll(ctx context.Context, resource *cluster.Resource, request FetchRequest) error {

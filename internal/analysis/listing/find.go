@@ -36,6 +36,9 @@ func ParseName(args []string, namespace string) (Name, error) {
 	if inNamespace, name, ok := strings.Cut(n.Name, "/"); ok {
 		n.Namespace, n.Name = inNamespace, name
 	}
+	if n.Name != "" && strings.Contains(n.Resource, ",") {
+		return Name{}, fault.Errorf("name one resource, or use --field-selector metadata.name=NAME", "several resources take no NAME")
+	}
 	return n, nil
 }
 
@@ -86,7 +89,7 @@ func Revisions(ctx context.Context, c *cluster.Cluster, n Name) (entries []clust
 // recall makes the named resource known even if it went with its CRD and all its objects.
 func (n Name) recall(ctx context.Context, c *cluster.Cluster) (err error) {
 	if n.Resource != "" {
-		_, err = c.ResolveEver(ctx, n.Resource)
+		_, err = Resources(ctx, c, n.Resource, true)
 	}
 	return err
 }

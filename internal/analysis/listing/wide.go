@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -11,16 +12,35 @@ import (
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
-// wideColumns gives the storage version's printer columns, as one table must have one header.
+// wideColumns gives kubectl's columns for a built-in. For a custom resource it gives the storage version's, as one table must have one header.
 func wideColumns(resource *cluster.Resource) []string {
 	names := []string{"generation", "observed"}
 	if resource == nil {
 		return names
 	}
+	if hasBuiltinTable(resource) {
+		for _, column := range NewKubectlTable(resource, cluster.Clock{}).Columns {
+			names = append(names, column.Name)
+		}
+	}
 	if crd, err := resource.CRD(); err == nil && crd.Version(crd.StorageVersion) != nil {
 		names = append(names, crd.Version(crd.StorageVersion).Columns()...)
 	}
 	return names
+}
+
+func hasBuiltinTable(resource *cluster.Resource) bool {
+	return resource != nil && object.IsTyped(resource, servedVersion(resource))
+}
+
+// storeClock adds the leases' time to what a scan has seen. It reads the whole store only if there are none.
+func storeClock(ctx context.Context, c *cluster.Cluster, seen cluster.Clock) (cluster.Clock, error) {
+	clock, err := c.LeaseClock(ctx)
+	if _, known := clock.Now(); err == nil && !known {
+		return c.Clock(ctx)
+	}
+	clock.Merge(seen)
+	return clock, err
 }
 
 // wideTable fills the cells of a wide list. Each goroutine needs its own.
