@@ -27,6 +27,7 @@ type arranged struct {
 	rows   []int32
 	widths []int
 	cursor int
+	note   line // what a search could not do
 }
 
 // sampled is how many rows set the first widths of the columns. Later ones widen them as they are seen.
@@ -37,7 +38,13 @@ func (a arrangement) arrange(ctx context.Context, keep []byte) (arranged, error)
 	t, rows := a.table, upTo(a.table.size)
 	result := arranged{arrangement: a, widths: make([]int, len(t.columns))}
 	t.measure(result.widths, rows[:min(len(rows), sampled)])
-	for _, word := range strings.Fields(strings.ToLower(a.query)) {
+	words := strings.Fields(strings.ToLower(a.query))
+	if t.search != nil && readsValues(a.query) {
+		var matches func(int) bool
+		matches, result.note = t.search(ctx, a.query)
+		words, rows = nil, slices.DeleteFunc(rows, func(row int32) bool { return !matches(int(row)) })
+	}
+	for _, word := range words {
 		if word, without := strings.CutPrefix(word, "!"); word != "" {
 			contains := t.containing(word)
 			rows = slices.DeleteFunc(rows, func(row int32) bool { return ctx.Err() != nil || contains(int(row)) == without })

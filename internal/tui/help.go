@@ -11,6 +11,8 @@ var helpTopics = []struct {
 	{"EVERYWHERE", []hint{
 		{":NAME", "go to a resource by any of kubectl's names; tab completes"},
 		{":/KEY  :all", "go to one key; list every key"},
+		{":grep TEXT", "list the objects that have this text in them"},
+		{":changes", "list the objects that differ from BEFORE"},
 		{"1 to 7", "the sections along the top"},
 		{"↑ ↓ j k", "move, as the wheel does; g G first, last; pgup pgdn"},
 		{"enter  esc", "open; go back, clear the filter, or cancel a scan"},
@@ -21,8 +23,11 @@ var helpTopics = []struct {
 	}},
 	{"IN A LIST", []hint{
 		{"/", "keep the rows that have every word; !WORD leaves rows out"},
+		{"/-l  /-g", "keep objects by labels: -l app=cart; by contents: -g TEXT"},
 		{"s  S", "sort by the next column; reverse"},
 		{"y  v", "YAML; the resource's migration"},
+		{"d  w", "describe: owners, Events, fields; all of kubectl's columns"},
+		{"o", "what it owns; enter on a namespace or a workload does so too"},
 	}},
 	{"IN THE TIMELINE", []hint{
 		{"enter  p", "open the whole cluster as it was then; return to the present"},

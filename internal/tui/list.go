@@ -103,7 +103,9 @@ func (s *list) act(m *model, a action) {
 func (s *list) keys() (keys []hint) {
 	if t := s.shown.table; t != nil {
 		for _, a := range t.actions {
-			keys = append(keys, a.hint)
+			if !a.unlisted {
+				keys = append(keys, a.hint)
+			}
 		}
 	}
 	return append(keys, hint{"/", "filter"}, hint{"s", "sort"})
@@ -127,9 +129,14 @@ func (s *list) draw(width, height int) (lines []line) {
 	if len(lines) > 0 {
 		lines = append(exactly(lines, min(len(lines), height/3)), rule(width))
 	}
+	if s.shown.note != nil {
+		lines = append(lines, append(blank(1), s.shown.note...).fit(width))
+	}
 	if _, ok := s.row(); !ok {
 		why := t.empty
-		if t.size > 0 {
+		if s.shown.note != nil {
+			why = "no row to show; esc clears the filter"
+		} else if t.size > 0 {
 			why = "nothing matches; esc clears the filter"
 		}
 		return append(lines, centred(toned(render.Faint, why).wrap(width-4, true), width, height-len(lines))...)
@@ -159,7 +166,7 @@ func (s *list) rows(width int) []line {
 	s.first = max(min(s.first, cursor, len(rows)-s.page), cursor-s.page+1, 0)
 	rows = rows[s.first:min(s.first+s.page, len(rows))]
 	t.measure(s.shown.widths, rows)
-	widths := t.share(s.shown.widths, width-2)
+	widths := t.share(s.shown.widths, width-2, s.shown.sorting)
 	lines := []line{append(blank(1), t.heading(widths, s.shown.sorting)...)}
 	for i, row := range rows {
 		switch l := t.row(widths, int(row)); {
@@ -184,13 +191,16 @@ func cursorTone(row line) render.Tone {
 
 // export gives every row that passes the filter, with every column whole.
 func (s *list) export() (string, func(io.Writer) error) {
-	t, rows := s.shown.table, s.shown.rows
+	t, rows, note := s.shown.table, s.shown.rows, s.shown.note
 	if t == nil || s.err != nil {
 		return "", nil
 	}
 	return ".txt", func(w io.Writer) error {
 		for _, l := range t.above {
 			fmt.Fprintln(w, strings.TrimRight(l.String(), " "))
+		}
+		if note != nil {
+			fmt.Fprintln(w, note)
 		}
 		var titles []string
 		for _, c := range t.columns {

@@ -67,7 +67,10 @@ func lost(ctx context.Context, r *reading) (*table, error) {
 		detail: func(i, width int) []line {
 			return append(plain(rows[i].meaning).wrap(width, true), toned(render.Faint, rows[i].example).wrap(width, true)...)
 		},
-		actions: []action{{hint: hint{"enter", "objects"}, open: func(i int) screen { return newLoss(rows[i]) }}},
+		actions: []action{
+			{hint: hint{"enter", "objects"}, open: func(i int) screen { return newLoss(rows[i]) }},
+			{hint: hint{"a", "all changes"}, whole: true, open: func(int) screen { return newChanges() }},
+		},
 	}
 	for _, warning := range doc.Warnings {
 		t.above = append(t.above, toned(render.Warn, warning))

@@ -20,6 +20,8 @@ import (
 // row but its position, and what alike objects share is worked out once for their profile.
 type objectRows struct {
 	audit     *audit.Result
+	cluster   *cluster.Cluster
+	namespace string // of all rows, if that is known
 	folder    string // left off the keys
 	positions []int32
 	profiles  []*audit.Profile
@@ -27,7 +29,10 @@ type objectRows struct {
 
 // objects makes a table of the objects whose profile matches, in one resource or in all if it is nil.
 func objects(r *reading, resource *cluster.Resource, match func(*audit.Profile) bool) *table {
-	o := selectObjects(r.audit, resource, match)
+	return selectObjects(r, resource, match).table()
+}
+
+func (o *objectRows) table() *table {
 	name := nameColumn("name", func(row int) string { return string(o.name(row)) })
 	name.rank = func(row int) int64 { return int64(row) }
 	version := o.profileColumn("version", o.version)
@@ -45,6 +50,7 @@ func objects(r *reading, resource *cluster.Resource, match func(*audit.Profile) 
 		},
 		id:       func(row int) []byte { return o.at(row).Key },
 		contains: o.contains,
+		search:   o.search,
 		detail: func(row, width int) []line {
 			item := o.at(row)
 			lines := toned(render.Faint, key(row)).wrap(width, false)
@@ -62,12 +68,14 @@ func objectActions(ref func(row int) objectRef) []action {
 	return []action{
 		{hint: hint{"enter", "open"}, open: func(row int) screen { return newObject(ref(row), diffTab) }},
 		{hint: hint{"y", "YAML"}, open: func(row int) screen { return newObject(ref(row), storedTab) }},
+		{hint: hint{"d", "describe"}, open: func(row int) screen { return newDescription(ref(row)) }},
 		{hint: hint{"c", "copy key"}, copy: func(row int) string { return ref(row).key }},
 	}
 }
 
-func selectObjects(result *audit.Result, resource *cluster.Resource, match func(*audit.Profile) bool) *objectRows {
-	o := &objectRows{audit: result}
+func selectObjects(r *reading, resource *cluster.Resource, match func(*audit.Profile) bool) *objectRows {
+	result := r.audit
+	o := &objectRows{audit: result, cluster: r.cluster}
 	if resource != nil {
 		o.folder = resource.Folder
 	}
@@ -83,6 +91,20 @@ func selectObjects(result *audit.Result, resource *cluster.Resource, match func(
 		}
 	}
 	return o
+}
+
+// keep drops the other rows, and the profiles that no row has any more.
+func (o *objectRows) keep(wanted func(audit.Item) bool) {
+	used := map[*audit.Profile]bool{}
+	o.positions = slices.DeleteFunc(o.positions, func(position int32) bool {
+		item := o.audit.Objects.At(int(position))
+		if !wanted(item) {
+			return true
+		}
+		used[item.Profile] = true
+		return false
+	})
+	o.profiles = slices.DeleteFunc(slices.Clone(o.profiles), func(p *audit.Profile) bool { return !used[p] })
 }
 
 func (o *objectRows) at(row int) audit.Item { return o.audit.Objects.At(int(o.positions[row])) }

@@ -47,12 +47,7 @@ type objectContent struct {
 }
 
 func (v objectView) build(ctx context.Context, r *reading) (content objectContent, err error) {
-	fetched, err := v.fetch(ctx, r)
-	if err != nil {
-		return content, err
-	}
-	c := fetched.Cluster
-	o, err := fetched.First()
+	o, fetched, err := v.open(ctx, r)
 	if err != nil {
 		return content, err
 	}
@@ -64,7 +59,7 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 	}
 	switch {
 	case content.tab == historyTab:
-		content.document, err = history(ctx, c, v)
+		content.document, err = history(ctx, fetched.Cluster, v)
 	case content.tab == hexTab:
 		content.document = hexDump(o)
 	case o.Err != nil:
@@ -76,6 +71,15 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 		content.above = append(v.facts(o, fetched.Warnings), content.above...)
 	}
 	return content, err
+}
+
+func (v objectView) open(ctx context.Context, r *reading) (*object.Object, *listing.Fetched, error) {
+	fetched, err := v.fetch(ctx, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	o, err := fetched.First()
+	return o, fetched, err
 }
 
 // fetch reads the object, or its last value if it was deleted.

@@ -19,6 +19,7 @@ type prompt struct{ textinput.Model }
 const (
 	longestInput = 500
 	allKeys      = "all"
+	grepAll      = "grep"
 )
 
 func (m *model) ask(sign string) {
@@ -76,6 +77,11 @@ func (m *model) goTo(words []string) {
 		m.push(newHelp())
 	case i >= 0:
 		m.show(m.roots[i])
+	case name == changesTitle:
+		m.show(m.roots[0], newChanges())
+	case name == grepAll:
+		m.show(m.roots[0], newAllKeys())
+		words = slices.Insert(words, 1, byContents)
 	case name == allKeys:
 		m.show(m.roots[0], newAllKeys())
 	case strings.HasPrefix(name, "/"):
@@ -89,7 +95,7 @@ func (m *model) goTo(words []string) {
 // completions lists every name that the prompt takes. The shortest come first, so that a name
 // typed in full is never completed to another.
 func completions(known []*cluster.Resource) []string {
-	names := []string{"q", "quit", helpTitle, allKeys}
+	names := []string{"q", "quit", helpTitle, allKeys, changesTitle, grepAll}
 	for _, s := range sections() {
 		names = append(names, s.name)
 	}

@@ -18,7 +18,8 @@ func newResource(name string) screen {
 		if err != nil {
 			return nil, refusal{err}
 		}
-		t := objects(r, resource, func(*audit.Profile) bool { return true })
+		o := selectObjects(r, resource, func(*audit.Profile) bool { return true })
+		t := o.table()
 		t.title, t.empty = resource.Name, "no object is stored"
 		if census := r.audit.Census(resource.Name); census != nil {
 			t.above = versions(summary{Census: census, states: byResource(r.audit.States)[census.Name]})
@@ -26,6 +27,8 @@ func newResource(name string) screen {
 		if resource.Type == report.Custom {
 			t.actions = append(t.actions, action{hint: hint{"v", "migration"}, whole: true, open: func(int) screen { return migrationOf(resource) }})
 		}
+		o.addKubectl(ctx, t, resource)
+		o.addDescent(t)
 		return t, nil
 	})
 }

@@ -39,6 +39,14 @@ var tour = map[string]string{
 	"encryption-key": "5 enter",
 	"lost":           "6",
 	"lost-object":    "6 enter enter",
+	"pods":           ":pods enter",
+	"pods-wide":      ":pods enter w",
+	"namespace":      ":ns space shop enter enter",
+	"owned":          ":rs space shop/cart enter enter",
+	"describe":       ":deploy space shop/cart enter d",
+	"grep":           ":grep space cart enter",
+	"changes":        "6 a",
+	"change":         ":changes space lost enter enter",
 	"help":           "?",
 }
 
@@ -70,7 +78,7 @@ func TestAwkwardStores(t *testing.T) {
 	for _, name := range []string{"invalid-utf8-key", "json-cut", "empty-value", "corrupt-crd", "protobuf-cut", "unknown-kind", "kms-v2", "openshift"} {
 		t.Run(name, func(t *testing.T) {
 			u := sit(t, 80, 24, awkward(t, name))
-			for key := range strings.FieldsSeq("v 1 enter enter tab tab tab tab x 2 enter enter 3 enter enter enter 4 enter 5 enter enter 6 :all enter G enter tab tab") {
+			for key := range strings.FieldsSeq("v 1 enter enter tab tab tab tab x 2 enter enter 3 enter enter enter 4 enter 5 enter enter 6 :all enter G enter tab tab esc d :ns enter enter d esc o :pods enter w :grep space a enter") {
 				u.types(key).fillsTerminal()
 			}
 		})

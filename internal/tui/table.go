@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type table struct {
 	actions []action
 	// contains tests a row for a word in lower case, where going through its cells would be too slow.
 	contains func(word string) func(row int) bool
+	// search, if set, takes a filter that reads the values.
+	search func(ctx context.Context, query string) (matches func(row int) bool, note line)
 }
 
 type column struct {
@@ -37,8 +40,8 @@ type column struct {
 	rank func(row int) int64
 	// least is its smallest width while other columns can still shrink; 0 keeps it whole.
 	least int
-	// spare columns are left out where the terminal is narrow.
-	spare bool
+	// spare columns are left out where the terminal is narrow, and minor ones before them.
+	spare, minor bool
 }
 
 // action is what a key does to the selected row.
@@ -50,6 +53,8 @@ type action struct {
 	do   func(m *model, row int)
 	// whole is set if it is about the table, and so needs no row.
 	whole bool
+	// unlisted leaves it to the help, where the footer has no room.
+	unlisted bool
 }
 
 const gap, narrowest = 2, 8
@@ -77,8 +82,8 @@ func (t *table) measure(widths []int, rows []int32) {
 	}
 }
 
-// share divides a width among columns that want more. A column that gets 0 is left out.
-func (t *table) share(wanted []int, width int) []int {
+// share divides a width among columns that want more. A column that gets 0 is left out; that of the order never is.
+func (t *table) share(wanted []int, width int, by sorting) []int {
 	widths, over := slices.Clone(wanted), -gap-width
 	for _, w := range widths {
 		over += w + gap
@@ -88,8 +93,8 @@ func (t *table) share(wanted []int, width int) []int {
 	for i := range widths {
 		slack += give(i)
 	}
-	for i, c := range slices.Backward(t.columns) {
-		if over > slack && c.spare {
+	for _, i := range t.dispensable() {
+		if over > slack && i+1 != by.column {
 			over, slack, widths[i] = over-widths[i]-gap, slack-give(i), 0
 		}
 	}
@@ -106,6 +111,20 @@ func (t *table) share(wanted []int, width int) []int {
 		widths[most]--
 	}
 	return widths
+}
+
+// dispensable lists the columns that may be left out, in that order.
+func (t *table) dispensable() []int {
+	var minor, spare []int
+	for i, c := range t.columns {
+		if c.minor {
+			minor = append(minor, i)
+		} else if c.spare {
+			spare = append(spare, i)
+		}
+	}
+	slices.Reverse(spare)
+	return append(minor, spare...)
 }
 
 // join sets one cell of each column side by side.
