@@ -37,11 +37,10 @@ func (m masker) secretParts(value, guide any) any {
 		if isSecretObject(value) || isSecretObject(guides) {
 			return m.object(value, false)
 		}
-		masked := make(map[string]any, len(value))
-		for name, child := range value {
-			masked[name] = m.secretParts(child, guides[name])
-		}
-		return masked
+		// managedFields spell out each member of a set as a name.
+		return m.members(value, func(name string) bool { return !isSecretText(name) }, func(name string, child any) any {
+			return m.secretParts(child, guides[name])
+		})
 	case []any:
 		guides, _ := guide.([]any)
 		masked := make([]any, len(value))

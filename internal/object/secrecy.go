@@ -77,13 +77,15 @@ func hasHelmMarks(plain []byte) bool {
 // follows reports whether value comes soon after name, with room for any encoding's bytes between.
 func follows(plain []byte, name, value string) bool {
 	const gap = 16
+	// Text may have any amount of space and quoting there, escaped or not.
+	const filler = " \t\r\n\f" + `\"':trnf`
 	for at := 0; ; at += len(value) {
 		next := bytes.Index(plain[at:], []byte(value))
 		if next < 0 {
 			return false
 		}
 		at += next
-		if bytes.Contains(plain[max(0, at-gap-len(name)):at], []byte(name)) {
+		if before := bytes.TrimRight(plain[:at], filler); bytes.Contains(before[max(0, len(before)-gap-len(name)):], []byte(name)) {
 			return true
 		}
 	}
@@ -101,8 +103,8 @@ func hasSecretPart(value any) bool {
 		if isSecretObject(value) {
 			return true
 		}
-		for _, child := range value {
-			if hasSecretPart(child) {
+		for name, child := range value {
+			if isSecretText(name) || hasSecretPart(child) {
 				return true
 			}
 		}
