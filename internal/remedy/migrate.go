@@ -32,7 +32,9 @@ func (w *Writer) Rewrite(version, goal string) {
 	}), "%sHave the cluster rewrite every object of %s %s.", m.trimWarning(m.group, w.write), of.Name, goal)
 	p.Run(m.await(started), "Wait for it to end.")
 	if started.APIVersion == builtinGroup+"/"+alpha {
-		p.deleteAlpha(started)
+		// Without the record of a failure, the next plan would start the same migration again.
+		succeeded := kubectl("wait", "--for=condition=Succeeded", "--timeout=0", migrationResource(builtinGroup)+"/"+started.Name)
+		p.Run(succeeded.And(deleteMigration(started)), "Delete it if it has succeeded. "+whyDeleteAlpha+" If it has not, run etcdscope again.")
 	}
 }
 
@@ -75,16 +77,14 @@ func deleteMigration(m cluster.Migration) report.Command {
 	return kubectl("delete", "--ignore-not-found", migrationResource(groupOf(m))+"/"+m.Name)
 }
 
-func (p *Plan) deleteAlpha(m cluster.Migration) {
-	p.Run(deleteMigration(m), "Delete migration %s once it has ended. Later releases cannot decode a %s migration, and then start no other.", m.Name, alpha)
-}
+const whyDeleteAlpha = "Later releases cannot decode a " + alpha + " migration, and then start no other."
 
 // DeleteOwnMigrations adds the deletion of each v1alpha1 migration of a resource that Rewrite printed and that is left.
 func (p *Plan) DeleteOwnMigrations(resource *cluster.Resource) {
 	own := regexp.MustCompile("^" + regexp.QuoteMeta(stem(resource)) + `-\d+$`)
 	for _, m := range p.Migrator.All {
 		if p.Migrator.version == alpha && m.APIVersion == builtinGroup+"/"+alpha && !m.Underway() && own.MatchString(m.Name) {
-			p.deleteAlpha(m)
+			p.Run(deleteMigration(m), "Delete migration %s, which has ended. "+whyDeleteAlpha, m.Name)
 		}
 	}
 }

@@ -148,7 +148,7 @@ func actions(steps []report.Step) string {
 	for _, step := range steps {
 		for _, action := range [][2]string{
 			{"etcdscope ls", "list"}, {"etcdscope snapshot", "snapshot"}, {"etcdscope verify", "verify"}, {"etcdscope diff", "diff"}, {`"Namespace"`, "namespace"},
-			{"StorageVersionMigration", "migration"}, {"kubectl wait", "wait"}, {"kubectl delete", "delete"}, {"patch -f -", "rewrite"},
+			{"StorageVersionMigration", "migration"}, {"kubectl delete", "delete"}, {"kubectl wait", "wait"}, {"patch -f -", "rewrite"},
 			{`storedVersions","value":["v1"]`, "trim"}, {"storedVersions", "list-version"}, {"ValidatingAdmissionPolicy", "deny"},
 			{"managedFields", "managers"}, {"ownerReferences", "owners"},
 			{"/spec/versions/-", "put-back"}, {"/served", "serve"}, {`"remove"`, "remove"}, {" ", "other"},

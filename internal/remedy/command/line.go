@@ -25,6 +25,9 @@ func (l Line) With(flags ...string) Line { return Line{l.head + quoteEach(flags)
 // Pipe sends the output of l to next.
 func (l Line) Pipe(next Line) Line { return Line{l.String() + " | " + next.head, next.tail} }
 
+// And runs next only if l succeeds.
+func (l Line) And(next Line) Line { return Line{l.String() + " && " + next.head, next.tail} }
+
 func (l Line) String() string { return l.head + l.tail }
 
 // IsZero reports whether there is no command.
