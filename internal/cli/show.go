@@ -68,7 +68,7 @@ func (p *objectPrinter) pointToRecover() {
 	if !p.All {
 		operands = append(operands, "RESOURCE/NAME")
 	}
-	command := p.source.repeat().Etcdscope("recover", operands...)
+	command := p.chosen.Flags.Etcdscope("recover", operands...)
 	if p.Namespace != "" {
 		command = command.With("--namespace=" + p.Namespace)
 	}

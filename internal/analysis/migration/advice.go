@@ -77,7 +77,8 @@ func (d *candidate) steps(c *cluster.Cluster, source report.Source, proposal Pro
 		}
 	}
 	if d.unrehearsed {
-		again := c.Flags.Etcdscope("preflight", proposal.Paths...)
+		// To preflight, --kubernetes is the release to go to.
+		again := c.Flags.Without("kubernetes").Etcdscope("preflight", proposal.Paths...)
 		if proposal.ServerSide {
 			again = again.With("--server-side")
 		}

@@ -82,7 +82,7 @@ func gather(ctx context.Context, target cluster.Target, without []string) (*buil
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.unwanted)) {
 		if !b.unwanted[key] {
-			return nil, fault.Errorf("give a whole key, as `etcdscope ls RESOURCE -o json` shows it",
+			return nil, fault.Errorf(fmt.Sprintf("give a whole key, as `%s` shows it", target.Flags.Etcdscope("ls", "RESOURCE").With("-o", "json")),
 				"--without %s: there is no such key at revision %d", key, view.Revision())
 		}
 		b.doc.Without = append(b.doc.Without, key)
