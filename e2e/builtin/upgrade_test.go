@@ -92,7 +92,13 @@ func TestRepairAfterAnUpgrade(t *testing.T) {
 		t.Fatalf("1.37 lists a v1alpha1 migration:\n%s", output)
 	}
 	ask[report.Audit](t, c, 3, "audit --fail-on error")
-	follow(t, c, ask[report.Verification](t, c, 3, "verify storageversionmigrations").Resources[0].Next)
+	steps := ask[report.Verification](t, c, 3, "verify storageversionmigrations").Resources[0].Next
+	follow(t, c, steps)
 	c.Await(t, list)
+
+	// The same deletion, run again, spares a sound object under that key.
+	c.Kubectl(t, strings.NewReplacer("v1alpha1", "v1", "version: v1, ", "").Replace(oldMigration), "apply", "-f", "-")
+	c.Expect(t, steps[1].Command.String(), 0, "FAILURE")
+	c.Kubectl(t, "", "get", "storageversionmigration", "left-behind")
 	ask[report.Audit](t, c, 0, "audit --fail-on error")
 }

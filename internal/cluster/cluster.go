@@ -128,6 +128,9 @@ func (c *Cluster) Source(ctx context.Context) (report.Source, error) {
 	if c.Chosen.Revision == info.Revision {
 		caveats = append(caveats, c.Chosen.Note)
 	}
+	if told, differs := c.Contradiction(); differs {
+		caveats = append(caveats, fmt.Sprintf("%s was given as the release that runs, but the store shows %s", c.Kubernetes, told))
+	}
 	for _, name := range c.Elsewhere {
 		caveats = append(caveats, fmt.Sprintf("the API server keeps %s in another etcd, so their count here proves nothing", name))
 	}

@@ -47,9 +47,16 @@ const (
 // Release returns the cluster's release: the target's if it names one, or else as the store tells it.
 func (c *Cluster) Release() Release { return c.servers.release }
 
+// Contradiction returns the release that the store tells, and whether that rules out the one that the target names.
+func (c *Cluster) Contradiction() (told Release, differs bool) {
+	told = c.servers.told
+	return told, c.Kubernetes != 0 && told.From != 0 && (c.Kubernetes < told.From || c.Kubernetes > told.To)
+}
+
 // apiServers is what the store tells of the API servers that use it.
 type apiServers struct {
 	release Release
+	told    Release // by the store alone
 	// registered has the apiVersions with an APIService. It is empty if the target names the release.
 	registered sets.Set[string]
 	ipv6       bool
@@ -61,8 +68,7 @@ func (c *Cluster) findAPIServers(ctx context.Context) (servers apiServers, err e
 		address, _, _ := unstructured.NestedString(service, "spec", "clusterIP")
 		servers.ipv6 = netutils.IsIPv6String(address)
 	})
-	if err != nil || c.Kubernetes != 0 {
-		servers.release = Release{catalog.Only(c.Kubernetes), "--kubernetes"}
+	if err != nil {
 		return servers, err
 	}
 	// The keys are enough, so this works where the values are encrypted.
@@ -72,8 +78,13 @@ func (c *Cluster) findAPIServers(ctx context.Context) (servers apiServers, err e
 		registered.Insert(path.Join(group, version))
 		return nil
 	}))
-	if servers.registered = registered; err == nil {
-		servers.release, err = c.tellRelease(ctx, releasesServing(registered))
+	if err == nil {
+		servers.told, err = c.tellRelease(ctx, releasesServing(registered))
+	}
+	if c.Kubernetes != 0 {
+		servers.release = Release{catalog.Only(c.Kubernetes), "--kubernetes"}
+	} else {
+		servers.release, servers.registered = servers.told, registered
 	}
 	return servers, err
 }

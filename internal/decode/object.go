@@ -50,8 +50,16 @@ func (v *Value) protobufObject() (object map[string]any, missing string, err err
 	if !v.kind.builtin {
 		return object, fmt.Sprintf("only metadata is shown: etcdscope has no protobuf type for %s %s", v.APIVersion, v.Kind), nil
 	}
-	if unknown := v.kind.layout().unknownFields(nil, "", v.body); len(unknown) > 0 {
+	if unknown := v.UnknownFields(); len(unknown) > 0 {
 		missing = fmt.Sprintf("protobuf fields that etcdscope's %s %s lacks are not shown: %s", v.APIVersion, v.Kind, strings.Join(unknown, ", "))
 	}
 	return object, missing, nil
+}
+
+// UnknownFields returns the first few places, such as ".spec.#41", where a built-in's protobuf holds what our type for it lacks.
+func (v *Value) UnknownFields() []string {
+	if v.Encoding != Protobuf || v.unreadable() != nil || !v.kind.builtin {
+		return nil
+	}
+	return v.kind.layout().unknownFields(nil, "", v.body)
 }

@@ -70,11 +70,11 @@ func (o *Object) readBuiltin(asVersion string) (Read, error) {
 		}
 	}
 	read.Served, read.How = o.asServed(served), "by Kubernetes "+catalog.Newest.String()
-	// The API server drops the protobuf fields that its type lacks, as we do.
-	read.Whole = o.Resource.Release.To <= catalog.Newest && (o.regular || !o.Hidden())
 	if release := o.Resource.Release; release.Releases != catalog.Only(catalog.Newest) {
 		read.Caveat = fmt.Sprintf("the defaults are those of %s; the cluster's release is %s", catalog.Newest, release.Releases)
 	}
+	// Our own release drops the protobuf fields that we lack. Any other, older too, may serve them.
+	read.Whole = read.Caveat == "" && (o.regular || !o.Hidden())
 	return read, nil
 }
 

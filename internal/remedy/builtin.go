@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -29,17 +30,42 @@ func (p *Plan) BackUp(store report.Source) {
 }
 
 // RemoveKeys adds the steps for objects that the API server cannot decode, and so cannot delete either.
-func (p *Plan) RemoveKeys(store report.Source, resource *cluster.Resource, objects Objects) {
+func (p *Plan) RemoveKeys(ctx context.Context, store report.Source, resource *cluster.Resource, objects Objects) {
+	if !p.trustsRelease() {
+		return
+	}
 	p.BackUp(store)
-	const why = "No kubectl command can reach this object of %s, so its key has to leave the store"
 	for _, key := range objects.Keys {
-		if source.Type(store.Type) == source.Kine {
-			p.Say(why+": %s. kine takes no etcdctl del; stop it, and delete the rows with that name from its database.", resource.Name, key)
-		} else {
-			p.Run(p.etcdctl("del", key), why+". etcdctl needs the address and the certificates of the cluster's etcd.", resource.Name)
-		}
+		record, _, err := source.Get(ctx, p.Cluster.View, key)
+		p.Fail(err)
+		p.Run(deleteAt(key, record.ModRevision).Pipe(p.etcdctl("txn")),
+			"No kubectl command can reach this object of %s, so its key has to leave the store. etcdctl needs the address and the certificates "+
+				"of the cluster's etcd. It says FAILURE, and deletes nothing, if the key there is not as it was read.", resource.Name)
 	}
 	p.sayRest(resource, objects)
+}
+
+// trustsRelease weighs a release that the user gave against the store's word, before anything is deleted on it.
+// The store can be behind: a new API server that exits at once leaves no trace.
+func (p *Plan) trustsRelease() bool {
+	given := p.Cluster.Release()
+	switch told, differs := p.Cluster.Contradiction(); {
+	case differs && told.From > given.To:
+		p.Say("Delete nothing: %s was given as the release that runs, but the store shows %s. Run this again without naming that release. "+
+			"If the cluster really went back, go forward again or restore a backup.", given.Releases, told)
+		return false
+	case differs:
+		p.Say("Go on only if %s runs already: the store shows %s. Before an upgrade, `%s` has steps that lose less.",
+			given.Releases, told, p.Cluster.Flags.Without("kubernetes").Etcdscope("preflight").With("--kubernetes", given.To.String()))
+	}
+	return true
+}
+
+// deleteAt is the input of `etcdctl txn` that deletes a key only at one revision. A plain del would also take the
+// sound object that was made again since, or another cluster's. kine takes this shape alone, with the get.
+func deleteAt(key string, revision int64) report.Command {
+	quoted := strconv.QuoteToASCII(key)
+	return command.New("printf", `%s\n\n`, fmt.Sprintf(`mod(%s) = "%d"`, quoted, revision), "del "+quoted, "get --keys-only "+quoted)
 }
 
 func (p *Plan) sayRest(resource *cluster.Resource, objects Objects) {
@@ -50,7 +76,7 @@ func (p *Plan) sayRest(resource *cluster.Resource, objects Objects) {
 
 // etcdctl reaches the etcd that was read, where flags named it. They become variables, because
 // etcdctl refuses a flag whose variable is set too.
-func (p *Plan) etcdctl(verb, key string) report.Command {
+func (p *Plan) etcdctl(verb string) report.Command {
 	var variables []string
 	for _, flag := range p.Cluster.Flags {
 		if slices.Contains([]string{"endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify"}, flag.Name) {
@@ -58,36 +84,43 @@ func (p *Plan) etcdctl(verb, key string) report.Command {
 		}
 	}
 	if variables == nil {
-		return command.New("etcdctl", verb, key)
+		return command.New("etcdctl", verb)
 	}
-	return command.New("env", append(variables, "etcdctl", verb, key)...)
+	return command.New("env", append(variables, "etcdctl", verb)...)
 }
 
-// ServesNow reports whether the cluster has registered an API through which kubectl reaches a built-in resource.
-func (p *Plan) ServesNow(ctx context.Context, resource *cluster.Resource) bool {
-	return slices.ContainsFunc(resource.ServedAs, func(apiVersion string) bool {
+// ServedNow returns a version of a built-in resource whose API the cluster has registered, or "" if kubectl cannot reach it.
+func (p *Plan) ServedNow(ctx context.Context, resource *cluster.Resource) string {
+	for _, apiVersion := range resource.ServedAs {
 		group, version := cluster.SplitAPIVersion(apiVersion)
 		served, err := p.Cluster.Serves(ctx, group, version)
-		p.Fail(err)
-		return served
-	})
+		if p.Fail(err); served {
+			return version
+		}
+	}
+	return ""
 }
 
 // Delete adds the steps that save some objects as YAML, and then delete them. all says that the resource has no others.
-func (w *Writer) Delete(store report.Source, objects Objects, all bool, reason string) {
+func (w *Writer) Delete(ctx context.Context, store report.Source, objects Objects, all bool, reason string) {
 	p, resource := w.plan, w.write.Resource
+	if !p.trustsRelease() {
+		return
+	}
+	// With today's version in the name, the commands fail after the upgrade, where they would delete sound objects.
+	pinned := resource.Plural + "." + p.ServedNow(ctx, resource) + "." + resource.Group
 	p.BackUp(store)
 	// tee would empty the saved file if the plan were run twice.
-	p.Run(kubectl("get", resource.Name, "-A", "-o", "yaml").Pipe(command.New("tee", "-a", resource.Name+".yaml")),
+	p.Run(kubectl("get", pinned, "-A", "-o", "yaml").Pipe(command.New("tee", "-a", resource.Name+".yaml")),
 		"Save the objects of %s as YAML, to make those that you need again after the upgrade.", resource.Name)
 	const why = "%s Delete %s, and stop whatever creates them."
 	if all {
-		p.Run(kubectl("delete", resource.Name, "--all", "-A"), why, reason, "all of them")
+		p.Run(kubectl("delete", pinned, "--all", "-A"), why, reason, "all of them")
 		return
 	}
 	for _, key := range objects.Keys {
 		namespace, name := resource.Split([]byte(key))
-		p.Run(kubectl("delete", resource.Name, "--ignore-not-found", "--namespace="+string(namespace), "--", string(name)), why, reason, "this one")
+		p.Run(kubectl("delete", pinned, "--ignore-not-found", "--namespace="+string(namespace), "--", string(name)), why, reason, "this one")
 	}
 	p.sayRest(resource, objects)
 }

@@ -83,6 +83,9 @@ func headerFacts(page report.Page) []fact {
 		return strings.Join(append(SourceFacts(source), more...), " · ")
 	}
 	facts := []fact{{"Store", describe(page.Audit.Source, report.Count(page.Audit.Keys, "key"))}}
+	if page.Audit.Kubernetes != nil {
+		facts = append(facts, fact{"Kubernetes", page.Audit.Kubernetes.String()})
+	}
 	if page.Diff != nil {
 		facts = append(facts, fact{"Compared with", describe(page.Diff.Before)})
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
-// examineDefaults finds what a read adds to a built-in. What a read drops, the API server no longer uses.
+// examineDefaults finds what a read adds to a built-in. What a read drops matters only before an upgrade.
 func (w *worker) examineDefaults(entry *cluster.Entry, value *decode.Value) {
+	if w.options.UpgradeTo != 0 {
+		w.draft.UnknownFields = value.UnknownFields()
+	}
 	defaults, err := w.defaultsOf(entry, value)
 	// Other rules tell of a missing type.
 	if w.draft.Effect.Defaulted = defaults; err != nil && !errors.Is(err, builtin.ErrNoType) {

@@ -28,6 +28,8 @@ type Profile struct {
 	Managers []string // the apiVersions in managedFields, of custom objects unless Options.UpgradeTo is set
 	Owners   []decode.Owner
 	Release  Release
+	// UnknownFields are the places in a built-in that the newest release has no field for, if Options.UpgradeTo is set.
+	UnknownFields []string
 	Paths
 
 	GoneNamespace   string
@@ -97,10 +99,10 @@ func (p *Profile) signature(to []byte) []byte {
 		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID)
 	// Few objects have these, and the others should not pay for them.
 	release, ending := &p.Release, &p.Termination
-	rare := release.Name != "" || ending.Namespace != ""
+	rare := release.Name != "" || ending.Namespace != "" || len(p.UnknownFields) > 0
 	if to = appendFlags(to, rare); rare {
 		to = appendTexts(to, release.Name, release.Record, release.Status, release.Problem, ending.Namespace, ending.Cause)
-		to = binary.AppendVarint(to, int64(release.Revision))
+		to = binary.AppendVarint(appendTexts(to, p.UnknownFields...), int64(release.Revision))
 	}
 	to = binary.AppendVarint(to, p.Deleted)
 	to = appendTexts(appendTexts(to, p.Managers...), p.Finalizers...)

@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"context"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
@@ -34,12 +35,19 @@ func storageVersionOf(resource *cluster.Resource) (string, error) {
 func (s *subject) lacksType(p *audit.Profile) bool { return p.LacksType(s.Of.Release.Releases) }
 
 // removeKeys plans for objects that the API server has no type for. It offers no deletion on a guess.
-func (p *plan) removeKeys() {
+func (p *plan) removeKeys(ctx context.Context) {
 	releases := p.Of.Release.Releases
 	if slices.ContainsFunc(p.Select(p.lacksType).Profiles, func(o *audit.Profile) bool { return !o.SurelyLacksType(releases) }) {
 		p.Say("Only some of the releases %s cannot decode these objects. Verify again with --kubernetes.", releases)
 		return
 	}
-	p.RemoveKeys(p.audit.Source, p.Of, p.Write(anyObject).MissingType)
+	tooNew := func(o *audit.Profile) bool {
+		v, listed := catalog.Lookup(o.APIVersion, o.Kind)
+		return !listed || v.Added > releases.To
+	}
+	if slices.ContainsFunc(p.Select(p.lacksType).Profiles, tooNew) {
+		p.Say("A release after %s wrote objects of %s, and reads them. Running that release loses nothing.", releases, p.Name)
+	}
+	p.RemoveKeys(ctx, p.audit.Source, p.Of, p.Write(anyObject).MissingType)
 	p.verifyAgain("An API server that did not start or get ready needs a restart.")
 }

@@ -66,7 +66,7 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 	case !remedy.Reachable(p.Of):
 		p.Say("kubectl cannot name this resource, so there is no command to offer.")
 	case p.Select(p.lacksType).Count > 0:
-		p.removeKeys()
+		p.removeKeys(ctx)
 	case p.retiresTarget():
 		p.Say("Make another version the storage version and migrate to it. Only then can %s go.", p.retire)
 	case result == report.Pass:

@@ -24,6 +24,9 @@ func (g *gate) plan(ctx context.Context) ([]report.Step, error) {
 		} else if _, damaged := g.audit.Finding(audit.Undecodable, census.Name); damaged {
 			g.ListUndecodable(census.Of)
 		}
+		if _, removed := g.audit.Finding(removedVersion, census.Name); removed {
+			g.Run(g.Cluster.Flags.Etcdscope("verify", census.Name), "No release can list %s until its CRD has the old version again. This gives the steps.", census.Name)
+		}
 	}
 	for _, census := range g.audit.Resources {
 		g.repointOwners(census)
@@ -57,25 +60,26 @@ func (g *gate) clear(ctx context.Context, census *audit.Census, objects audit.Se
 	case !from.Known() || from.Any(readable) != from.All(readable) || from.Any(rewrites) != from.All(rewrites):
 		g.Say("The steps for %s depend on the release that runs now, which is %s. Give it with --from.", census.Name, from)
 	case !from.All(readable):
-		g.removeKeys(census, keys)
-	case !g.ServesNow(ctx, census.Of):
+		g.removeKeys(ctx, census, keys)
+	case g.ServedNow(ctx, census.Of) == "":
 		g.Say("The API of %s is switched off. %s does not read the objects unless it is on there, but it may be on by default.", census.Name, g.to)
-		g.RemoveKeys(g.audit.Source, census.Of, keys)
+		g.Say("To keep those objects, switch their API on, and run this again for steps by kubectl. Otherwise go on.")
+		g.RemoveKeys(ctx, g.audit.Source, census.Of, keys)
 	case from.All(rewrites):
 		if writer := g.Check(census.Write(g.cannotDecode)); writer != nil {
 			writer.PatchAll(fmt.Sprintf("at a version that %s reads", g.to))
 		}
 	default:
-		g.stepOrDelete(census, keys, rewrites)
+		g.stepOrDelete(ctx, census, keys, rewrites)
 	}
 }
 
 // removeKeys takes out only what the running release cannot reach. The rest has a better way once LIST works again.
-func (g *gate) removeKeys(census *audit.Census, all remedy.Objects) {
+func (g *gate) removeKeys(ctx context.Context, census *audit.Census, all remedy.Objects) {
 	if stuck := census.Write(g.cannotDecode).MissingType; stuck.Count > 0 {
 		all = stuck
 	}
-	g.RemoveKeys(g.audit.Source, census.Of, all)
+	g.RemoveKeys(ctx, g.audit.Source, census.Of, all)
 }
 
 // keepsReadable reports whether the new release can decode what the release r writes.
@@ -86,7 +90,7 @@ func (g *gate) keepsReadable(kind string, r catalog.Release) bool {
 }
 
 // stepOrDelete is for objects that the running release itself writes at a version that the new one lacks.
-func (g *gate) stepOrDelete(census *audit.Census, objects remedy.Objects, rewrites func(catalog.Release) bool) {
+func (g *gate) stepOrDelete(ctx context.Context, census *audit.Census, objects remedy.Objects, rewrites func(catalog.Release) bool) {
 	for between := g.from.To + 1; between < g.to; between++ {
 		if rewrites(between) {
 			g.Say("Upgrade only as far as %s first. It reads these objects of %s, and can rewrite them at a version that %s reads. There, this prints the rewrite.",
@@ -95,7 +99,7 @@ func (g *gate) stepOrDelete(census *audit.Census, objects remedy.Objects, rewrit
 		}
 	}
 	if writer := g.Check(census.Write(g.cannotDecode)); writer != nil {
-		writer.Delete(g.audit.Source, objects, objects.Count == census.Objects,
+		writer.Delete(ctx, g.audit.Source, objects, objects.Count == census.Objects,
 			fmt.Sprintf("No release can convert the objects of %s for %s.", census.Name, g.to))
 	}
 }

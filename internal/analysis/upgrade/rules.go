@@ -14,6 +14,11 @@ var unservedManager = audit.Rule{
 	Raised: "A built-in whose `managedFields` name a version that the release does not serve.",
 }
 
+var droppedField = audit.Rule{
+	ID: "dropped-field", Severity: report.Warning, Section: report.StoredNotSeen,
+	Raised: "A built-in that holds a field which Kubernetes has removed from its type.",
+}
+
 // finding returns none if no object matches.
 func finding(rule audit.Rule, census *audit.Census, objects audit.Selection, message string, hint report.Text) []report.Finding {
 	if objects.Count == 0 {
@@ -57,15 +62,14 @@ func (g *gate) unservedOwners(census *audit.Census) []report.Finding {
 		return names
 	})
 	return finding(audit.RuleNamed("unserved-owner"), census, objects,
-		fmt.Sprintf("an ownerReference names %s, which %s does not serve; garbage collection skips them", report.Some(owners, 3), g.to),
+		fmt.Sprintf("an ownerReference names %s, which %s does not serve; garbage collection skips them, or takes them for orphans and deletes them", report.Some(owners, 3), g.to),
 		report.Textf("point the ownerReferences at a version that both releases serve"))
 }
 
 func (g *gate) unservedManagers(census *audit.Census) []report.Finding {
 	unserved := func(p *audit.Profile) (apiVersions []string) {
-		fate := catalog.FateOf(p.APIVersion, p.Kind, g.to)
 		for _, apiVersion := range p.Managers {
-			if (fate == catalog.Current || fate == catalog.Converted) && g.unserved(apiVersion, p.Kind) {
+			if g.reads(p) && g.unserved(apiVersion, p.Kind) {
 				apiVersions = append(apiVersions, apiVersion)
 			}
 		}
@@ -75,4 +79,20 @@ func (g *gate) unservedManagers(census *audit.Census) []report.Finding {
 	return finding(unservedManager, census, objects,
 		fmt.Sprintf("managedFields name %s, which %s does not serve", report.Some(objects.Distinct(unserved), 3), g.to),
 		report.Textf("a client wrote through that version, and must use a newer one; a write can drop the entry, and with it the client's claim to its fields"))
+}
+
+// droppedFields knows only the newest release's types, and protobuf keeps no names.
+func (g *gate) droppedFields(census *audit.Census) []report.Finding {
+	objects := census.Select(func(p *audit.Profile) bool { return len(p.UnknownFields) > 0 && g.reads(p) && g.from.From < g.to })
+	places := objects.Distinct(func(p *audit.Profile) []string { return p.UnknownFields })
+	return finding(droppedField, census, objects,
+		fmt.Sprintf("Kubernetes %s has no field for %s (protobuf numbers) and reads them without it, which can change their meaning: %s",
+			catalog.Newest, report.Some(places, 3), report.Some(objects.Keys, 3)),
+		report.Textf("compare `kubectl get` with `%s`; an earlier release may drop the field already", g.Cluster.Flags.Etcdscope("get", census.Name)))
+}
+
+// reads reports whether the release decodes these built-in objects.
+func (g *gate) reads(p *audit.Profile) bool {
+	fate := catalog.FateOf(p.APIVersion, p.Kind, g.to)
+	return fate == catalog.Current || fate == catalog.Converted
 }

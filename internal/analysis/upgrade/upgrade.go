@@ -30,6 +30,9 @@ func Preflight(ctx context.Context, c *cluster.Cluster, to catalog.Release) (rep
 		return report.Preflight{}, err
 	}
 	g := &gate{Plan: remedy.Plan{Cluster: c}, audit: result, from: c.Release(), to: to}
+	if c.Kubernetes != 0 {
+		g.from.ToldBy = "--from"
+	}
 	if g.Migrator, err = remedy.FindMigrator(ctx, c, result.Migrations); err != nil {
 		return report.Preflight{}, err
 	}
@@ -48,8 +51,10 @@ func Preflight(ctx context.Context, c *cluster.Cluster, to catalog.Release) (rep
 	return doc, err
 }
 
+const removedVersion = "removed-version"
+
 // alwaysTold are the audit's rules whose findings bear on any upgrade.
-var alwaysTold = []string{audit.Undecodable, "undecryptable", audit.HelmRelease, "helm-unreadable"}
+var alwaysTold = []string{audit.Undecodable, "undecryptable", removedVersion, audit.HelmRelease, "helm-unreadable"}
 
 // findings returns those that bear on the upgrade, worst first.
 func (g *gate) findings() []report.Finding {
@@ -66,7 +71,7 @@ func (g *gate) findings() []report.Finding {
 		findings = append(findings, f)
 	}
 	for _, census := range g.audit.Resources {
-		findings = slices.Concat(findings, g.unlisted(census), g.unservedOwners(census), g.unservedManagers(census))
+		findings = slices.Concat(findings, g.unlisted(census), g.droppedFields(census), g.unservedOwners(census), g.unservedManagers(census))
 	}
 	slices.SortStableFunc(findings, func(a, b report.Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
 	return findings
@@ -113,6 +118,9 @@ func (g *gate) unread() (reasons []string) {
 func (g *gate) warnings() (warnings []string) {
 	if g.from.From != 0 && g.to > g.from.To+1 {
 		warnings = append(warnings, "Kubernetes is upgraded one release at a time, and each release writes versions of its own; run this before each step")
+	}
+	if g.to < g.from.From {
+		warnings = append(warnings, fmt.Sprintf("this goes back a release, which Kubernetes does not support; %s ignores the resources that it lacks, and its writes drop the fields that it lacks", g.to))
 	}
 	if g.to != catalog.Newest && slices.ContainsFunc(g.findings(), func(f report.Finding) bool { return f.Rule == audit.ReadTimeDefault }) {
 		warnings = append(warnings, fmt.Sprintf("the defaults are those of %s, and %s may add fewer", catalog.Newest, g.to))

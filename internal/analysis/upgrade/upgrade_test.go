@@ -36,6 +36,10 @@ func serving(names ...string) values {
 	return registered
 }
 
+var kiteCRD = values{"/registry/apiextensions.k8s.io/customresourcedefinitions/kites.example.com": `{"apiVersion": "apiextensions.k8s.io/v1",
+	"kind": "CustomResourceDefinition", "metadata": {"name": "kites.example.com"}, "spec": {"group": "example.com", "scope": "Namespaced",
+	"names": {"plural": "kites", "kind": "Kite"}, "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}`}
+
 func TestGate(t *testing.T) {
 	ownedByOldCronJob := object("jobs", "j", "batch/v1", "Job", `, "ownerReferences": [{"apiVersion": "batch/v1beta1", "kind": "CronJob", "name": "c"}]`)
 	for _, c := range []struct {
@@ -48,11 +52,11 @@ func TestGate(t *testing.T) {
 	}{
 		{"rewrite", 33, 34, []values{claim("a", "v1alpha3"), serving("v1beta1.resource.k8s.io")}, report.Fail, "kubectl patch", "delete"},
 		{"a release between", 31, 34, []values{claim("a", "v1alpha3"), serving("v1alpha3.resource.k8s.io")}, report.Fail, "only as far as 1.32", "kubectl"},
-		{"no way", 30, 31, []values{claim("a", "v1alpha2"), serving("v1alpha2.resource.k8s.io")}, report.Fail, "kubectl delete resourceclaims.resource.k8s.io --all", "etcdctl"},
-		{"switched off", 30, 31, []values{claim("a", "v1alpha2"), serving()}, report.Fail, "etcdctl del /registry/resourceclaims/shop/a", "kubectl delete"},
+		{"no way", 30, 31, []values{claim("a", "v1alpha2"), serving("v1alpha2.resource.k8s.io")}, report.Fail, "kubectl delete resourceclaims.v1alpha2.resource.k8s.io --all", "etcdctl"},
+		{"switched off", 30, 31, []values{claim("a", "v1alpha2"), serving()}, report.Fail, `del "/registry/resourceclaims/shop/a"`, "kubectl delete"},
 		{
 			"only what is out of reach leaves etcd", 33, 34, []values{claim("a", "v1alpha2"), claim("b", "v1alpha3"), serving("v1beta1.resource.k8s.io")},
-			report.Fail, "etcdctl del /registry/resourceclaims/shop/a", "del /registry/resourceclaims/shop/b",
+			report.Fail, `del "/registry/resourceclaims/shop/a"`, `del "/registry/resourceclaims/shop/b"`,
 		},
 		{"a range", 0, 34, []values{claim("a", "v1alpha2"), serving("v1.flowcontrol.apiserver.k8s.io")}, report.Fail, "which is 1.29 to 1.33", "etcdctl"},
 		{"an unknown release", 0, 34, []values{claim("a", "v1alpha3")}, report.Fail, "Give it with --from", "etcdctl"},
@@ -63,6 +67,7 @@ func TestGate(t *testing.T) {
 		{"a version that a later release drops", 24, 24, []values{object("cronjobs", "c", "batch/v1beta1", "CronJob", "")}, report.Pass, "", "removed-api"},
 		{"an owner", 24, 25, []values{ownedByOldCronJob}, report.Pass, "Point the ownerReferences in jobs.batch at batch/v1.", "missing-type"},
 		{"an owner with no common version", 20, 25, []values{ownedByOldCronJob}, report.Pass, "unserved-owner", "kubectl"},
+		{"a version that a CRD has lost", 36, 37, []values{kiteCRD, object("example.com/kites", "k", "example.com/v0", "Kite", "")}, report.Fail, "verify kites.example.com", "etcdctl"},
 		{"damage", 36, 37, []values{{"/registry/pods/shop/p": "k8s\x00\xff"}}, report.Fail, "--finding undecodable", "etcdctl"},
 		{"a sealed value", 36, 37, []values{{"/registry/secrets/shop/s": "k8s:enc:aesgcm:v1:key1:" + strings.Repeat("x", 40)}}, report.Unknown, "encrypted", "missing-type"},
 	} {
