@@ -51,6 +51,8 @@ func findMembers(paths []string) (members []*member, skipped []string, err error
 			case entry.IsDir() && file.IsOneStore(path):
 				add(filepath.Clean(path))
 				return fs.SkipDir
+			case entry.IsDir() && !given && isEmpty(path):
+				add(path) // a cluster whose backups are missing
 			case entry.IsDir():
 			case !given && isNoStore(path):
 				skipped = append(skipped, path)
@@ -67,6 +69,11 @@ func findMembers(paths []string) (members []*member, skipped []string, err error
 		}
 	}
 	return nameApart(members), skipped, nil
+}
+
+func isEmpty(folder string) bool {
+	entries, err := os.ReadDir(folder)
+	return err == nil && len(entries) == 0 && filepath.Base(folder) != "lost+found"
 }
 
 func isNoStore(path string) bool {
