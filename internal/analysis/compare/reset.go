@@ -7,16 +7,42 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // suspectResets marks each stored value that gave way to a default of the new version, in its own
 // place or in the one that it should have moved to. That is how a value looks that a webhook dropped.
-func (w *worker) suspectResets(deltas []delta, after side) {
-	to := w.conversion.to
-	if to == nil || w.conversion.unread != "" {
-		return
+func (w *worker) suspectResets(deltas []delta, before, after side) error {
+	if w.conversion.to == nil || w.conversion.unread != "" {
+		return nil
 	}
+	if w.masking.of(before, after) == object.Public {
+		w.markResets(deltas, after)
+		return nil
+	}
+	// A stand-in equals no default, so the real values are judged. Only the verdicts leave here.
+	open := worker{differ: differ{listKeys: w.conversion.listKeys}, conversion: w.conversion}
+	unmasked, _, err := open.objectDeltas(before, after, object.Public)
+	open.judge(unmasked, true)
+	open.markResets(unmasked, after)
+	suspect := map[fieldpath.Path]bool{}
+	for _, d := range unmasked {
+		// What is masked as a whole has one delta, further out.
+		for path := fieldpath.Path(d.path); d.effect == report.FieldSuspect && path != ""; path = path.Parent() {
+			suspect[path] = true
+		}
+	}
+	for i, d := range deltas {
+		if suspect[fieldpath.Path(d.path)] && d.effect != report.FieldLost {
+			deltas[i].effect = report.FieldSuspect
+		}
+	}
+	return err
+}
+
+func (w *worker) markResets(deltas []delta, after side) {
+	to := w.conversion.to
 	var arrived *arrivals
 	for i, d := range deltas {
 		path, reset := fieldpath.Path(d.path), false

@@ -1,10 +1,17 @@
 package compare_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"testing"
 
+	"golang.org/x/crypto/nacl/secretbox"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
@@ -17,7 +24,29 @@ const resettingCRD = `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomReso
 	"shade":{"type":"object","default":{"cloth":"silk"},"properties":{"cloth":{"type":"string"},"color":{"type":"string","default":"white"}}}}}}}}}]}}`
 
 func TestAValueThatBecameTheDefaultIsSuspect(t *testing.T) {
+	testResets(t, nil, func(plain string) string { return plain })
+}
+
+func TestAHiddenValueThatBecameTheDefaultIsSuspect(t *testing.T) {
+	secret := make([]byte, 32)
+	keys, err := crypt.Load(testkit.Write(t, "keys.yaml", fmt.Appendf(nil,
+		"{kind: EncryptionConfiguration, resources: [{resources: [lamps.example.com], providers: [{secretbox: {keys: [{name: k, secret: %q}]}}]}]}",
+		base64.StdEncoding.EncodeToString(secret))))
+	testkit.Check(t, err)
+	testResets(t, keys, func(plain string) string {
+		var nonce [24]byte
+		return "k8s:enc:secretbox:v1:k:" + string(secretbox.Seal(nonce[:], []byte(plain), &nonce, (*[32]byte)(secret)))
+	})
+}
+
+func testResets(t *testing.T, keys *crypt.Keyring, encrypt func(plain string) string) {
+	t.Helper()
 	s := store{etcdtest.Start(t)}
+	state := func(stored string) *cluster.Cluster {
+		target := s.write(t, "/registry", map[string]string{crdKey: resettingCRD, lampKey: encrypt(stored)})
+		target.Keys = keys
+		return clustertest.Open(t, target)
+	}
 	for _, c := range []struct{ before, after, suspect string }{
 		{`{"watts":50}`, `{"watts":1}`, "[.spec.watts]"},
 		{`{"watts":50}`, `{"watts":40}`, "[]"},
@@ -31,8 +60,8 @@ func TestAValueThatBecameTheDefaultIsSuspect(t *testing.T) {
 		{`{"color":"red"}`, `{"shade":{"color":"red"}}`, "[]"},
 		{`{"note":"moved"}`, `{"bulbs":2}`, "[]"},
 	} {
-		before := s.state(t, "/registry", map[string]string{crdKey: resettingCRD, lampKey: lamp("v1", 1, `"spec":`+c.before)})
-		after := s.state(t, "/registry", map[string]string{lampKey: lamp("v2", 2, `"spec":`+c.after)})
+		before := state(lamp("v1", 1, `"spec":`+c.before))
+		after := state(lamp("v2", 2, `"spec":`+c.after))
 		result := diff(t, before, after)
 		for change := range result.Changes() {
 			if got := fmt.Sprint(change.Suspect); got != c.suspect || (result.Report().Result == report.Pass) != (got == "[]") {

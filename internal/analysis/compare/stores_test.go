@@ -26,6 +26,11 @@ type store struct{ *etcdtest.Server }
 // state writes keys under a prefix, and returns the cluster as it is then. An empty value deletes.
 func (s store) state(t *testing.T, prefix string, values map[string]string) *cluster.Cluster {
 	t.Helper()
+	return clustertest.Open(t, s.write(t, prefix, values))
+}
+
+func (s store) write(t *testing.T, prefix string, values map[string]string) cluster.Target {
+	t.Helper()
 	ops := []clientv3.Op{clientv3.OpPut(prefix+"/namespaces/default", fmt.Sprintf(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"default","uid":%q}}`, prefix))}
 	for key, value := range values {
 		if value == "" {
@@ -40,7 +45,7 @@ func (s store) state(t *testing.T, prefix string, values map[string]string) *clu
 	}
 	target := clustertest.Live(t, s.Server, nil)
 	target.Prefix = prefix
-	return clustertest.Open(t, target)
+	return target
 }
 
 func diff(t *testing.T, before, after *cluster.Cluster, resources ...*cluster.Resource) *compare.Result {

@@ -189,7 +189,9 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 		d.From, d.To = before.APIVersion, after.APIVersion
 		d.Unread, d.Partial = cmp.Or(d.Unread, d.Partial), ""
 		w.judge(d.deltas, was == is)
-		w.suspectResets(d.deltas, after)
+		if err := w.suspectResets(d.deltas, before, after); err != nil {
+			d.Unread = cmp.Or(d.Unread, "undecodable: "+err.Error())
+		}
 		d.deltas = w.withDefaults(d.deltas, before, after)
 	}
 	return d
