@@ -62,6 +62,10 @@ func (s *survey) doubts(doc *report.KeyUsage) (doubts []string) {
 		if row.State == report.NoKeyName && row.Objects > 0 {
 			doubts = append(doubts, "damage hides the key of "+report.Some(row.Keys, 3))
 		}
+		// The key may hold the only bytes that open them, under another name.
+		if row.State == report.Undecryptable && row.Provider != crypt.Identity && !row.Retiring {
+			doubts = append(doubts, "the configuration cannot decrypt "+report.Some(row.Keys, 3)+"; repair that before any key goes")
+		}
 	}
 	return doubts
 }

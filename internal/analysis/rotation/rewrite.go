@@ -47,12 +47,23 @@ func (s *survey) planRewrites(ctx context.Context, plan *remedy.Plan, r *report.
 		case m.State == decode.MigrationRunning:
 			plan.Await(m, write, " What it wrote before the new key was first stays under the old one.")
 		default:
-			if writer := s.check(plan, census, write); writer != nil {
+			if writer := s.check(plan, census, write); writer != nil && !s.wouldDecrypt(plan, census) {
 				writer.Rewrite(servedVersion(census), "under the new key")
 			}
 		}
 	}
 	return nil
+}
+
+// wouldDecrypt holds back a rewrite that takes the encryption off, and says so.
+func (s *survey) wouldDecrypt(plan *remedy.Plan, census *audit.Census) bool {
+	keys := s.cluster.Keys
+	if keys == nil || s.Retire == crypt.Identity || keys.Writer(census.Name).Provider != crypt.Identity {
+		return false
+	}
+	plan.Say("A rewrite would store %s as plaintext, because the configuration writes them with identity. "+
+		"Put the new key first for them, and ask again. If they are meant to be plaintext, rewrite them with an empty kubectl patch.", census.Name)
+	return true
 }
 
 // servedVersion is "" where only the objects could tell it, because they may be sealed.

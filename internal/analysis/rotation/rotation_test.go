@@ -46,6 +46,9 @@ func TestRetire(t *testing.T) {
 	forTokens, err := crypt.Load(testkit.Write(t, "keys.yaml", []byte(
 		"{kind: EncryptionConfiguration, resources: [{resources: [tokens.example.com], providers: [{aescbc: {keys: [{name: key1, secret: "+ciphertext+"}]}}]}]}")))
 	testkit.Check(t, err)
+	identityFirst, err := crypt.Load(testkit.Write(t, "keys.yaml", []byte(
+		"{kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [{identity: {}}, {kms: {apiVersion: v2, name: vault}}]}]}")))
+	testkit.Check(t, err)
 	for i, c := range []struct {
 		name, retire string
 		target       cluster.Target
@@ -77,6 +80,8 @@ func TestRetire(t *testing.T) {
 		{name: "an undecodable sibling", retire: "vault", writes: []string{secret, kms, "/secrets/a/c", "{"}, want: outcome{result: report.Fail, objects: 1}, advice: "--finding undecodable"},
 		{name: "a namespace that is gone", retire: "key1", writes: []string{"/secrets/gone/b", key1}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "Create namespace gone"},
 		{name: "removed too early", retire: "key0", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Fail, objects: 1}, advice: "Put back the key"},
+		{name: "while another key is missing", retire: "key1", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Unknown}, advice: "cannot decrypt"},
+		{name: "identity writes", retire: "vault", target: cluster.Target{Keys: identityFirst}, writes: []string{secret, kms}, want: outcome{result: report.Fail, objects: 1}, advice: "store secrets as plaintext"},
 		{name: "it writes a resource with no CRD", retire: "key1", target: cluster.Target{Keys: forTokens}, want: outcome{result: report.Fail}, advice: "tokens.example.com"},
 		{name: "plaintext in old revisions", retire: "identity", writes: []string{secret, plain, secret, key2}, want: outcome{result: report.Pass, inHistory: 1}, advice: "defragment each member"},
 		{name: "a migrator", retire: "key1", writes: []string{secret, key1, migrator, "{}"}, want: outcome{result: report.Fail, objects: 1}, advice: `"resource":"secrets"`},
