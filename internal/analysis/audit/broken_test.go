@@ -74,6 +74,9 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 	const size, service = `"size":{"type":"integer"}`, "/registry/services/specs/a/hook"
 	plainJar, bothServed, hook := jar("v1", "j", "", ""), crd(true, `"v1"`, size), object("v1", "Service", "hook", "", "")
 	sized, valid := jar("v1", "j", "", `,"size":1`), withWebhook(bothServed, caBundle(t, "2026-02-01"))
+	listening := func(port string) store {
+		return store{jarsCRD: valid, jars + "j": sized, service: object("v1", "Service", "hook", "", `,"spec":{"ports":[{"port":`+port+`}]}`)}
+	}
 	endpoints := func(subset string) store {
 		return store{jarsCRD: valid, jars + "j": sized, service: hook, "/registry/services/endpoints/a/hook": object("v1", "Endpoints", "hook", "", `,"subsets":[`+subset+`]`)}
 	}
@@ -84,14 +87,16 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 		want      []string
 		says      string
 	}{
-		"a served version lacks a field": {values: store{jarsCRD: bothServed, jars + "j": sized}, want: []string{"lost-on-write jars 1"}, says: ".size in any write through v1beta1"},
-		"it lacks none that is stored":   {values: store{jarsCRD: bothServed, jars + "j": plainJar}},
-		"that version is not served":     {values: store{jarsCRD: crd(false, `"v1"`, size), jars + "j": sized}},
-		"a sound webhook":                {values: endpoints(`{"addresses":[{"ip":"192.0.2.1"}]}`)},
-		"a webhook with no ready Pod":    {values: endpoints(`{"notReadyAddresses":[{"ip":"192.0.2.1"}]}`), want: []string{"broken-webhook jars 1"}, says: "no ready Pod"},
-		"a webhook with no Service":      {values: store{jarsCRD: valid, jars + "j": sized}, want: []string{"broken-webhook jars 1"}, says: "a/hook is gone"},
-		"a webhook that no object needs": {values: store{jarsCRD: valid}, want: []string{"broken-idle-webhook jars 1"}},
-		"a caBundle with no certificate": {values: store{jarsCRD: withWebhook(bothServed, "Cg=="), jars + "j": sized, service: hook}, want: []string{"broken-webhook jars 1"}},
+		"a served version lacks a field":  {values: store{jarsCRD: bothServed, jars + "j": sized}, want: []string{"lost-on-write jars 1"}, says: ".size in any write through v1beta1"},
+		"it lacks none that is stored":    {values: store{jarsCRD: bothServed, jars + "j": plainJar}},
+		"that version is not served":      {values: store{jarsCRD: crd(false, `"v1"`, size), jars + "j": sized}},
+		"a sound webhook":                 {values: endpoints(`{"addresses":[{"ip":"192.0.2.1"}]}`)},
+		"a webhook with no ready Pod":     {values: endpoints(`{"notReadyAddresses":[{"ip":"192.0.2.1"}]}`), want: []string{"broken-webhook jars 1"}, says: "no ready Pod"},
+		"a webhook with no Service":       {values: store{jarsCRD: valid, jars + "j": sized}, want: []string{"broken-webhook jars 1"}, says: "a/hook is gone"},
+		"a Service with the default port": {values: listening("443")},
+		"a Service with another port":     {values: listening("9443"), want: []string{"broken-webhook jars 1"}, says: "has no port 443"},
+		"a webhook that no object needs":  {values: store{jarsCRD: valid}, want: []string{"broken-idle-webhook jars 1"}},
+		"a caBundle with no certificate":  {values: store{jarsCRD: withWebhook(bothServed, "Cg=="), jars + "j": sized, service: hook}, want: []string{"broken-webhook jars 1"}},
 		"a caBundle that a lease outlived": {
 			values: store{jarsCRD: valid, jars + "j": sized, service: hook, "/registry/leases/kube-system/l": lease}, namespace: "a",
 			want: []string{"broken-webhook jars 1"}, says: "expired on 2026-02-01",

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -20,7 +22,7 @@ import (
 // A release brings its webhook's Service and caBundle along with the CRD, so preflight cannot judge them.
 var webhookRules = []Rule{{
 	ID: "broken-webhook", Severity: report.Error, Section: report.BrokenNow,
-	Raised:   "A conversion webhook that stored objects need, and that has no Service, no ready Pod, or no valid caBundle.",
+	Raised:   "A conversion webhook that stored objects need, and that has no Service with its port, no ready Pod, or no valid caBundle.",
 	Gates:    Gates{NotInPreflight: true},
 	resource: func(s subject) bool { return len(s.WebhookFaults) > 0 && s.needsConversion() },
 	explain:  explainWebhook("every request that needs a conversion fails"),
@@ -75,10 +77,15 @@ func (r *Result) serviceFault(ctx context.Context, service *apiextensions.Servic
 		return "", nil
 	}
 	subject := fmt.Sprintf("the conversion webhook's Service %s/%s", service.Namespace, service.Name)
-	if _, found, err := source.Get(ctx, r.cluster.View, services.Key(service.Namespace, service.Name)); err != nil || !found {
+	record, found, err := source.Get(ctx, r.cluster.View, services.Key(service.Namespace, service.Name))
+	if err != nil || !found {
 		return subject + " is gone", err
 	}
-	record, found, err := source.Get(ctx, r.cluster.View, r.cluster.Named("endpoints").Key(service.Namespace, service.Name))
+	// A Service that cannot be read is a finding of its own.
+	if stored, _, _ := r.cluster.Decoder().Read(record.Key, record.Value).Object(); lacksPort(stored, service.Port) {
+		return fmt.Sprintf("%s has no port %d", subject, service.Port), nil
+	}
+	record, found, err = source.Get(ctx, r.cluster.View, r.cluster.Named("endpoints").Key(service.Namespace, service.Name))
 	if err != nil || !found {
 		return "", err
 	}
@@ -93,6 +100,15 @@ func (r *Result) serviceFault(ctx context.Context, service *apiextensions.Servic
 		return "", nil
 	}
 	return subject + " has no ready Pod", nil
+}
+
+// lacksPort leaves out an ExternalName, for which the API server dials the port that the CRD names.
+func lacksPort(stored map[string]any, port int32) bool {
+	var service corev1.Service
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(stored, &service) != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
+		return false
+	}
+	return len(service.Spec.Ports) > 0 && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
 }
 
 func (r *Result) bundleFault(ctx context.Context, bundle []byte) (string, error) {
