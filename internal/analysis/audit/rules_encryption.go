@@ -17,6 +17,7 @@ var encryptionRules = []Rule{{
 	ID: "undecryptable", Severity: report.Error, Section: report.BrokenNow,
 	Raised: "A value that an API server with the given configuration cannot decrypt: its key is gone, has other bytes, " +
 		"or is listed only for other resources; its KMS plugin refuses it; or it is plaintext and there is no identity provider.",
+	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
 	cause:  func(p *Profile) string { return p.Undecryptable },
 	object: func(_ subject, p *Profile) bool { return p.Undecryptable != "" },
 	explain: func(s subject, matched Selection) (string, report.Text) {

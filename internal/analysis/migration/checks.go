@@ -74,6 +74,7 @@ func (s *subject) objects(version string) report.Check {
 		held = s.Select(func(p *audit.Profile) bool { return p.Version() == version })
 	}
 	share := fmt.Sprintf("%d of %d", held.Count, s.total())
+	undecryptable := s.Select(func(p *audit.Profile) bool { return p.Undecryptable != "" && !p.Unread() })
 	switch unread := s.unread(); {
 	case s.Type == report.Orphaned && s.total() > 0:
 		return verdictOn(s.Select(anyObject), report.Fail, "%s left without a CRD", report.Count(s.total(), "object"))
@@ -87,6 +88,8 @@ func (s *subject) objects(version string) report.Check {
 		return verdictOn(held, report.Fail, "%s stored as %s%s", share, some(held.Distinct(s.storedAs)), s.staleDetail(held, unread))
 	case s.target == "":
 		return s.withoutCRD()
+	case undecryptable.Count > 0:
+		return verdictOn(undecryptable, report.Unknown, "an API server with this configuration cannot decrypt %s, so LIST fails", report.Count(undecryptable.Count, "object"))
 	case version != "":
 		return s.pass(unread, "none of %d is stored as %s", s.total(), version)
 	case s.total() == 0:

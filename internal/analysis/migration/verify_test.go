@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
@@ -221,5 +222,18 @@ func TestAPendingDeletionDoesNotMakeAPollReadTheWholeStore(t *testing.T) {
 	_, err = migration.Progress(t.Context(), c, request{Resources: resources})
 	if testkit.Check(t, err); keys != 1 {
 		t.Errorf("walked %d keys for one Kite", keys)
+	}
+}
+
+func TestObjectsThatTheAPIServerCannotDecryptPassNothing(t *testing.T) {
+	keys, err := crypt.Load(testkit.Write(t, "keys.yaml", []byte(
+		"{kind: EncryptionConfiguration, resources: [{resources: ['*.example.com'], providers: [{kms: {apiVersion: v2, name: vault}}]}]}")))
+	testkit.Check(t, err)
+	target := park(t, store{kitesCRD: trimmed})
+	target.Keys = keys
+	for _, retire := range []string{"", "v1beta1"} {
+		if list := checklist(t, target, "kites", migration.Request{Retire: retire}); list.Result != report.Unknown {
+			t.Errorf("with --retire %q, plaintext that no provider reads gives %s: %+v", retire, list.Result, list.Checks)
+		}
 	}
 }
