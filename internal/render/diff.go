@@ -226,8 +226,11 @@ func (v *diffView) verdict() {
 	text := "no field was lost in a change of stored version"
 	switch {
 	case v.doc.Diverged:
-		text = fmt.Sprintf("both stores are at revision %d, and no edit can make them differ there. If they are members of one etcd, "+
-			"one is corrupt: `etcdscope members` names the odd one out", v.doc.After.Revision)
+		text = fmt.Sprintf("both stores are at revision %d, and no edit can make them differ there", v.doc.After.Revision)
+		if v.doc.Before.Revision != v.doc.After.Revision {
+			text = "the stores hold other bytes under one revision of " + report.Some(v.doc.Clashes, 3) + ", which no edit can do"
+		}
+		text += ". Unless one was restored from a backup, a member is corrupt: `etcdscope members` names the odd one out"
 	case lost > 0:
 		text = report.Count(lost, "object") + " lost a field. Keep BEFORE: `etcdscope get RESOURCE NAME -f BEFORE` shows what it held"
 	case doubtful > 0:

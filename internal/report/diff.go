@@ -8,8 +8,10 @@ type Diff struct {
 	Before Source `json:"before"`
 	After  Source `json:"after"`
 	Result Result `json:"result"`
-	// Diverged is set if the stores differ though they are at one revision, as corrupt members do.
+	// Diverged is set if two stores of one etcd differ at one revision, as corrupt members do.
 	Diverged bool `json:"diverged,omitzero"`
+	// Clashes then has the first keys that hold other bytes under the same revision.
+	Clashes []string `json:"clashes,omitempty"`
 	// Narrowed says which part was compared. If it is set, Result is no verdict on the whole.
 	Narrowed []string `json:"narrowed,omitempty"`
 	// Warnings give reasons to doubt that these are two states of one cluster, in this order.

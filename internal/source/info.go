@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 // Type is the kind of store.
@@ -36,6 +37,8 @@ type Info struct {
 	SHA256          string // of the unpacked file, in hex
 	ClusterID       string // of a live etcd, in hex
 	MemberID        string // of the member that answered, in hex
+	// Members has the ids, in hex, of the members that etcd's file lists.
+	Members []string
 
 	Integrity Integrity
 	Salvaged  bool     // records with an Origin may be among the store's own, so it passes no gate
@@ -46,6 +49,12 @@ type Info struct {
 	FreeBytes  int64 // what defragmentation would give back
 	QuotaBytes int64 // 0 if the store does not tell
 	NoSpace    bool  // the NOSPACE alarm is raised
+}
+
+// SameEtcd reports whether two stores are known to come from one etcd cluster.
+func (i Info) SameEtcd(other Info) bool {
+	has := func(id string) bool { return id != "" && (id == other.MemberID || slices.Contains(other.Members, id)) }
+	return i.ClusterID != "" && i.ClusterID == other.ClusterID || has(i.MemberID) || slices.ContainsFunc(i.Members, has)
 }
 
 // HistoryFrom returns the revision at which history starts, or 0 if all of it is there.

@@ -21,6 +21,10 @@ type Result struct {
 	fields    map[fieldID]*report.FieldDiff
 	// shared counts the objects that both stores have, and older those whose generation fell.
 	shared, older int
+	// sameEtcd is set if both stores are known to be of one etcd. clashes has the first keys
+	// that both wrote last at the same revision, with other bytes.
+	sameEtcd bool
+	clashes  []string
 }
 
 type fieldID struct {
@@ -176,10 +180,12 @@ func (r *Result) doubt() {
 		warning = "neither store has an object in the part that was asked for: is a name misspelt?"
 	case r.doc.Narrowed == nil && r.shared == 0 && gone > unread:
 		warning = "no object has the same UID in both stores, so none was checked for lost fields: is BEFORE from another cluster?"
-	case before == after && r.soundness() == report.Pass && r.keysDiffer():
-		// One revision of one cluster has one content, so no edit explains a difference.
-		r.doc.Diverged, r.doc.Result = true, report.Fail
+	case r.sameEtcd && r.soundness() == report.Pass && (before == after && r.keysDiffer() || r.clashes != nil):
+		// One revision of one etcd has one content, so no edit explains a difference.
+		r.doc.Diverged, r.doc.Clashes, r.doc.Result = true, r.clashes, report.Fail
 		return
+	case before == after && r.soundness() == report.Pass && r.keysDiffer():
+		warning = fmt.Sprintf("the stores differ though both are at revision %d, and they name no common member: are they of two clusters, or was one rebuilt?", after)
 	case r.older > 0:
 		warning = fmt.Sprintf("the generation of %s is lower in AFTER: are the stores in the wrong order?", report.Count(r.older, "object"))
 	case before > after && len(r.doc.Resources) > 0:

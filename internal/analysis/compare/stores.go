@@ -11,6 +11,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/parallel"
+	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // Options narrow a comparison.
@@ -55,8 +56,21 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	if r.doc.After, err = after.Source(ctx); err != nil {
 		return nil, err
 	}
+	if r.sameEtcd, err = sameEtcd(ctx, before, after); err != nil {
+		return nil, err
+	}
+	r.clashes = differing.clashes
 	r.finish(options.Resources)
 	return r, nil
+}
+
+func sameEtcd(ctx context.Context, before, after *cluster.Cluster) (bool, error) {
+	one, err := before.View.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	other, err := after.View.Info(ctx)
+	return one.SameEtcd(other), err
 }
 
 // differingPairs finds the keys whose bytes differ, and counts the others.
@@ -65,6 +79,7 @@ type differingPairs struct {
 	before, after       *cluster.Cluster
 	decoders            [2]*decode.Decoder
 	equal, equalObjects int
+	clashes             []string
 
 	pairs []pair
 	bytes int
@@ -102,6 +117,9 @@ func (d *differingPairs) add(next pair, submit func([]pair) error) error {
 			d.equalObjects++
 		}
 		return nil
+	}
+	if len(d.clashes) < report.MaxKeys && bytes.Equal(next.before.Key, next.after.Key) && next.before.ModRevision == next.after.ModRevision {
+		d.clashes = append(d.clashes, string(next.after.Key))
 	}
 	if d.pairs == nil {
 		d.pairs = make([]pair, 0, batchPairs)

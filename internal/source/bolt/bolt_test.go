@@ -70,6 +70,12 @@ func TestInfo(t *testing.T) {
 		SHA256:    fmt.Sprintf("%x", sha256.Sum256(data)),
 		FileBytes: int64(len(data) - sha256.Size), FreeBytes: int64(db.Stats().FreePageN * db.Info().PageSize),
 	}
+	testkit.Check(t, db.View(func(tx *bbolt.Tx) error {
+		return tx.Bucket([]byte("members")).ForEach(func(id, _ []byte) error {
+			want.Members = append(want.Members, string(id))
+			return nil
+		})
+	}))
 	if fmt.Sprint(info) != fmt.Sprint(want) {
 		t.Errorf("got  %+v\nwant %+v", info, want)
 	}

@@ -13,6 +13,9 @@ func (d *database) keep(bucket string, e element) {
 	default:
 		return
 	}
+	if bucket == "members" {
+		d.info.Members = append(d.info.Members, string(e.key))
+	}
 	if d.buckets == nil {
 		d.buckets = map[string]index.Bucket{}
 	}
