@@ -62,6 +62,9 @@ func (c *conversion) judge(path fieldpath.Path, sameGeneration bool) report.Effe
 		return report.FieldRemoved
 	case c.prunes(path):
 		return report.FieldLost
+	case path == fieldpath.Status && c.webhook:
+		// A controller changes the fields of a status, and does not take all of it away.
+		return report.FieldSuspect
 	case path.Within(fieldpath.Status):
 		return report.FieldRemoved
 	case !c.keeps(path):

@@ -49,7 +49,8 @@ func (w *worker) markResets(deltas []delta, after side) {
 		switch {
 		case path.Within(fieldpath.Metadata) || path.Within(fieldpath.Status) || isNull(d.old):
 		case d.effect == report.FieldChanged:
-			reset = slices.ContainsFunc(to.Defaults(path), func(value jsontext.Value) bool { return !after.addsOtherThan(d, value) })
+			reset = w.conversion.webhook && isZero(d.new) && !isZero(d.old) ||
+				slices.ContainsFunc(to.Defaults(path), func(value jsontext.Value) bool { return !after.addsOtherThan(d, value) })
 		case d.effect == report.FieldUnmapped:
 			if arrived == nil {
 				arrived = w.arrivals(deltas, after)
@@ -105,6 +106,11 @@ func eachLeaf(path fieldpath.Path, value jsontext.Value, visit func(fieldpath.Pa
 			eachLeaf(path.Key(string(field.name)), field.value, visit)
 		}
 	}
+}
+
+// isZero reports whether a value is what a webhook in Go gives a field that it did not copy.
+func isZero(value jsontext.Value) bool {
+	return slices.Contains([]string{"0", `""`, "false", "null"}, string(value))
 }
 
 func isNumber(value jsontext.Value) bool { return value.Kind() == '0' }

@@ -50,6 +50,8 @@ func testResets(t *testing.T, keys *crypt.Keyring, encrypt func(plain string) st
 	for _, c := range []struct{ before, after, suspect string }{
 		{`{"watts":50}`, `{"watts":1}`, "[.spec.watts]"},
 		{`{"watts":50}`, `{"watts":40}`, "[]"},
+		{`{"watts":50}`, `{"watts":0}`, "[.spec.watts]"},
+		{`{"shade":{"cloth":"wool"}}`, `{"shade":{"cloth":""}}`, "[.spec.shade.cloth]"},
 		{`{"watts":1}`, `{"watts":1}`, "[]"},
 		{`{"shade":{"cloth":"wool"}}`, `{"shade":{"cloth":"silk"}}`, "[.spec.shade.cloth]"},
 		{`{"size":50}`, `{"bulbs":2}`, "[.spec.size]"},
