@@ -44,6 +44,7 @@ type Section string
 // The sections.
 const (
 	BrokenNow        Section = "BROKEN NOW"
+	BeingDeleted     Section = "BEING DELETED"
 	RewriteLosesData Section = "DO NOT MIGRATE YET: A REWRITE LOSES DATA"
 	WriteLosesData   Section = "A WRITE THROUGH ANOTHER VERSION LOSES DATA"
 	KeepOldVersion   Section = "DO NOT REMOVE THE OLD VERSION"
@@ -55,7 +56,7 @@ const (
 )
 
 // Sections lists them by what to do first.
-var Sections = []Section{BrokenNow, RewriteLosesData, WriteLosesData, KeepOldVersion, CannotTell, NotTrimmed, StoredNotSeen, WorthALook, SeenNotStored}
+var Sections = []Section{BrokenNow, BeingDeleted, RewriteLosesData, WriteLosesData, KeepOldVersion, CannotTell, NotTrimmed, StoredNotSeen, WorthALook, SeenNotStored}
 
 // Brief says what stands for a finding in a short report.
 type Brief int

@@ -45,6 +45,10 @@ type CRD struct {
 	StoredVersions                      []string
 	// Webhook is true where a webhook converts between versions.
 	Webhook bool
+	// AwaitsCA is true where an annotation asks a controller to fill in the webhook's caBundle.
+	AwaitsCA bool
+	// Deleting is true once the CRD has a deletionTimestamp.
+	Deleting bool
 	// Migrating is the StorageMigrating condition, which the built-in migrator sets from Kubernetes 1.36.
 	Migrating Condition
 
@@ -73,7 +77,13 @@ type headline struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name string `json:"name"`
+		Name              string `json:"name"`
+		DeletionTimestamp string `json:"deletionTimestamp"`
+		Annotations       struct {
+			FromCertificate string `json:"cert-manager.io/inject-ca-from"`
+			FromSecret      string `json:"cert-manager.io/inject-ca-from-secret"`
+			FromOpenShift   string `json:"service.beta.openshift.io/inject-cabundle"`
+		} `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
 		Group      string                                        `json:"group"`
@@ -119,7 +129,7 @@ func parse(stored []byte) (*CRD, error) {
 	if h.Kind != crdKind || h.APIVersion != crdV1 && h.APIVersion != crdV1beta1 {
 		return nil, fmt.Errorf("not a %s of %s or v1beta1", crdKind, crdV1)
 	}
-	spec := h.Spec
+	spec, inject := h.Spec, h.Metadata.Annotations
 	c := &CRD{
 		Name:           h.Metadata.Name,
 		Group:          spec.Group,
@@ -130,6 +140,8 @@ func parse(stored []byte) (*CRD, error) {
 		Namespaced:     spec.Scope != apiextensions.ClusterScoped,
 		StoredVersions: h.Status.StoredVersions,
 		Webhook:        spec.Conversion.Strategy == apiextensions.WebhookConverter,
+		AwaitsCA:       inject.FromCertificate != "" || inject.FromSecret != "" || inject.FromOpenShift == "true",
+		Deleting:       h.Metadata.DeletionTimestamp != "",
 		stored:         stored,
 		schemas:        outline.schemas,
 	}

@@ -58,6 +58,10 @@ func withWebhook(crd, caBundle string) string {
 		"clientConfig":{"service":{"namespace":"a","name":"hook"},"caBundle":"`+caBundle+`"}}},`, 1)
 }
 
+func withMetadata(crd, fields string) string {
+	return strings.Replace(crd, `"metadata":{`, `"metadata":{`+fields+",", 1)
+}
+
 func asYAML(t *testing.T, document string) string {
 	converted, err := yaml.JSONToYAML([]byte(strings.ReplaceAll(document, "\t", "")))
 	testkit.Check(t, err)
@@ -97,6 +101,15 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 		"a Service with another port":     {values: listening("9443"), want: []string{"broken-webhook jars 1"}, says: "has no port 443"},
 		"a webhook that no object needs":  {values: store{jarsCRD: valid}, want: []string{"broken-idle-webhook jars 1"}},
 		"a caBundle with no certificate":  {values: store{jarsCRD: withWebhook(bothServed, "Cg=="), jars + "j": sized, service: hook}, want: []string{"broken-webhook jars 1"}},
+		"no caBundle":                     {values: store{jarsCRD: withWebhook(bothServed, ""), jars + "j": sized, service: hook}},
+		"a caBundle that was not injected": {
+			values: store{jarsCRD: withMetadata(withWebhook(bothServed, ""), `"annotations":{"cert-manager.io/inject-ca-from":"a/hook"}`), jars + "j": sized, service: hook},
+			want:   []string{"broken-webhook jars 1"}, says: "caBundle is empty",
+		},
+		"a CRD that is being deleted": {
+			values: store{jarsCRD: withMetadata(bothServed, `"deletionTimestamp":"2026-01-01T11:59:50Z"`), jars + "j": plainJar},
+			want:   []string{"terminating-crd jars 1"}, says: "1 object still stored",
+		},
 		"a caBundle that a lease outlived": {
 			values: store{jarsCRD: valid, jars + "j": sized, service: hook, "/registry/leases/kube-system/l": lease}, namespace: "a",
 			want: []string{"broken-webhook jars 1"}, says: "expired on 2026-02-01",

@@ -19,6 +19,15 @@ var leftoverRules = []Rule{{
 			report.Textf("to remove them, create the CRD again, delete them, and then delete the CRD")
 	},
 }, {
+	ID: "terminating-crd", Severity: report.Warning, Section: report.BeingDeleted,
+	Raised:   "A CRD that is being deleted, and takes all its objects with it.",
+	resource: func(s subject) bool { return s.CRD != nil && s.CRD.Deleting },
+	explain: func(s subject, _ Selection) (string, report.Text) {
+		left := s.Select(func(*Profile) bool { return true }).Count
+		return fmt.Sprintf("its CRD is being deleted, with %s still stored; no new one can be created", report.Count(left, "object")),
+			report.Textf("a deletion cannot be taken back, and only finalizers hold it up; if it is a mistake, save a snapshot before the next compaction")
+	},
+}, {
 	ID: "no-namespace", Severity: report.Warning, Section: report.WorthALook,
 	Raised: "An object whose namespace is gone.",
 	// In a damaged store the namespace may be on a page that cannot be read.

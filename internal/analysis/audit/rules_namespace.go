@@ -32,7 +32,7 @@ var namespaceRules = []Rule{{
 	cause:   terminationCause,
 	explain: explainTermination("is stuck in Terminating"),
 }, {
-	ID: "terminating-namespace", Severity: report.Warning, Section: report.WorthALook,
+	ID: "terminating-namespace", Severity: report.Warning, Section: report.BeingDeleted,
 	Raised:  "Any other namespace that is Terminating.",
 	object:  func(s subject, p *Profile) bool { return p.Termination.Namespace != "" && !s.audit.namespaceStuck(p) },
 	cause:   terminationCause,

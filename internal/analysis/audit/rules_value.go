@@ -12,7 +12,7 @@ const Undecodable = "undecodable"
 
 var valueRules = []Rule{{
 	ID: "source-damaged", Severity: report.Error, Section: report.BrokenNow,
-	Raised: "A checksum mismatch, unreadable pages, or a CORRUPT alarm.",
+	Raised: "A checksum mismatch, unreadable pages, a broken list of free pages, or a CORRUPT alarm.",
 	Gates:  Gates{Audit: report.Unknown, Verify: report.Unknown},
 	store:  func(r *Result) bool { return r.Source.Damaged() },
 	explain: func(s subject, _ Selection) (string, report.Text) {

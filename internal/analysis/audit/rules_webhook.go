@@ -61,7 +61,7 @@ func (r *Result) checkWebhooks(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		bundle, err := r.bundleFault(ctx, config.CABundle)
+		bundle, err := r.bundleFault(ctx, config.CABundle, c.CRD.AwaitsCA)
 		if err != nil {
 			return err
 		}
@@ -111,8 +111,11 @@ func lacksPort(stored map[string]any, port int32) bool {
 	return len(service.Spec.Ports) > 0 && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
 }
 
-func (r *Result) bundleFault(ctx context.Context, bundle []byte) (string, error) {
-	if len(bundle) == 0 {
+func (r *Result) bundleFault(ctx context.Context, bundle []byte, awaited bool) (string, error) {
+	switch {
+	case len(bundle) == 0 && awaited:
+		return "the conversion webhook's caBundle is empty, though an annotation asks for one to be injected", nil
+	case len(bundle) == 0: // the API server then trusts its system's roots
 		return "", nil
 	}
 	certificates, _ := cert.ParseCertsPEM(bundle) // an error comes with no certificate, or with those before it
