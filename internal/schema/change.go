@@ -82,8 +82,14 @@ func (c Change) Of(version string, stored map[string]any) (shift Shift, err erro
 	if shift.Lost, err = c.lostByMigration(now, before, effect); err != nil || next == nil || len(effect.Defaulted) == 0 {
 		return shift, err
 	}
-	after, _, err := next.Read(stored)
+	after, err := next.seen(stored)
+	if err == nil && !now.Served {
+		before, err = now.seen(stored)
+	}
 	for _, d := range effect.Defaulted {
+		if _, shown := d.Path.In(before); !shown {
+			continue
+		}
 		// Where the parent is pruned, stored data goes, which is worse and is told as such.
 		if _, kept := d.Path.Parent().In(after); kept && err == nil {
 			shift.Defaults = append(shift.Defaults, changedDefaults(d.Path, before, after)...)
@@ -91,6 +97,15 @@ func (c Change) Of(version string, stored map[string]any) (shift Shift, err erro
 	}
 	slices.SortFunc(shift.Defaults, func(a, b DefaultChange) int { return cmp.Compare(a.Path, b.Path) })
 	return shift, err
+}
+
+// seen returns an object stored at v as readers get it: at v, or at the version that stands in where v is not served.
+func (v *Version) seen(stored map[string]any) (map[string]any, error) {
+	served, _, err := v.Read(stored)
+	if through := v.crd.Version(v.crd.PreferredVersion()); err == nil && !v.Served && !v.crd.Webhook && through != nil {
+		served, _, err = v.Convert(served, through)
+	}
+	return served, err
 }
 
 // lostByMigration takes an object as it is served at its stored version today.

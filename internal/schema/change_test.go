@@ -87,3 +87,15 @@ func TestChange(t *testing.T) {
 		t.Error("an equal CRD matters")
 	}
 }
+
+func TestADefaultGoesWithTheVersionThatServedIt(t *testing.T) {
+	const wood, other = "a: {type: string, default: wood}", "*b: {type: string}"
+	served, unserved := release(t, false, wood, other), release(t, false, wood, other)
+	unserved.Version("v1").Served = false
+	for now, want := range map[*CRD]int{served: 1, unserved: 0} {
+		shift, err := NewChange(now, unserved).Of("v1", widget("v1", fromYAML(t, "spec: {}")))
+		if testkit.Check(t, err); len(shift.Defaults) != want {
+			t.Errorf("served today: %t; got %+v", now == served, shift.Defaults)
+		}
+	}
+}

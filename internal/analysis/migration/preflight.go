@@ -19,11 +19,14 @@ var (
 	applyTooLarge = audit.Rule{ID: "apply-too-large", Severity: report.Error,
 		Raised:      "`preflight` only: without `--server-side`, the copy that `kubectl apply` keeps in an annotation would pass the limit of 262,144 bytes.",
 		BeforeApply: "Run preflight with --server-side, and then kubectl apply with --server-side --force-conflicts."}
+	nothingServed = audit.Rule{ID: "nothing-served", Severity: report.Error,
+		Raised:      "`preflight` only: the CRD would stop serving its last version while objects are stored.",
+		BeforeApply: "Serve one of the versions, or delete the objects first."}
 )
 
 // PreflightRules describes the rules that only Preflight raises.
 func PreflightRules() []audit.Rule {
-	return []audit.Rule{crdRefused, applyTooLarge, typeChanged, lostByMigration, conversionFails, defaultChanged}
+	return []audit.Rule{crdRefused, applyTooLarge, nothingServed, typeChanged, lostByMigration, conversionFails, defaultChanged}
 }
 
 func ruleOf(finding report.Finding) audit.Rule {
@@ -205,11 +208,30 @@ func (d *candidate) addFindings(before, after *audit.Result, census *audit.Censu
 	} else if census.Of.Elsewhere {
 		d.Unread = "the API server keeps its objects in another etcd"
 	}
+	d.warnOfWhatStays(before, after)
 	if len(d.unserved()) == 0 {
 		return
+	}
+	if census.Objects > 0 && !slices.ContainsFunc(d.next.Versions, func(v *schema.Version) bool { return v.Served }) {
+		d.raise(nothingServed, "no version would be served, so no request could reach "+report.Count(census.Objects, "stored object"),
+			"LIST fails, and a namespace's deletion leaves them behind")
 	}
 	d.Warnings = append(d.Warnings, unreadReleases(after)...)
 	if others := after.Select(func(p *audit.Profile) bool { return p.Unread() && p.Resource != census.Of }); others.Count > 0 {
 		d.Unread = cmp.Or(d.Unread, describeUnread(others)+" in other resources, and might name an owner at "+some(d.unserved()))
+	}
+}
+
+// warnOfWhatStays keeps a pass, which is about what the CRD adds, from hiding the harm that it leaves in place.
+func (d *candidate) warnOfWhatStays(before, after *audit.Result) {
+	for _, rule := range audit.Rules() {
+		harms := rule.FailsPreflight() || rule.Section == report.BrokenNow || rule.Section == report.BeingDeleted
+		if !harms || rule.NamesUnread() || slices.ContainsFunc(d.Findings, func(f report.Finding) bool { return f.Rule == rule.ID }) {
+			continue
+		}
+		_, today := before.Finding(rule.ID, d.Name)
+		if finding, then := after.Finding(rule.ID, d.Name); today && then {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("%s holds today, and would stay: %s", rule.ID, finding.Message))
+		}
 	}
 }

@@ -102,6 +102,7 @@ func (d *candidate) warnOfHiddenFields(census *audit.Census) {
 // addRehearsal tells what the next CRD's webhook would do to the objects that would be stale.
 func (d *candidate) addRehearsal(ctx context.Context, c *cluster.Cluster, census *audit.Census, address string) error {
 	stale := census.Select(census.Stale).Count
+	d.warnOfNewConversions(census)
 	switch {
 	case address != "" && (!d.next.Webhook || stale == 0):
 		d.Warnings = append(d.Warnings, "no webhook would convert any of its objects, so nothing was rehearsed")
@@ -127,4 +128,22 @@ func (d *candidate) addRehearsal(ctx context.Context, c *cluster.Cluster, census
 		d.Warnings = append(d.Warnings, r.String())
 	}
 	return nil
+}
+
+// warnOfNewConversions tells of the served versions that a webhook would begin to convert to. No rehearsal goes there.
+func (d *candidate) warnOfNewConversions(census *audit.Census) {
+	if !d.next.Webhook || d.current == nil {
+		return
+	}
+	var versions []string
+	for _, next := range d.next.Versions {
+		now := d.current.Version(next.Name)
+		converted := census.Select(func(p *audit.Profile) bool { return p.Version() != next.Name }).Count > 0
+		if converted && next.Served && !next.Storage && (now == nil || !now.Served || !d.current.Webhook) {
+			versions = append(versions, next.Name)
+		}
+	}
+	if versions != nil {
+		d.Warnings = append(d.Warnings, "each request through "+some(versions)+" would need the conversion webhook; preflight does not know whether it answers, or what such a write loses")
+	}
 }

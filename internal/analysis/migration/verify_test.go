@@ -60,7 +60,7 @@ func TestWrongQuestionsAreRefused(t *testing.T) {
 		{"crontabs", request{Retire: "other.example.com/v1alpha1"}, "appears nowhere"},
 		{"crontabs", request{Retire: "example.com/"}, "names no version"},
 		{"crontabs", request{To: "v1alpha1"}, "storage version is v1"},
-		{"cronjobs", request{}, "has no CRD"},
+		{"podsecuritypolicies", request{}, "does not have podsecuritypolicies"},
 		{"cronjobs", request{To: "v11"}, "no version of cronjobs.batch"},
 		{"pods", request{To: "core/v1"}, "no version of pods"},
 		{"", request{All: true, To: "v1"}, "takes no --to"},
