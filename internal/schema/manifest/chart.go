@@ -51,10 +51,12 @@ func (c *chart) folder(folder string) error {
 		switch {
 		case err != nil:
 			return err
+		case entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
 		case entry.Type() == fs.ModeSymlink && !isRegular(file):
 			c.unread("%s is a link to a folder, which was not followed; %s", file, chartHint)
 			return nil
-		case !isRegular(file) || !isSource(file) && !isPacked(file):
+		case !isRegular(file) || !isSource(file):
 			return nil
 		}
 		data, err := readFile(file)
@@ -131,7 +133,8 @@ func (c *chart) archive(name string, packed []byte, nesting int) error {
 	}
 }
 
-func isSource(name string) bool { return isManifest(name) || path.Ext(name) == ".tpl" }
+// isSource leaves out only notes: Helm renders a template of any name, and a template can read any file.
+func isSource(name string) bool { return !strings.EqualFold(path.Ext(name), ".md") }
 
 func isPacked(name string) bool {
 	return strings.HasSuffix(name, ".tgz") || strings.HasSuffix(name, ".tar.gz")

@@ -57,7 +57,7 @@ func (in *Input) readKustomization(file string) error {
 	if len(crds) > 0 {
 		in.note("%s was followed as kustomize does, so files that it does not name were not read", file)
 	}
-	in.Documents = append(in.Documents, crds...)
+	in.Documents, in.kustomized = append(in.Documents, crds...), true
 	return err
 }
 

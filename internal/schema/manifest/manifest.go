@@ -55,6 +55,8 @@ type Input struct {
 	Notes []string
 	// Unread says where CRDs may be missing, or may differ from what would be applied.
 	Unread []string
+
+	kustomized bool
 }
 
 // Read finds the CRDs in paths. A path is a file, "-" for stdin, a Helm chart, a kustomization,
@@ -67,7 +69,7 @@ func Read(paths []string, stdin io.Reader) (in Input, err error) {
 	}
 	switch {
 	case len(in.Documents) > 0:
-		in.Documents, err = distinct(in.Documents)
+		in.Documents, err = distinct(in.Documents, in.kustomized)
 		return in, err
 	case len(in.Unread) > 0:
 		return Input{}, fault.Errorf(in.Unread[0], "no CustomResourceDefinition can be read in %s", strings.Join(paths, ", "))
@@ -137,14 +139,18 @@ func appendOnce(texts []string, text string) []string {
 	return append(texts, text)
 }
 
-func distinct(all []Document) ([]Document, error) {
+func distinct(all []Document, patched bool) ([]Document, error) {
 	var documents []Document
 	seen := map[string]Document{}
 	for _, d := range all {
 		first, repeated := seen[d.Name()]
-		if !repeated {
+		switch {
+		case !repeated:
 			seen[d.Name()], documents = d, append(documents, d)
-		} else if !reflect.DeepEqual(first.Object, d.Object) {
+		case reflect.DeepEqual(first.Object, d.Object):
+		case d.File == first.File && d.Line == first.Line && patched:
+			return nil, fault.Errorf("give the one kustomization that you apply", "%s:%d: kustomizations make different CRDs of %q", d.File, d.Line, d.Name())
+		default:
 			return nil, fault.WithHint(fmt.Errorf("%s:%d: CRD %q differs from the one at %s:%d", d.File, d.Line, d.Name(), first.File, first.Line),
 				"give one release of each CRD")
 		}
