@@ -32,6 +32,9 @@ func gardenerBackupIn(folder string) (*gardener.Backup, error) {
 
 func (in input) openGardener(ctx context.Context, backup *gardener.Backup, open gardener.Opener) (source.Store, error) {
 	in.options.Export = true
+	if len(backup.Misnamed) > 0 {
+		in.notes.Caveats = append(in.notes.Caveats, fmt.Sprintf("files that lack Gardener's exact name (%d) were not applied, such as %q", len(backup.Misnamed), backup.Misnamed[0]))
+	}
 	full, err := in.openGardenerFull(ctx, backup.Full, open)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", backup.Full.Name, err)

@@ -92,6 +92,7 @@ func TestGardener(t *testing.T) {
 		"the folder above": {backup, ".", "3 of the 3 deltas", 50, false},
 		"a tar of it":      {files{"in": backup.tar(t)}, "in", "3 of the 3 deltas", 50, false},
 		"the full alone":   {backup, full, "deltas beside it (3) were not applied", 22, false},
+		"a misnamed delta": {with(middle+".part", backup[middle]), "v2", `not applied, such as "Incr-00000031`, 30, true},
 		"a gap":            {with("notes", nil), "v2", "no delta holds revisions 31 to 40", 30, true},
 		"a bad hash":       {with(plainMiddle, slices.Concat([]byte(" "), delta(t, server, 31, 40))), "v2", "400 does not match its hash", 30, true},
 		"a short delta":    {with(plainMiddle, delta(t, server, 31, 35)), "v2", "ends at revision 35", 30, true},

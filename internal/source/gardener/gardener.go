@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
@@ -60,16 +61,21 @@ func (f File) Unpack(r io.Reader) (io.Reader, error) {
 type Backup struct {
 	Full   File
 	Deltas []File // in order
+	// Misnamed has the files whose names only start as Gardener's do, such as a download that has not ended.
+	Misnamed []string
 }
 
 // Choose returns the newest full snapshot among some files, with the deltas after it. It returns
 // nil if none of them is named as Gardener names them.
 func Choose(names []string) (*Backup, error) {
 	var files []File
+	var misnamed []string
 	homes := map[string]bool{}
 	for _, name := range names {
 		if file, ok := Parse(name); ok {
 			files, homes[home(name)] = append(files, file), true
+		} else if base := path.Base(name); strings.HasPrefix(base, "Full-") || strings.HasPrefix(base, "Incr-") {
+			misnamed = append(misnamed, base)
 		}
 	}
 	if len(files) == 0 {
@@ -81,7 +87,7 @@ func Choose(names []string) (*Backup, error) {
 	slices.SortStableFunc(files, func(a, b File) int { return cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(a.created, b.created)) })
 	for i, file := range slices.Backward(files) {
 		if file.isFull {
-			return &Backup{file, files[i+1:]}, nil
+			return &Backup{file, files[i+1:], misnamed}, nil
 		}
 	}
 	return nil, fault.WithHint(errors.New("it holds Gardener's deltas (Incr-), and no full snapshot to apply them to"),
