@@ -49,7 +49,9 @@ func findMembers(paths []string) (members []*member, skipped []string, err error
 			case entry.IsDir() && !given && strings.HasPrefix(entry.Name(), "."):
 				return fs.SkipDir
 			case entry.IsDir() && file.IsOneStore(path):
-				add(filepath.Clean(path))
+				for _, store := range append(file.StoresBeside(path), filepath.Clean(path)) {
+					add(store)
+				}
 				return fs.SkipDir
 			case entry.IsDir() && !given && isEmpty(path):
 				add(path) // a cluster whose backups are missing

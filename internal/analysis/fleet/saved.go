@@ -3,9 +3,11 @@ package fleet
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,9 +26,15 @@ const (
 	hintPrefix    = "hint: "
 )
 
-// text decodes what Windows' shells write too.
-func text(file io.Reader) *bufio.Reader {
-	return bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+// text unpacks a .gz file, and decodes what Windows' shells write too.
+func text(file *os.File) (_ *bufio.Reader, err error) {
+	var plain io.Reader = file
+	if filepath.Ext(file.Name()) == ".gz" {
+		if plain, err = gzip.NewReader(file); err != nil {
+			return nil, err
+		}
+	}
+	return bufio.NewReader(transform.NewReader(plain, unicode.BOMOverride(transform.Nop))), nil
 }
 
 // isSaved reports whether a file starts as the output of etcdscope does, and as no store does.
@@ -39,7 +47,11 @@ func isSaved(path string) bool {
 		return false
 	}
 	defer file.Close()
-	head, _ := text(file).Peek(256) // a short file gives what it has
+	lines, err := text(file)
+	if err != nil {
+		return false
+	}
+	head, _ := lines.Peek(256) // a short file gives what it has
 	head = bytes.TrimSpace(head)
 	return bytes.HasPrefix(head, []byte("{")) || bytes.HasPrefix(head, []byte(messagePrefix))
 }
@@ -55,7 +67,11 @@ func readSaved(path string) (report.Audit, error) {
 		report.Audit
 		Objects ignored `json:"objects"`
 	}
-	document := &withoutMessages{lines: text(file)}
+	lines, err := text(file)
+	if err != nil {
+		return report.Audit{}, err
+	}
+	document := &withoutMessages{lines: lines}
 	err = json.UnmarshalRead(document, &saved, jsontext.AllowInvalidUTF8(true))
 	switch doc := saved.Audit; {
 	case doc.Kind == "" && document.lastMessage != "":

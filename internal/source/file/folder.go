@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source/gardener"
 )
 
 const (
@@ -43,6 +44,18 @@ func resolve(path string) string {
 func IsOneStore(folder string) bool {
 	backup, err := gardenerBackupIn(folder)
 	return backup != nil || err != nil || isDqlite(folder) || hasMatch(folder, "member/snap", "member/wal", "snap/db", "wal/"+segmentPattern, segmentPattern)
+}
+
+// StoresBeside returns the stores that lie in such a folder and are no part of it, such as a snapshot in a data directory.
+func StoresBeside(folder string) (paths []string) {
+	entries, _ := os.ReadDir(folder) // opening the folder gives the same error
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if _, isGardeners := gardener.Parse(path); !isGardeners && !isMemberDatabase(resolve(path)) && checkFileIsStore(path) == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // findIn returns the path of the one store in a folder.
