@@ -36,6 +36,10 @@ func SplitEtcdctl(output, etcdKey []byte, keys *crypt.Keyring) ([]Printed, error
 	if printed, isResponse, err := splitJSON(output); isResponse {
 		return printed, err
 	}
+	// A terminal, as in kubectl exec -t, puts a CR before every LF, also inside a value. That can be undone exactly.
+	if first, _, _ := bytes.Cut(output, []byte("\n")); bytes.HasPrefix(first, []byte("/")) && bytes.HasSuffix(first, []byte("\r")) {
+		output = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))
+	}
 	if !keyLine().Match(output) {
 		return []Printed{{etcdKey, TrimNewline(etcdKey, output, keys)}}, nil
 	}

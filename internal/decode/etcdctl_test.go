@@ -35,7 +35,10 @@ func TestSplitsAWholeStoreAsEtcdctlPrintsIt(t *testing.T) {
 	}
 	asJSON, err := json.Marshal(response)
 	testkit.Check(t, err)
-	for name, output := range map[string][]byte{"plain": plainOutput(want...), "-w json": asJSON, "with a BOM": append([]byte("\uFEFF"), asJSON...)} {
+	for name, output := range map[string][]byte{
+		"plain": plainOutput(want...), "through a terminal": bytes.ReplaceAll(plainOutput(want...), []byte("\n"), []byte("\r\n")),
+		"-w json": asJSON, "with a BOM": append([]byte("\uFEFF"), asJSON...),
+	} {
 		for _, keys := range []*crypt.Keyring{nil, loadKeys(t, "upgrade/encryption.json")} {
 			got, err := SplitEtcdctl(output, nil, keys)
 			testkit.Check(t, err)
