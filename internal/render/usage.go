@@ -123,6 +123,7 @@ func (t *Text) usageRows(doc report.Usage) {
 	}
 	if doc.By == "manager" {
 		t.Line(Faint.Of("Each value counts for its last writer, as managedFields name it."))
+		t.Line(Faint.Of("\"A or B\" means that both wrote the object within one second."))
 	}
 }
 

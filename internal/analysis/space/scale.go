@@ -3,6 +3,8 @@ package space
 import (
 	"cmp"
 	"hash/maphash"
+	"slices"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -132,6 +134,7 @@ func (o *Options) selects(decoder *decode.Decoder, entry *cluster.Entry) (matche
 }
 
 // writer returns the manager whose entry in managedFields is the newest, and so wrote this value.
+// Times are whole seconds, so it names all that share the newest.
 func writer(decoder *decode.Decoder, entry *cluster.Entry) string {
 	if entry.Deleted {
 		return deletions
@@ -140,13 +143,18 @@ func writer(decoder *decode.Decoder, entry *cluster.Entry) string {
 	if value.Sealed != "" || value.Err != nil {
 		return unread
 	}
-	name, newest := "", int64(0)
+	var names []string
+	var newest int64
 	for _, manager := range object.Stamps(entry.Resource, value).Managers {
-		if manager.Time >= newest {
-			name, newest = manager.Name, manager.Time
+		if manager.Time > newest {
+			names, newest = names[:0], manager.Time
+		}
+		if manager.Time == newest {
+			names = append(names, manager.Name)
 		}
 	}
-	return cmp.Or(name, noManager)
+	slices.Sort(names)
+	return cmp.Or(strings.Join(slices.Compact(names), " or "), noManager)
 }
 
 // appendName appends the name of the row that a whole value belongs to.

@@ -96,3 +96,23 @@ func addsUp(t *testing.T, usage report.Usage, want report.UsageRow) {
 		t.Errorf("by %s: %d live and %d in history, want %+v", usage.By, liveBytes, historyBytes, want)
 	}
 }
+
+func TestWritersOfOneSecondShareARow(t *testing.T) {
+	written := func(secondOfB int) string {
+		return fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"managedFields":[
+			{"manager":"b","time":"2026-01-01T00:00:0%dZ"},{"manager":"a","time":"2026-01-01T00:00:01Z"}]}}`, secondOfB)
+	}
+	target := clustertest.Live(t, etcdtest.Start(t), map[string]string{
+		"/registry/configmaps/shop/x": written(0), "/registry/configmaps/shop/y": written(1), "/registry/configmaps/shop/z": written(2),
+		"/registry/namespaces/shop": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"shop"}}`,
+	})
+	usage, err := space.Measure(t.Context(), clustertest.Open(t, target), space.Options{By: space.ByManager, Namespace: "shop"})
+	testkit.Check(t, err)
+	var names []string
+	for _, row := range usage.Rows {
+		names = append(names, row.Name)
+	}
+	if diff := cmp.Diff([]string{"a", "a or b", "b"}, names); diff != "" {
+		t.Error(diff)
+	}
+}
