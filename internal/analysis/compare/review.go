@@ -41,7 +41,7 @@ func Review(ctx context.Context, before, after *cluster.Cluster, names []string,
 
 // covers takes a pair if either side is selected, or may be.
 func (o *Options) covers(decoders [2]*decode.Decoder, p pair) bool {
-	if o.Namespace != "" && !inNamespace(p.latest(), o.Namespace) {
+	if o.Namespace != "" && !o.inNamespace(p.latest()) {
 		return false
 	}
 	if o.Selector == nil {
@@ -55,13 +55,16 @@ func (o *Options) covers(decoders [2]*decode.Decoder, p pair) bool {
 	return false
 }
 
-// inNamespace counts the Namespace itself too.
-func inNamespace(entry cluster.Entry, asked string) bool {
+// inNamespace counts the Namespace itself too. As in kubectl, it does not narrow a cluster-wide resource that was named.
+func (o *Options) inNamespace(entry cluster.Entry) bool {
 	if entry.Resource == nil {
 		return false
 	}
 	namespace, name := entry.Resource.Split(entry.Key)
-	return string(namespace) == asked || entry.Resource.Name == "namespaces" && string(name) == asked
+	if entry.Resource.Name == "namespaces" {
+		return string(name) == o.Namespace
+	}
+	return string(namespace) == o.Namespace || len(namespace) == 0 && len(o.Resources) > 0
 }
 
 // dropStatus reports whether the status was all that changed. A write of it also moves a time in managedFields.
