@@ -91,13 +91,14 @@ type export struct {
 	warnings []string
 }
 
-// appliers leaves out the entries at another version, since one that is gone makes every apply fail.
+// appliers leaves out the entries at a version that is not served, since one that is gone makes every apply fail.
 func (e *export) appliers() []any {
 	entries, _, _ := unstructured.NestedSlice(e.stored, "metadata", "managedFields")
 	applied := false
 	entries = slices.DeleteFunc(entries, func(item any) bool {
 		entry, _ := item.(map[string]any)
-		drop := entry["apiVersion"] != e.manifest.GetAPIVersion() || entry["subresource"] == "status"
+		apiVersion, _ := entry["apiVersion"].(string)
+		drop := apiVersion != e.manifest.GetAPIVersion() && !e.serves(apiVersion) || entry["subresource"] == "status"
 		applied = applied || !drop && entry["operation"] == string(metav1.ManagedFieldsOperationApply)
 		return drop
 	})
@@ -105,6 +106,14 @@ func (e *export) appliers() []any {
 		return nil
 	}
 	return entries
+}
+
+// serves reports whether the resource has an apiVersion, in this cluster and in a newer one.
+func (e *export) serves(apiVersion string) bool {
+	if crd, err := e.Resource.CRD(); err == nil {
+		return slices.ContainsFunc(crd.Versions, func(v *schema.Version) bool { return v.Served && e.Resource.Group+"/"+v.Name == apiVersion })
+	}
+	return slices.Contains(e.Resource.ServedAs, apiVersion) && slices.Contains(catalog.ServedAs(e.Resource.Kind, catalog.Newest), apiVersion)
 }
 
 // removeDeletionFinalizers drops the finalizers that only record how the old object was deleted.

@@ -74,6 +74,9 @@ func (r *Recreation) serviceHazards() (hazards []string) {
 			nodePorts = append(nodePorts, fmt.Sprint(port["nodePort"]))
 		}
 	}
+	if port, found, _ := unstructured.NestedFieldNoCopy(r.Manifest.Object, "spec", "healthCheckNodePort"); found {
+		hazards = append(hazards, fmt.Sprintf("it asks for node port %v, which may be taken; if so, remove healthCheckNodePort from its manifest", port))
+	}
 	if len(nodePorts) > 0 {
 		hazards = append(hazards, fmt.Sprintf("it asks for node port %s, which may be taken; if so, remove nodePort from its manifest", strings.Join(nodePorts, " and ")))
 	}

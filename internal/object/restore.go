@@ -37,7 +37,7 @@ func (r Restore) Regenerates(o *Object) bool {
 		return object.GetName() == "kube-root-ca.crt"
 	case "serviceaccounts":
 		return object.GetName() == "default" && o.stored["imagePullSecrets"] == nil &&
-			o.stored["automountServiceAccountToken"] == nil && len(object.GetAnnotations()) == 0
+			o.stored["automountServiceAccountToken"] == nil && len(object.GetAnnotations()) == 0 && len(object.GetLabels()) == 0
 	case "endpoints":
 		return object.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" ||
 			object.GetAnnotations()["endpoints.kubernetes.io/last-change-trigger-time"] != ""
