@@ -76,7 +76,7 @@ func (p plane) openShop(t *testing.T) {
 }
 
 func TestRecovery(t *testing.T) {
-	work := filepath.Join(t.TempDir(), "a folder, with a comma")
+	work := filepath.Join(t.TempDir(), `a "folder", with a comma`)
 	testkit.Check(t, os.CopyFS(work, os.DirFS("testdata")))
 	t.Run("in the same cluster", func(t *testing.T) {
 		p := start(t, work)
@@ -84,6 +84,7 @@ func TestRecovery(t *testing.T) {
 		p.run(t, "etcdscope snapshot nightly.db", 0)
 		t.Run("a deleted namespace", p.deletedNamespace)
 		t.Run("a copy beside the original", p.copyBeside)
+		t.Run("a recovery on a bad day", p.badDay)
 	})
 	t.Run("an operator in an empty cluster", func(t *testing.T) { start(t, work).operator(t) })
 	if _, err := os.Stat(filepath.Join(work, "ran")); err == nil {
@@ -135,6 +136,30 @@ func (p plane) copyBeside(t *testing.T) {
 	p.await(t, "-n twin pods", "{.items[*].spec.containers[0].image}", "example.com/cart:2 example.com/db")
 	p.await(t, "-n twin pvc/data-db-0 pv/kept service/cart cronjob/report",
 		"{.items[*].status.phase} {.items[1].spec.claimRef.namespace} {.items[2].spec.type} {.items[3].spec.suspend}", "Pending Bound shop ClusterIP true")
+}
+
+func (p plane) badDay(t *testing.T) {
+	p.run(t, "kubectl create -f depot.yaml && "+`kubectl patch -n depot lamp hall --subresource=status --type=merge -p '{"status":{"cloudID":"i-7"}}'`, 0)
+	p.await(t, "-n depot pvc/files", "{.status.phase}", "Bound")
+	p.run(t, "kubectl delete namespace depot --timeout=4m && etcdscope recover depot -n depot && etcdscope recover depot-copy -n depot --to-namespace depot-copy", 0)
+
+	// A claim that asks for an empty volume could be bound to a free one.
+	p.run(t, `kubectl patch pv files --type=merge -p '{"spec":{"claimRef":null}}' && sh depot/apply.sh --empty-volumes`, 1, "files names no claim")
+	p.run(t, "sh depot-copy/apply.sh", 1, "files names no claim")
+
+	// A volume is not created again for a disk that another volume has.
+	p.run(t, `kubectl get pv files -o json | sed 's/"name": "files"/"name": "rescue"/' | kubectl create -f - && kubectl delete pv files && sh depot/apply.sh`, 1,
+		"volume rescue now has its disk. Nothing was changed")
+	p.run(t, "sh depot/apply.sh --dry-run --empty-volumes", 0, "NOT everything is as it was: v1 PersistentVolumeClaim depot/files gets a new, EMPTY volume")
+
+	// An editor drops the last newline of a manifest, and the answer to a create is lost.
+	p.run(t, `kubectl delete pv rescue && for f in depot/manifests/*-first.yaml; do text=$(cat "$f") && printf %s "$text" >"$f"; done &&
+		! sh -c 'kubectl() { case "$*" in *create*lamp-hall*) command kubectl "$@" >/dev/null; kill $$ ;; *) command kubectl "$@" ;; esac; }; . "$0"' depot/apply.sh`, 0, "created: v1 PersistentVolume files")
+	p.run(t, "sh depot/apply.sh", 0, "restore status: home.example.com/v1 Lamp depot/hall", "created: batch/v1 Job depot/import")
+	p.await(t, "-n depot pvc/files lamp/hall", "{.items[0].spec.volumeName} {.items[0].status.phase} {.items[1].status.cloudID}", "files Bound i-7")
+
+	// The Job deletes itself when it has finished.
+	p.run(t, "kubectl delete -n depot job import && sh depot/apply.sh", 0, "skipped, it has run and is gone: batch/v1 Job depot/import", "finished: 0 created")
 }
 
 func (p plane) operator(t *testing.T) {

@@ -148,8 +148,7 @@ func savePlan(ctx context.Context, plan *recovery.Plan, add func(string, fs.File
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		// The script joins files into one stream.
-		if err := add(file.Path, 0o600, append([]byte("---\n"), text...)); err != nil {
+		if err := add(file.Path, 0o600, text); err != nil {
 			return err
 		}
 	}

@@ -17,8 +17,8 @@ To change an object, edit its manifest. To leave it out, delete its manifest.
 END
 }
 
-dry='' context='' other_cluster='' create_volumes='' empty_volumes='' foreign=''
-step=start created=0 skipped=0 emptied=''
+dry='' context='' other_cluster='' create_volumes='' empty_volumes='' foreign='' cluster=''
+step=start created=0 skipped=0 warnings=''
 nl='
 '
 while [ $# -gt 0 ]; do
@@ -40,7 +40,20 @@ while [ $# -gt 0 ]; do
 done
 dir=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 
+# kubectl reads its list of files as CSV, which doubles a quote.
+csv_dir='' rest=$dir
+while [ "${rest#*\"}" != "$rest" ]; do
+	csv_dir=$csv_dir${rest%%\"*}'""' rest=${rest#*\"}
+done
+csv_dir=$csv_dir$rest
+
 say() { printf '%s\n' "$*"; }
+
+# warn says what will not be as it was. The last lines repeat it.
+warn() {
+	say "WARNING: $*"
+	warnings="$warnings$nl  $*"
+}
 
 fail() {
 	printf 'apply.sh: stopped in step "%s": %s\n' "$step" "$*" >&2
@@ -55,23 +68,28 @@ begin() {
 k() { kubectl ${context:+"--context=$context"} "$@"; }
 
 # object NUMBER ID FILE [NUMBER OF ITS CRD] declares an object. Every other function takes its number.
-object() { eval "id_$1=\$2 file_$1=\$3 crd_$1=\${4-} uid_$1= deleting_$1= detail_$1= omit_$1="; }
+object() { eval "id_$1=\$2 file_$1=\$3 crd_$1=\${4-} uid_$1= deleting_$1= managed_$1= detail_$1= omit_$1="; }
 
-id='' file='' crd='' uid='' deleting='' detail='' omit=''
-load() { eval "id=\$id_$1 file=\$file_$1 crd=\$crd_$1 uid=\$uid_$1 deleting=\$deleting_$1 detail=\$detail_$1 omit=\$omit_$1"; }
+id='' file='' crd='' uid='' deleting='' managed='' detail='' omit=''
+load() { eval "id=\$id_$1 file=\$file_$1 crd=\$crd_$1 uid=\$uid_$1 deleting=\$deleting_$1 managed=\$managed_$1 detail=\$detail_$1 omit=\$omit_$1"; }
 
-manifests() {
+# on NUMBERS ARGUMENT... runs kubectl on the manifests of these objects.
+on() (
 	files=
-	for each; do
+	for each in $1; do
 		load "$each"
-		files="$files $file"
+		files="$files,\"$csv_dir/$file\""
 	done
-	# shellcheck disable=SC2086 # the names of the files have no spaces
-	(cd "$dir" && cat $files)
-}
+	shift
+	k "$@" "--filename=${files#,}"
+)
 
-# kubectl prints ID|UID|DELETING|DETAIL for each object. DETAIL is a volume's claim, or a claim's volume.
-template='{{define "one"}}{{.apiVersion}} {{.kind}} {{with .metadata}}{{with .namespace}}{{urlquery .}}/{{end}}{{urlquery .name}}|{{.uid}}|{{if .deletionTimestamp}}1{{end}}|{{end}}'
+manager=kubectl-etcdscope
+
+# kubectl prints ID|UID|DELETING|MANAGED|DETAIL for each object. MANAGED is set if our field manager wrote it.
+# DETAIL is a volume's claim, or a claim's volume.
+template='{{define "one"}}{{.apiVersion}} {{.kind}} {{with .metadata}}{{with .namespace}}{{urlquery .}}/{{end}}{{urlquery .name}}|{{.uid}}|{{if .deletionTimestamp}}1{{end}}|'
+template=$template'{{range .managedFields}}{{with .manager}}{{if eq . "'$manager'"}}1{{end}}{{end}}{{end}}|{{end}}'
 template=$template'{{if eq .kind "PersistentVolume"}}{{with .spec.claimRef}}{{urlquery .namespace}}/{{urlquery .name}} {{with .uid}}{{urlquery .}}{{end}}{{end}}'
 template=$template'{{else if eq .kind "PersistentVolumeClaim"}}{{with .spec.volumeName}}{{urlquery .}}{{end}}{{end}}{{"\n"}}{{end}}'
 template=$template'{{if eq .kind "List"}}{{range .items}}{{template "one" .}}{{end}}{{else}}{{template "one" .}}{{end}}'
@@ -82,14 +100,15 @@ record() {
 	shift
 	for each; do
 		load "$each"
-		line='||'
+		line='|||'
 		case $lines in *"$nl$id|"*)
 			line=${lines#*"$nl$id|"}
 			line=${line%%"$nl"*}
 			;;
 		esac
 		rest=${line#*|}
-		eval "uid_$each=\${line%%|*} deleting_$each=\${rest%%|*} detail_$each=\${rest#*|}"
+		last=${rest#*|}
+		eval "uid_$each=\${line%%|*} deleting_$each=\${rest%%|*} managed_$each=\${last%%|*} detail_$each=\${last#*|}"
 	done
 }
 
@@ -108,8 +127,7 @@ look() {
 	[ -n "$asked" ] || return 0
 	# A kind is known to kubectl only a moment after its CRD is established.
 	for pause in 1 3 ''; do
-		# shellcheck disable=SC2086
-		found=$(manifests $asked | k get -f - --ignore-not-found -o "go-template=$template") && break
+		found=$(on "$asked" get --ignore-not-found -o "go-template=$template") && break
 		[ -n "$pause" ] || fail "kubectl cannot read the objects; its error is above"
 		sleep "$pause"
 	done
@@ -124,8 +142,8 @@ check_cluster() {
 	# The context is fixed now, so that a change in another terminal does not move the later steps.
 	[ -n "$context" ] || context=$(kubectl config current-context 2>/dev/null) || context=
 	say "context: ${context:-none}"
-	found=$(k get namespace kube-system --ignore-not-found -o 'jsonpath={.metadata.uid}') || fail "kubectl cannot read the namespace kube-system"
-	if [ -z "$1" ] || [ "$found" != "$1" ]; then
+	cluster=$(k get namespace kube-system --ignore-not-found -o 'jsonpath={.metadata.uid}') || fail "kubectl cannot read the namespace kube-system"
+	if [ -z "$1" ] || [ "$cluster" != "$1" ]; then
 		foreign=1
 		[ -n "$1" ] || [ -n "$other_cluster" ] || fail "the source does not say which cluster it is from. Nothing was changed. Check the context, and add --other-cluster"
 		[ -n "$other_cluster" ] || fail "this is not the cluster that the objects came from. Nothing was changed. Choose another with --context, or add --other-cluster"
@@ -136,50 +154,92 @@ check_cluster() {
 # need CRD OBJECT... stops if a CRD is missing that these objects need, and that the plan does not have.
 need() {
 	load "$1"
-	[ -z "$uid" ] || return 0
-	missing=$id
+	[ -z "$uid" ] || [ -n "$deleting" ] || return 0
+	missing="$id is missing${deleting:+, or will be when its deletion ends}"
 	shift
 	for each; do
 		load "$each"
-		[ ! -f "$dir/$file" ] || fail "$missing is missing. Nothing was changed. Install its operator, or delete the manifests of its objects, such as $file"
+		[ ! -f "$dir/$file" ] || fail "$missing. Nothing was changed. Install its operator, or delete the manifests of its objects, such as $file"
 	done
 }
 
-# check_volume CLAIM VOLUME NAMESPACE/NAME OLD-UID POLICY VOLUME-NAME EMPTY-MANIFEST decides, before
+# check_volume CLAIM VOLUME NAMESPACE/NAME OLD-UID POLICY VOLUME-NAME EMPTY-MANIFEST DISK decides, before
 # any change, how a claim gets its data. A volume that does not name the old claim is never touched.
 check_volume() {
 	eval "omit_$2=1 rebind_$1="
 	load "$1"
 	[ -f "$dir/$file" ] || return 0
+	[ -z "$deleting" ] || fail "$id is still being deleted. Nothing was changed. Check that the policy of volume $6 is Retain, and run this again when the claim is gone"
 	claim=$id claim_uid=$uid claim_volume=$detail
 	load "$2"
 	if [ -n "$claim_uid" ] && [ "$claim_volume" != "$6" ]; then
-		say "WARNING: $claim exists and does not name its old volume. Neither it nor $id is touched"
-	elif [ "$claim_uid" = "$4" ]; then
+		warn "$claim exists WITHOUT its old volume. Neither it nor $id is touched"
+	elif [ "$claim_uid" = "$4" ] && [ "$detail" = "$3 $4" ]; then
 		:
+	elif [ ! -f "$dir/$file" ]; then
+		cannot_bind "$1" "$7" "$file is deleted"
 	elif [ -n "$uid" ] && [ -z "$deleting" ]; then
 		if [ "$detail" = "$3 $4" ]; then
 			eval "rebind_$1=1"
-			[ "$5" != Delete ] || say "WARNING: the policy of $id was Delete, so check that its data is still there"
-		elif [ "$detail" != "$3 " ] && [ -z "$claim_uid" ]; then
-			[ -n "$empty_volumes" ] || fail "$id no longer names the old $claim. Nothing was changed. Find out who has it, and see --empty-volumes"
-			empty_claim "$1" "$7"
+			[ "$5" = Retain ] || warn "the policy of $id was $5, so check that its data is still there"
+		elif [ -z "$detail" ]; then
+			[ -n "$claim_uid" ] || check_reserved "$2"
+		elif [ "$detail" != "$3 " ] && [ "$detail" != "$3 $claim_uid" ]; then
+			cannot_bind "$1" "$7" "$id no longer names the old $claim"
 		fi
 	elif [ -n "$claim_uid" ]; then
-		say "WARNING: $claim exists, and $id is gone"
+		warn "$claim exists, and $id is gone"
 	elif [ -z "$uid" ] && [ "$5" != unknown ] && { [ -n "$create_volumes" ] || [ "$5$foreign" = Retain ]; }; then
-		[ -f "$dir/$file" ] || fail "$file is deleted. Delete the manifest of $claim too"
-		eval "omit_$2="
-	elif [ -n "$empty_volumes" ] || [ "$5$foreign" = Delete ]; then
+		find_disk "$8"
+		if [ -n "$disk_user" ]; then
+			cannot_bind "$1" "$7" "$id is gone, and volume $disk_user now has its disk"
+		else
+			eval "omit_$2="
+		fi
+	elif [ "$5$foreign" = Delete ]; then
 		empty_claim "$1" "$7"
+	elif [ -n "$deleting" ]; then
+		cannot_bind "$1" "$7" "$id of $claim is still being deleted"
 	else
-		fail "$id of $claim is not in this cluster. Nothing was changed. See --create-volumes and --empty-volumes in --help"
+		cannot_bind "$1" "$7" "$id of $claim is not in this cluster" "--create-volumes and "
+	fi
+}
+
+# check_reserved VOLUME stops if an old volume is free. A claim that asks for an empty one could be bound to it.
+check_reserved() {
+	load "$1"
+	[ -z "$uid" ] || [ -n "$detail$deleting" ] ||
+		fail "$id names no claim, so any new claim could take its data. Nothing was changed. Set namespace and name in its spec.claimRef, to the claim that is to have it"
+}
+
+# find_disk DISK names the volume that has a CSI disk. Through two volumes, two claims would write to it.
+find_disk() {
+	disk_user=
+	[ -n "$1" ] || return 0
+	if [ -z "${disks-}" ]; then
+		disks=$nl$(k get persistentvolumes -o 'go-template={{range $v := .items}}{{with .spec.csi}}{{urlquery .driver}}/{{urlquery .volumeHandle}} {{urlquery $v.metadata.name}}{{"\n"}}{{end}}{{end}}') ||
+			fail "kubectl cannot list the volumes; its error is above"
+	fi
+	case $disks in *"$nl$1 "*)
+		disk_user=${disks#*"$nl$1 "}
+		disk_user=${disk_user%%"$nl"*}
+		;;
+	esac
+}
+
+# cannot_bind CLAIM EMPTY-MANIFEST WHY [OTHER FLAGS]
+cannot_bind() {
+	if [ -n "$claim_uid" ]; then
+		warn "$claim exists, and may not get its old volume: $3"
+	elif [ -n "$empty_volumes" ]; then
+		empty_claim "$1" "$2"
+	else
+		fail "$3. Nothing was changed. See ${4-}--empty-volumes in --help, or delete the manifest of $claim"
 	fi
 }
 
 empty_claim() {
-	say "WARNING: $claim gets a new, EMPTY volume, because it cannot have $id"
-	emptied="$emptied$nl  $claim"
+	warn "$claim gets a new, EMPTY volume, because it cannot have $id"
 	eval "file_$1=\$2"
 }
 
@@ -197,7 +257,7 @@ send() {
 	if [ -n "$dry" ]; then
 		say "would $what: $id"
 	else
-		manifests "$target" | k patch -f - "$@" >/dev/null || fail "cannot $what: $id. Mend the cause above, and run this again"
+		on "$target" patch "$@" >/dev/null || fail "cannot $what: $id. Mend the cause above, and run this again"
 		say "done, $what: $id"
 	fi
 }
@@ -215,27 +275,28 @@ create() {
 		elif [ -n "$deleting" ]; then
 			fail "$id is still being deleted. Run this again when it is gone"
 		elif [ -n "$uid" ]; then
-			skip
+			settle "$number"
+		elif [ -e "$dir/state/$number.ran.$cluster" ]; then
+			say "skipped, it has run and is gone: $id. To run it again, delete state/$number.ran.$cluster"
+			skipped=$((skipped + 1))
 		elif [ -n "$dry" ]; then
 			say "would create: $id"
 			created=$((created + 1))
 		else
 			new="$new $number"
+			echo sent >"$dir/state/$number.sent"
 		fi
 	done
 	[ -n "$new" ] || return 0
 	# A failure is judged below: a controller may have been quicker.
-	# shellcheck disable=SC2086
-	made=$(manifests $new | k create -f - --validate=warn -o "go-template=$template") || :
+	made=$(on "$new" create "--field-manager=$manager" --validate=warn -o "go-template=$template") || :
 	# shellcheck disable=SC2086
 	record "$made" $new
 	refused=
 	for number in $new; do
 		load "$number"
 		if [ -n "$uid" ]; then
-			: >"$dir/state/$uid"
-			say "created: $id"
-			created=$((created + 1))
+			count_created "$number"
 		else
 			refused="$refused $number"
 		fi
@@ -245,13 +306,27 @@ create() {
 	for number in $refused; do
 		load "$number"
 		[ -n "$uid" ] || fail "cannot create $id. Mend the cause above, or $file, and run this again"
-		skip
+		settle "$number"
 	done
 }
 
-skip() {
-	say "skipped, it exists: $id"
-	skipped=$((skipped + 1))
+count_created() {
+	: >"$dir/state/$uid"
+	: >"$dir/state/$1.sent"
+	# A Job may delete itself when it has finished.
+	case $id in "batch/v1 Job "* | "v1 Pod "*) : >"$dir/state/$1.ran.$cluster" ;; esac
+	say "created: $id"
+	created=$((created + 1))
+}
+
+# settle NUMBER takes an object that exists. It is ours if we sent it, and were cut off before the answer.
+settle() {
+	if [ -z "$dry" ] && [ -n "$managed" ] && [ -s "$dir/state/$1.sent" ]; then
+		count_created "$1"
+	else
+		say "skipped, it exists: $id"
+		skipped=$((skipped + 1))
+	fi
 }
 
 # establish CRD... waits until the API server serves them.
@@ -265,8 +340,7 @@ establish() {
 	[ -n "$waiting" ] || return 0
 	# kubectl gives up at once on a CRD that has no conditions yet.
 	for pause in 1 3 ''; do
-		# shellcheck disable=SC2086
-		manifests $waiting | k wait -f - --for=condition=Established --timeout=60s >/dev/null && break
+		on "$waiting" wait --for=condition=Established --timeout=60s >/dev/null && break
 		[ -n "$pause" ] || fail "the CRDs are not established"
 		sleep "$pause"
 	done
@@ -314,7 +388,7 @@ link() {
 		if [ -n "$uid" ] && [ -z "$deleting" ]; then
 			references="$references,{\"uid\":\"$uid\",$2}"
 		elif [ -z "$dry" ]; then
-			say "WARNING: $dependent_id is not linked to its owner $id, which is missing"
+			warn "$dependent_id is not linked to its owner $id, which is missing"
 			complete=
 		fi
 		shift 2
@@ -324,7 +398,7 @@ link() {
 }
 
 finish() {
-	[ -z "$emptied" ] || say "WARNING: these claims do NOT have their old data:$emptied"
+	[ -z "$warnings" ] || say "WARNING: NOT everything is as it was:$warnings"
 	if [ -n "$dry" ]; then
 		say "dry run: $created to create, $skipped skipped. Nothing was changed"
 	else

@@ -114,8 +114,8 @@ func (s *Script) inBatches(function string, handles []*Handle) {
 // CheckCluster stops the script in a cluster whose namespace kube-system has another UID. It is the first step.
 func (s *Script) CheckCluster(uid string) { s.call("check_cluster", uid) }
 
-// Warn prints our own words.
-func (s *Script) Warn(message string) { s.call("say", "WARNING: "+message) }
+// Warn prints our own words, and repeats them at the end.
+func (s *Script) Warn(message string) { s.call("warn", message) }
 
 // Begin names the steps that follow.
 func (s *Script) Begin(step string) { s.call("begin", step) }
@@ -179,15 +179,24 @@ type Binding struct {
 	Namespace, Name, OldUID string // of the claim
 	VolumeName              string
 	Policy                  string // empty if the source lacks the volume
+	// Disk is set if no other volume may have it when this one is created again.
+	Disk Disk
 	// EmptyClaim is the manifest to use where the volume cannot be had.
 	EmptyClaim map[string]any
 }
 
+// Disk is the storage behind a CSI volume. It is zero for any other volume.
+type Disk struct{ Driver, Handle string }
+
 // CheckVolume decides whether a claim gets its old volume, a new one, or stops the script. Both must have been looked up.
 func (s *Script) CheckVolume(b Binding) {
 	s.call("check_volume", b.Claim.number, b.Volume.number, escapedPath(b.Namespace, b.Name), cmp.Or(url.QueryEscape(b.OldUID), "unknown"),
-		cmp.Or(b.Policy, "unknown"), url.QueryEscape(b.VolumeName), s.file("alternatives", b.Claim, ".empty", b.EmptyClaim))
+		cmp.Or(b.Policy, "unknown"), url.QueryEscape(b.VolumeName), s.file("alternatives", b.Claim, ".empty", b.EmptyClaim),
+		escapedPath(b.Disk.Driver, b.Disk.Handle))
 }
+
+// CheckReserved stops the script if a volume that was looked up is free for any claim.
+func (s *Script) CheckReserved(volume *Handle) { s.call("check_reserved", volume.number) }
 
 // Rebind frees a volume from the old claim's UID, and keeps it reserved for that name.
 func (s *Script) Rebind(b Binding) {

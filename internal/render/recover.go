@@ -93,7 +93,7 @@ func (t *Text) omitted(objects []report.OmittedObject, most int) {
 		}
 		byReason[o.Reason].add(o.Why, o.String())
 	}
-	tones := map[report.OmitReason]Tone{report.OmittedUnreadable: Bad, report.OmittedHidden: Bad, report.OmittedUnsafe: Warn}
+	tones := map[report.OmitReason]Tone{report.OmittedUnreadable: Bad, report.OmittedHidden: Bad, report.OmittedUnsafe: Warn, report.OmittedDeleted: Warn}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		for _, why := range byReason[reason].order {
 			names := byReason[reason].names[why]

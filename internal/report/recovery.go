@@ -55,6 +55,7 @@ const (
 	OmittedHidden      OmitReason = "hidden"
 	OmittedFinished    OmitReason = "finished"
 	OmittedUnsafe      OmitReason = "unsafe"
+	OmittedDeleted     OmitReason = "deleted"
 	OmittedPresent     OmitReason = "present"
 	OmittedRegenerated OmitReason = "regenerated"
 )

@@ -4,16 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -23,16 +20,13 @@ import (
 
 // choose gathers what was asked for, and then what that owns and needs.
 func (p *planner) choose(ctx context.Context) error {
-	whole := p.WithNamespaces
-	if p.wholeNamespace() {
-		whole = append([]string{p.Namespace}, whole...)
-	}
+	whole := p.wholeNamespaces()
 	for _, namespace := range whole {
 		if err := p.chooseNamespace(ctx, namespace); err != nil {
 			return err
 		}
 	}
-	p.chooseClusterWide()
+	p.chooseOutside()
 	if err := p.chooseGroup(ctx); err != nil {
 		return err
 	}
@@ -130,7 +124,7 @@ func (p *planner) chooseGroup(ctx context.Context) error {
 		}
 	}
 	for _, entry := range p.past.entries {
-		if r := entry.Resource; (r.Type == report.Custom || r.Type == report.Orphaned) && p.inGroup(r.Name) && (p.Namespace == "" || nameOf(entry).Namespace == p.Namespace) {
+		if p.ofGroup(entry) {
 			found = true
 			p.add(p.past.open(entry))
 		}
@@ -141,17 +135,24 @@ func (p *planner) chooseGroup(ctx context.Context) error {
 	return nil
 }
 
-// chooseClusterWide takes the bindings, roles, webhooks and APIServices that an operator's namespace works through.
-func (p *planner) chooseClusterWide() {
+// ofGroup reports whether an entry is one of the custom resources that were asked for.
+func (p *planner) ofGroup(entry cluster.Entry) bool {
+	r := entry.Resource
+	return p.Group != "" && (r.Type == report.Custom || r.Type == report.Orphaned) && p.inGroup(r.Name) && (p.Namespace == "" || nameOf(entry).Namespace == p.Namespace)
+}
+
+// chooseOutside takes the bindings, webhooks and APIServices that an operator's namespace works through.
+// Many operators elect their leader through a RoleBinding in kube-system.
+func (p *planner) chooseOutside() {
 	if len(p.WithNamespaces) == 0 {
 		return
 	}
-	for _, resource := range []string{clusterRoleBindings, validatingWebhooks, mutatingWebhooks, apiServices} {
+	for _, resource := range []string{clusterRoleBindings, roleBindings, validatingWebhooks, mutatingWebhooks, apiServices} {
 		for _, entry := range p.past.under(p.past.Named(resource).Folder) {
 			it := p.past.open(entry)
 			pointed := []string{it.text("spec", "service", "namespace")}
 			for _, subject := range objectsAt(it.stored.Object, "subjects") {
-				pointed = append(pointed, textAt(subject, "namespace"))
+				pointed = append(pointed, namespaceOfSubject(subject))
 			}
 			for _, webhook := range objectsAt(it.stored.Object, "webhooks") {
 				pointed = append(pointed, textAt(webhook, "clientConfig", "service", "namespace"))
@@ -163,68 +164,16 @@ func (p *planner) chooseClusterWide() {
 	}
 }
 
-// chooseNeeded takes what an object cannot work without, and does not own.
-func (p *planner) chooseNeeded(it *item) {
-	need := func(resource string) func(string) bool {
-		return func(name string) bool {
-			p.add(p.past.find(resource, it.Namespace, name))
-			return true
-		}
+// namespaceOfSubject returns the namespace whose ServiceAccounts a binding's subject means, or "".
+func namespaceOfSubject(subject map[string]any) string {
+	name := textAt(subject, "name")
+	if namespace, _, err := serviceaccount.SplitUsername(name); err == nil && subject["kind"] == rbacv1.UserKind {
+		return namespace
 	}
-	if it.Namespace != "" {
-		p.add(p.past.find(namespaces, "", it.Namespace))
+	if namespace, ok := strings.CutPrefix(name, serviceaccount.ServiceAccountGroupPrefix); ok && subject["kind"] == rbacv1.GroupKind {
+		return namespace
 	}
-	switch it.Resource {
-	case clusterRoleBindings, roleBindings:
-		role := p.past.find(clusterRoles, "", it.text("roleRef", "name"))
-		if len(p.WithNamespaces) > 0 && it.text("roleRef", "kind") == "ClusterRole" && role != nil && role.stored.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "" {
-			p.add(role)
-		}
-	case secrets:
-		need(accounts)(it.stored.GetAnnotations()[corev1.ServiceAccountNameKey])
-	case statefulSets:
-		// Without its claims, a StatefulSet makes empty ones under their names.
-		for _, template := range objectsAt(it.stored.Object, "spec", "volumeClaimTemplates") {
-			prefix := p.past.Named(claims).Key(it.Namespace, textAt(template, "metadata", "name")+"-"+it.Name+"-")
-			for _, entry := range p.past.under(prefix) {
-				if ordinal.Match(entry.Key[len(prefix):]) {
-					p.add(p.past.open(entry))
-				}
-			}
-		}
-	}
-	if pod := podOf(it); pod != nil && !p.wholeNamespace() {
-		need(accounts)(pod.Spec.ServiceAccountName)
-		podutil.VisitPodSecretNames(pod, need(secrets))
-		podutil.VisitPodConfigmapNames(pod, need(configMaps))
-		for _, volume := range pod.Spec.Volumes {
-			if volume.PersistentVolumeClaim != nil {
-				need(claims)(volume.PersistentVolumeClaim.ClaimName)
-			}
-		}
-	}
-}
-
-var ordinal = regexp.MustCompile(`^\d+$`)
-
-// podOf returns the Pod that a workload runs, or nil.
-func podOf(it *item) *corev1.Pod {
-	path := []string{"spec", "template", "spec"}
-	switch it.Resource {
-	case pods:
-		path = []string{"spec"}
-	case cronJobs:
-		path = []string{"spec", "jobTemplate", "spec", "template", "spec"}
-	case deployments, statefulSets, daemonSets, replicaSets, jobs:
-	default:
-		return nil
-	}
-	var pod corev1.Pod
-	spec, _, _ := unstructured.NestedMap(it.stored.Object, path...)
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &pod.Spec) != nil {
-		return nil
-	}
-	return &pod
+	return textAt(subject, "namespace")
 }
 
 // chooseUnknown lists the values that may belong to the plan, and cannot say so.

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -32,6 +34,7 @@ func (p *planner) copy(it *item) {
 	// A finalizer, or an ID in the status, could make the copy's deletion clean up what the original uses.
 	r.Manifest.SetFinalizers(nil)
 	r.Status, r.Managers = nil, nil
+	delete(r.Manifest.Object, "status")
 	for _, annotation := range originalsOnly {
 		unstructured.RemoveNestedField(r.Manifest.Object, "metadata", "annotations", annotation)
 	}
@@ -51,10 +54,13 @@ func (p *planner) copy(it *item) {
 		}
 	case roleBindings:
 		for _, subject := range objectsAt(r.Manifest.Object, "subjects") {
-			if subject["namespace"] == it.Namespace {
-				subject["namespace"] = namespace
+			if namespaceOfSubject(subject) == it.Namespace {
+				moveSubject(subject, namespace)
 			}
 		}
+	}
+	if shared := sharedVolumes(podOf(it)); len(shared) > 0 && !adopted(it) {
+		p.warn(it.ObjectName, "its Pods can write to the original's files, through volume "+report.Some(shared, 3))
 	}
 	if it.entry.Resource.Type == report.Custom {
 		p.warn(it.ObjectName, "its operator acts on the copy too: check that the spec names nothing outside the cluster that the original uses")
@@ -66,13 +72,43 @@ func (p *planner) copy(it *item) {
 	}
 }
 
+func moveSubject(subject map[string]any, namespace string) {
+	switch _, account, _ := serviceaccount.SplitUsername(textAt(subject, "name")); subject["kind"] {
+	case rbacv1.UserKind:
+		subject["name"] = serviceaccount.MakeUsername(namespace, account)
+	case rbacv1.GroupKind:
+		subject["name"] = serviceaccount.MakeNamespaceGroupName(namespace)
+	default:
+		subject["namespace"] = namespace
+	}
+}
+
+// sharedVolumes names the volumes that a Pod's own spec points at storage outside its namespace. The Pod may be nil.
+func sharedVolumes(pod *corev1.Pod) (names []string) {
+	if pod == nil {
+		return nil
+	}
+	for _, volume := range pod.Spec.Volumes {
+		outside := volume.VolumeSource
+		outside.EmptyDir, outside.Secret, outside.ConfigMap, outside.Projected, outside.DownwardAPI = nil, nil, nil, nil, nil
+		outside.PersistentVolumeClaim, outside.Ephemeral, outside.Image = nil, nil, nil
+		if outside != (corev1.VolumeSource{}) {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
+}
+
+// routes are the plurals of the kinds that take traffic by a host's name.
+var routes = []string{"ingresses", "ingressroutes", "ingressroutetcps", "ingressrouteudps", "httpproxies", "virtualservices", "virtualservers"}
+
 func notCopied(it *item) string {
 	switch resource := it.entry.Resource; {
 	case it.Namespace == "" && it.Resource != namespaces:
 		return "it belongs to the whole cluster, so there can be no copy"
 	case (it.Resource == secrets || it.Resource == configMaps) && strings.HasPrefix(it.Name, "sh.helm.release."):
 		return "a Helm release names the old namespace, so helm would change or uninstall the original through the copy"
-	case resource.Plural == "ingresses" || resource.Group == "route.openshift.io" || resource.Group == "gateway.networking.k8s.io":
+	case slices.Contains(routes, resource.Plural) || resource.Group == "route.openshift.io" || resource.Group == "gateway.networking.k8s.io":
 		return "a copy would take traffic from the original"
 	}
 	return ""

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,12 @@ func (p *planner) judge(ctx context.Context) error {
 		if it.omission == "" {
 			p.judgeAlone(it)
 		}
+		if err := p.omitIfDoneLater(ctx, it); err != nil {
+			return err
+		}
 	}
 	for _, it := range p.chosen {
-		if it.omission == report.OmittedFinished || it.omission == report.OmittedRegenerated {
+		if it.staysAway() {
 			p.omitDependents(it)
 		}
 	}
@@ -33,7 +37,7 @@ func (p *planner) judge(ctx context.Context) error {
 		if it.recreation != nil && p.ToNamespace != "" {
 			p.copy(it)
 		}
-		if err := p.omitIfPresent(ctx, it); err != nil {
+		if err := cmp.Or(p.omitIfPresent(ctx, it), p.warnIfStillDeleting(ctx, it)); err != nil {
 			return err
 		}
 		if it.recreation != nil {
@@ -57,10 +61,10 @@ func (p *planner) judgeAlone(it *item) {
 		it.omit(report.OmittedUnreadable, err.Error())
 	case unfit(it, recreation) != "":
 		it.omit(report.OmittedUnreadable, unfit(it, recreation))
-	case it.Resource == jobs && it.entry.Origin.Doubts&source.MaybeStale != 0:
+	case (it.Resource == jobs || it.Resource == pods) && it.entry.Origin.Doubts&source.MaybeStale != 0:
 		it.omit(report.OmittedUnsafe, "it may have finished after this value was stored, and would run again")
 	// A claim that a Pod still uses can be in this state for months, and holds data.
-	case it.stored.GetDeletionTimestamp() != nil && !p.emptying && !it.named && it.Resource != claims && it.Resource != namespaces:
+	case it.deleting() && !p.emptying && !it.named && it.Resource != claims && it.Resource != namespaces:
 		it.omit(report.OmittedUnsafe, "it was already being deleted")
 	case recreation.TokenOf() != "" && p.past.find(accounts, it.Namespace, recreation.TokenOf()) == nil:
 		it.omit(report.OmittedUnsafe, "its ServiceAccount is gone, so it would be deleted at once")
@@ -130,13 +134,12 @@ func (p *planner) needsDefaultAccount(namespace string) bool {
 }
 
 // omitDependents leaves out what exists only for an owner that does not come back.
+// A Job may have made a certificate that others use, or filled a claim.
 func (p *planner) omitDependents(owner *item) {
-	staysAway := func(it *item) bool {
-		return it != nil && (it.omission == report.OmittedFinished || it.omission == report.OmittedRegenerated)
-	}
 	for _, it := range p.past.dependents(owner) {
-		hasOther := slices.ContainsFunc(it.stored.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return !staysAway(p.byUID[r.UID]) })
-		if !hasOther && !it.named && !staysAway(it) && it.omission != report.OmittedUnreadable {
+		hasOther := slices.ContainsFunc(it.stored.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return !p.byUID[r.UID].staysAway() })
+		wanted := it.named || it.Resource == claims && owner.Resource != pods || slices.ContainsFunc(it.users, func(user *item) bool { return !user.staysAway() })
+		if !hasOther && !wanted && !it.staysAway() && it.omission != report.OmittedUnreadable {
 			it.omit(report.OmittedFinished, "its owner, "+owner.String()+", does not come back")
 			if owner.Resource == pods && it.Resource != claims {
 				it.omit(owner.omission, owner.why)
@@ -157,30 +160,22 @@ func (p *planner) target(it *item) (namespace, name string) {
 	return it.Namespace, it.Name
 }
 
-func (p *planner) omitIfPresent(ctx context.Context, it *item) error {
-	if p.Present == nil || it.omission != "" && it.omission != report.OmittedHidden && it.omission != report.OmittedUnreadable {
-		return nil
-	}
-	namespace, name := p.target(it)
-	folder := it.entry.Resource.Folder
-	if rest, ok := strings.CutPrefix(folder, p.past.Prefixes[0]+"/"); ok {
-		folder = p.Present.Prefixes[0] + "/" + rest
-	}
-	now, err := lookUp(ctx, p.Present, folder+report.ObjectName{Namespace: namespace, Name: name}.Path())
-	if err != nil || now == nil || now.stored.GetDeletionTimestamp() != nil {
-		return err
-	}
-	if old := it.text("spec", "volumeName"); it.Resource == claims && p.ToNamespace == "" && old != "" && now.stored.GetUID() != it.stored.GetUID() && now.text("spec", "volumeName") != old {
-		p.warn(it.ObjectName, fmt.Sprintf("it has been created again WITHOUT its old volume %s; to get that data back, delete the new claim and make the plan again", old))
-	}
-	it.omit(report.OmittedPresent, "they exist in the present state")
-	return nil
-}
-
 // adopted reports whether an object is a rollout's history, which its controller takes back by its labels.
 func adopted(it *item) bool {
 	controller := metav1.GetControllerOfNoCopy(&it.stored)
 	return (it.Resource == replicaSets || it.Resource == controllerRevisions) && controller != nil && strings.HasPrefix(controller.APIVersion, "apps/")
+}
+
+func midRollout(it *item) bool {
+	switch it.Resource {
+	case statefulSets:
+		return it.text("status", "currentRevision") != it.text("status", "updateRevision")
+	case deployments:
+		return it.number("status", "updatedReplicas") < it.number("status", "replicas")
+	case daemonSets:
+		return it.number("status", "updatedNumberScheduled") < it.number("status", "currentNumberScheduled")
+	}
+	return false
 }
 
 // adjust changes a manifest so that creating it starts nothing early.
@@ -190,8 +185,15 @@ func (p *planner) adjust(it *item) {
 		// Its owner scales up the right one. That may be another by now, if the owner was deployed again.
 		set(r.Manifest.Object, int64(0), "spec", "replicas")
 	}
-	if it.Resource == statefulSets && it.text("status", "currentRevision") != it.text("status", "updateRevision") {
-		p.warn(it.ObjectName, "it was in the middle of a rollout, and all of its Pods start with the newer template")
+	if midRollout(it) {
+		p.warn(it.ObjectName, "it was in the middle of a rollout, and all of its Pods start with the newer template; if that is broken, `kubectl rollout undo` goes back")
+	}
+	if it.Resource == volumes {
+		retain(r)
+		p.warn(it.ObjectName, "it comes back with the policy Retain; check that its disk exists, and that no other volume has it")
+	}
+	if len(r.Status) > 0 && len(p.WithNamespaces) == 0 {
+		p.warn(it.ObjectName, "an operator that is running sees it without its status for a moment, and may do its work again; scale that to zero until apply.sh has finished")
 	}
 	// The new object starts at generation 1, and its operator would ignore changes up to the old number.
 	delete(r.Status, "observedGeneration")

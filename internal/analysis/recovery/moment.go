@@ -45,13 +45,14 @@ func lastDeletion(c *cluster.Cluster, records []cluster.Entry) (last deletion) {
 
 // open settles which state is read.
 func (p *planner) open(ctx context.Context, c *cluster.Cluster) (err error) {
-	if p.latest = cmp.Or(p.Present, c); p.Present == nil && c.Revision != 0 {
+	if p.newest = c; c.Revision != 0 {
 		newest := c.Target
 		newest.Revision = 0
-		if p.latest, err = cluster.Open(ctx, newest); err != nil {
+		if p.newest, err = cluster.Open(ctx, newest); err != nil {
 			return err
 		}
 	}
+	p.latest = cmp.Or(p.Present, p.newest)
 	first, err := p.firstDeletion(ctx, c)
 	if err != nil {
 		return err
@@ -102,9 +103,11 @@ func (p *planner) firstDeletion(ctx context.Context, c *cluster.Cluster) (first 
 		case d.began == 0:
 		case d.undone && d.seenBefore:
 			p.note("%s was deleted at revision %d and created again; for what was there before, give --revision %d", key, d.began, d.began-1)
-		case !d.undone && c.Revision != 0 && someCRDLives && strings.HasPrefix(key, crds):
+		case d.undone:
+			p.note("%s was deleted and created again, and the plan has the new one; for what was there before, read an older snapshot", key)
+		case c.Revision != 0 && someCRDLives && strings.HasPrefix(key, crds):
 			p.note("%s was deleted at revision %d, and is not in the plan", key, d.began)
-		case !d.undone && (first.began == 0 || d.began < first.began):
+		case first.began == 0 || d.began < first.began:
 			first = d
 		}
 	}

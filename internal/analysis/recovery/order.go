@@ -78,28 +78,42 @@ func (p *planner) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	owners := map[*item][]remedy.Owner{}
+	links := map[step][]link{}
 	for _, it := range p.chosen {
 		if it.recreation != nil && !adopted(it) {
-			if found := w.owners(it); len(found) > 0 {
-				owners[it] = found
+			if l := w.link(it); len(l.owners) > 0 {
+				links[l.after] = append(links[l.after], l)
 			}
 		}
 	}
 	w.checks(bindings)
 	for _, step := range steps {
 		w.create(step, bindings)
-	}
-	if len(owners) > 0 {
-		p.script.Begin("owners")
-		p.script.Look(w.outsiders...)
-	}
-	for _, it := range p.chosen {
-		if owners[it] != nil {
-			p.script.Link(it.handle, owners[it])
+		if len(links[step]) > 0 {
+			p.script.Begin("owners")
+		}
+		if step == stepWorkloads {
+			p.script.Look(w.outsiders...)
+		}
+		for _, l := range links[step] {
+			p.script.Link(l.dependent, l.owners)
 		}
 	}
 	return nil
+}
+
+// link is an object and its owners. It is set as soon as they all exist: an operator that starts must
+// find its objects owned, and its webhook would refuse the patch until the operator runs.
+type link struct {
+	dependent *remedy.Handle
+	owners    []remedy.Owner
+	after     step
+}
+
+func (l *link) waitFor(s step) {
+	if slices.Index(steps, s) > slices.Index(steps, l.after) {
+		l.after = s
+	}
 }
 
 // declare numbers the manifests in the order in which they are created.
@@ -135,8 +149,9 @@ func (w *writer) crdOf(it *item) *remedy.Handle {
 	return w.foreignCRDs[it.Resource]
 }
 
-// owners finds each owner in the source, by its UID.
-func (w *writer) owners(it *item) (owners []remedy.Owner) {
+// link finds each owner in the source, by its UID.
+func (w *writer) link(it *item) link {
+	l := link{dependent: it.handle, after: stepOf(it)}
 	for _, reference := range it.recreation.Owners {
 		owner := w.byUID[reference.UID]
 		if resource := w.past.kinds[schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()]; owner == nil && resource != nil {
@@ -145,6 +160,9 @@ func (w *writer) owners(it *item) (owners []remedy.Owner) {
 		switch {
 		case owner == nil || owner.stored.GetUID() != reference.UID || owner.Namespace != "" && owner.Namespace != it.Namespace:
 			w.warn(it.ObjectName, "its owner, "+reference.Kind+" "+reference.Name+", cannot be found in the source, so it comes back without")
+			continue
+		case owner.omission == report.OmittedFinished:
+			w.warn(it.ObjectName, "its owner, "+reference.Kind+" "+reference.Name+", has finished, so it comes back without")
 			continue
 		case w.ToNamespace != "" && owner.Namespace == "":
 			continue // the original's owner must not take charge of a copy
@@ -155,9 +173,14 @@ func (w *writer) owners(it *item) (owners []remedy.Owner) {
 			owner.handle = w.script.Mention(reference.APIVersion, owner.object.Kind, namespace, name, w.crdOf(owner))
 			w.outsiders = append(w.outsiders, owner.handle)
 		}
-		owners = append(owners, remedy.Owner{Handle: owner.handle, Reference: reference})
+		if owner.recreation == nil {
+			l.waitFor(stepWorkloads) // when the outsiders are looked up
+		} else {
+			l.waitFor(stepOf(owner))
+		}
+		l.owners = append(l.owners, remedy.Owner{Handle: owner.handle, Reference: reference})
 	}
-	return owners
+	return l
 }
 
 // servedVersion returns an apiVersion at which the garbage collector finds an owner.
@@ -176,6 +199,9 @@ func (w *writer) checks(bindings []remedy.Binding) {
 	}) {
 		w.script.Warn("this plan lacks Secrets, or objects that could not be read; summary.txt names them")
 	}
+	if w.summary.Result != report.Pass {
+		w.script.Warn("the source is incomplete, so objects may be missing or out of date; summary.txt says why")
+	}
 	names := slices.Sorted(maps.Keys(w.foreignCRDs))
 	var looked []*remedy.Handle
 	for _, name := range names {
@@ -184,7 +210,7 @@ func (w *writer) checks(bindings []remedy.Binding) {
 	for _, b := range bindings {
 		looked = append(looked, b.Claim, b.Volume)
 	}
-	w.script.Look(looked...)
+	w.script.Look(append(looked, w.originals...)...)
 	users := map[string][]*remedy.Handle{}
 	for _, it := range slices.Concat(w.byStep[stepCustom], w.byStep[stepConverted]) {
 		users[it.Resource] = append(users[it.Resource], it.handle)
@@ -194,6 +220,9 @@ func (w *writer) checks(bindings []remedy.Binding) {
 	}
 	for _, b := range bindings {
 		w.script.CheckVolume(b)
+	}
+	for _, volume := range w.originals {
+		w.script.CheckReserved(volume)
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package recovery plans how a namespace, an operator or some objects come back to working order.
 //
 // Everything is created without ownerReferences, data before whatever would generate it anew, and
-// is linked to its owners last. So no operator makes a new password or an empty volume first, and
+// is linked to its owners once they exist. So no operator makes a new password or an empty volume first, and
 // the garbage collector never sees a UID that is gone.
 package recovery
 
@@ -38,6 +38,9 @@ const (
 	daemonSets          = "daemonsets.apps"
 	replicaSets         = "replicasets.apps"
 	controllerRevisions = "controllerrevisions.apps"
+	priorityClasses     = "priorityclasses.scheduling.k8s.io"
+	runtimeClasses      = "runtimeclasses.node.k8s.io"
+	roles               = "roles.rbac.authorization.k8s.io"
 	roleBindings        = "rolebindings.rbac.authorization.k8s.io"
 	clusterRoles        = "clusterroles.rbac.authorization.k8s.io"
 	clusterRoleBindings = "clusterrolebindings.rbac.authorization.k8s.io"
@@ -63,6 +66,14 @@ type Request struct {
 }
 
 func (r Request) wholeNamespace() bool { return r.Group == "" && len(r.Objects) == 0 }
+
+// wholeNamespaces are those that come with all that is in them.
+func (r Request) wholeNamespaces() []string {
+	if r.wholeNamespace() {
+		return append([]string{r.Namespace}, r.WithNamespaces...)
+	}
+	return r.WithNamespaces
+}
 
 func (r Request) scope() string {
 	var parts []string
@@ -99,6 +110,8 @@ type item struct {
 	stored unstructured.Unstructured
 	// named is set if the user asked for this very object.
 	named bool
+	// users are the chosen objects that cannot work without it.
+	users []*item
 
 	omission   report.OmitReason
 	why        string
@@ -111,6 +124,19 @@ func (i *item) text(path ...string) string {
 	return text
 }
 
+func (i *item) number(path ...string) int64 {
+	number, _, _ := unstructured.NestedInt64(i.stored.Object, path...)
+	return number
+}
+
+// deleting is false for nil.
+func (i *item) deleting() bool { return i != nil && i.stored.GetDeletionTimestamp() != nil }
+
+// staysAway reports whether the object's work is over, or the cluster makes another. It is false for nil.
+func (i *item) staysAway() bool {
+	return i != nil && (i.omission == report.OmittedFinished || i.omission == report.OmittedRegenerated)
+}
+
 func (i *item) omit(reason report.OmitReason, why string) {
 	i.omission, i.why, i.recreation = reason, why, nil
 }
@@ -118,14 +144,21 @@ func (i *item) omit(reason report.OmitReason, why string) {
 type planner struct {
 	Request
 	past *state
-	// latest is the newest state known, which is past's own if no later one is.
-	latest *cluster.Cluster
+	// newest is the source at its last revision. latest is Present if that is given, and otherwise newest.
+	newest, latest *cluster.Cluster
+	// inLatest remembers what was looked up there, by key.
+	inLatest map[string]*item
 
 	chosen []*item
 	byKey  map[string]*item
 	byUID  map[types.UID]*item
+	// missed are the keys that a chosen object needs, and the source lacks.
+	missed map[string]bool
 	// emptying is set if the deletion had begun in the state that was read.
 	emptying bool
+
+	// originals are the volumes that a copy must not get.
+	originals []*remedy.Handle
 
 	summary report.Recovery
 	script  remedy.Script
@@ -133,14 +166,14 @@ type planner struct {
 
 // NewPlan reads the cluster, at an earlier revision if none was chosen and what is asked for is gone.
 func NewPlan(ctx context.Context, c *cluster.Cluster, request Request) (*Plan, error) {
-	p := &planner{Request: request, byKey: map[string]*item{}, byUID: map[types.UID]*item{}}
+	p := &planner{Request: request, byKey: map[string]*item{}, byUID: map[types.UID]*item{}, inLatest: map[string]*item{}, missed: map[string]bool{}}
 	p.summary = report.Recovery{
 		Header: report.NewHeader("Recovery"), Path: request.Path, Scope: request.scope(), ToNamespace: request.ToNamespace, Result: report.Pass,
 	}
 	if err := p.open(ctx, c); err != nil {
 		return nil, err
 	}
-	for _, stage := range []func(context.Context) error{p.choose, p.judge, p.warnOfWebhooks, p.write, p.describeSources} {
+	for _, stage := range []func(context.Context) error{p.choose, p.listDeleted, p.judge, p.warnOfWebhooks, p.describeSources, p.write} {
 		if err := stage(ctx); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package recovery_test
 import (
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,15 +27,20 @@ func ownedBy(apiVersion, kind, name string) string {
 	return fmt.Sprintf(`,"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":"%s-%s","controller":true}]`, apiVersion, kind, name, kind, name)
 }
 
-func shop() map[string]string {
-	values := map[string]string{}
-	add := func(folder, apiVersion, kind, name, metadata, rest string) {
-		if strings.HasSuffix(folder, "/shop") {
-			metadata += `,"namespace":"shop"`
-		}
-		quoted := strings.NewReplacer("\x1b", `\u001b`, "\n", `\n`).Replace(name)
-		values["/registry/"+folder+"/"+name] = fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":"%s","uid":"%s-%s"%s}%s}`, apiVersion, kind, quoted, kind, quoted, metadata, rest)
+// objects are stored values by key.
+type objects map[string]string
+
+func (o objects) add(folder, apiVersion, kind, name, metadata, rest string) {
+	if strings.Contains(folder, "/") {
+		metadata += fmt.Sprintf(`,"namespace":%q`, path.Base(folder))
 	}
+	quoted := strings.NewReplacer("\x1b", `\u001b`, "\n", `\n`).Replace(name)
+	o["/registry/"+folder+"/"+name] = fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":"%s","uid":"%s-%s"%s}%s}`, apiVersion, kind, quoted, kind, quoted, metadata, rest)
+}
+
+func shop() objects {
+	values := objects{}
+	add := values.add
 	add("namespaces", "v1", "Namespace", "kube-system", "", "")
 	add("namespaces", "v1", "Namespace", "shop", "", "")
 	add("statefulsets/shop", "apps/v1", "StatefulSet", "db", "", `,"spec":{"volumeClaimTemplates":[{"metadata":{"name":"data"}}],
@@ -42,7 +48,7 @@ func shop() map[string]string {
 	add("pods/shop", "v1", "Pod", "db-0", ownedBy("apps/v1", "StatefulSet", "db"), "")
 	add("persistentvolumeclaims/shop", "v1", "PersistentVolumeClaim", "data-db-0", "", `,"spec":{"volumeName":"disk"}`)
 	add("persistentvolumes", "v1", "PersistentVolume", "disk", "",
-		`,"spec":{"persistentVolumeReclaimPolicy":"Retain","claimRef":{"namespace":"shop","name":"data-db-0","uid":"PersistentVolumeClaim-data-db-0"}}`)
+		`,"spec":{"csi":{"driver":"d","volumeHandle":"h"},"persistentVolumeReclaimPolicy":"Retain","claimRef":{"namespace":"shop","name":"data-db-0","uid":"PersistentVolumeClaim-data-db-0"}}`)
 	add("secrets/shop", "v1", "Secret", "login", "", `,"data":{"password":"aHVudGVyMg=="}`)
 	add("jobs/shop", "batch/v1", "Job", "migrate", "", `,"status":{"conditions":[{"type":"Complete","status":"True"}]}`)
 	add("configmaps/shop", "v1", "ConfigMap", "of-the-job", ownedBy("batch/v1", "Job", "migrate"), "")
@@ -108,7 +114,7 @@ func TestANamespace(t *testing.T) {
 	})
 	t.Run("a copy has no volume of the original's", func(t *testing.T) {
 		files := fmt.Sprint(plan(t, target, recovery.Request{Namespace: "shop", ToNamespace: "twin"}).Script.Files())
-		if strings.Contains(files, "disk") || strings.Contains(files, "shop") {
+		if strings.Contains(files, "volumeName") || strings.Contains(files, "shop") {
 			t.Error(files)
 		}
 	})

@@ -182,16 +182,3 @@ func (s *state) dependents(owner *item) []*item {
 	}
 	return s.children[owner.stored.GetUID()]
 }
-
-// lookUp opens one object of another state, masked. It returns nil if there is none.
-func lookUp(ctx context.Context, c *cluster.Cluster, key string) (*item, error) {
-	record, found, err := source.Get(ctx, c.View, key)
-	if err != nil || !found {
-		return nil, err
-	}
-	entries, err := c.Locate(ctx, record)
-	if err != nil || entries[0].Resource == nil {
-		return nil, err
-	}
-	return newItem(c.Decoder(), entries[0], false), nil
-}

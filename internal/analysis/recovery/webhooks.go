@@ -11,7 +11,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // warnOfWebhooks finds, in the newest state known, the webhooks that must answer a create while their Service is gone.
@@ -27,13 +26,11 @@ func (p *planner) warnOfWebhooks(ctx context.Context) error {
 	}
 	var configurations []*item
 	for _, resource := range []string{mutatingWebhooks, validatingWebhooks} {
-		err := p.latest.Scan(ctx, source.Query{Prefix: p.latest.Named(resource).Folder}, func(entry cluster.Entry) error {
-			configurations = append(configurations, newItem(p.past.decoder, entry, false))
-			return nil
-		})
+		found, err := p.allNow(ctx, resource)
 		if err != nil {
 			return err
 		}
+		configurations = append(configurations, found...)
 	}
 	for _, configuration := range configurations {
 		if configuration.object.Err != nil {
@@ -61,7 +58,7 @@ func (p *planner) warnOfWebhook(ctx context.Context, configuration *item, stored
 			blocked.Insert(resource.Name)
 		}
 	}
-	now, err := lookUp(ctx, p.latest, p.latest.Named(services).Key(service.Namespace, service.Name))
+	now, err := p.now(ctx, p.past.Named(services), service.Namespace, service.Name)
 	inPlan := p.byKey[p.past.Named(services).Key(service.Namespace, service.Name)]
 	if err == nil && blocked.Len() > 0 && (now == nil || inPlan != nil && inPlan.recreation != nil && p.ToNamespace == "") {
 		p.warn(configuration.ObjectName, fmt.Sprintf("webhook %s may block creating %s, because its Service %s/%s is not running; set its failurePolicy to Ignore until that is back",
