@@ -132,7 +132,10 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 	if o.Deleted && found.source.Reach != "" && o.output != "json" && o.output != "jsonl" {
 		a.warn("%s", found.source.Reach)
 	}
-	a.warnOfUnread(found.unread, o.Filter)
+	a.warnOfUnread(found.Unread, o.Filter)
+	if found.Masked > 0 {
+		a.warn("the hidden values of %s were not searched; --reveal searches them", report.Count(found.Masked, "object"))
+	}
 	return cmp.Or(err, a.conclude(found.source))
 }
 
@@ -140,7 +143,7 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 type listed struct {
 	lists  []listing.List
 	source report.Source
-	unread int
+	listing.Unjudged
 	values *listing.Fetched // filled for a template
 }
 
@@ -160,7 +163,8 @@ func (o listOptions) list(ctx context.Context, c *cluster.Cluster, args []string
 		if err != nil {
 			return listed{}, err
 		}
-		found.lists, found.source, found.unread = append(found.lists, list), list.Source, found.unread+list.Unread
+		found.lists, found.source = append(found.lists, list), list.Source
+		found.Unread, found.Masked = found.Unread+list.Unread, found.Masked+list.Masked
 	}
 	return found, nil
 }
@@ -176,7 +180,7 @@ func (l listed) objects(yield func(report.Object) bool) {
 }
 
 func (a *app) warnOfUnread(count int, filter listing.Filter) {
-	why := "sealed or damaged"
+	why := "sealed, damaged or not fully known"
 	if filter.Fields != nil {
 		why = "sealed, damaged, hidden or not converted"
 	}

@@ -44,6 +44,7 @@ const (
 	HiddenParts  = "the Secrets inside it"
 	HiddenValues = "its values and annotations"
 	HiddenBody   = "all but its metadata"
+	HiddenNames  = "all but its name, as its protobuf is damaged or has unknown fields"
 	HiddenSealed = "all but its name, as it could not be decrypted"
 )
 
@@ -150,8 +151,16 @@ func (o *Object) serveMasked(apiVersion string) (Item, error) {
 	typed := empty.(Item)
 	typed.GetObjectKind().SetGroupVersionKind(kind)
 	*empty.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = *o.validMetadata(masked)
-	mark(typed, hidden)
+	mark(typed, o.orNames(hidden))
 	return typed, nil
+}
+
+// orNames returns hidden, unless the mask has taken the labels and the names of fields too.
+func (o *Object) orNames(hidden string) string {
+	if !o.regular {
+		return HiddenNames
+	}
+	return hidden
 }
 
 func standIns[T string | []byte](data any) map[string]T {
@@ -173,7 +182,7 @@ func (o *Object) serveUntyped(apiVersion string) Served {
 	case o.Hidden() && o.secrecy == HoldsSecret:
 		mark(object, HiddenParts)
 	case o.Hidden():
-		mark(object, HiddenBody)
+		mark(object, o.orNames(HiddenBody))
 	}
 	return Served{object, unconverted}
 }
@@ -221,3 +230,13 @@ func mark(object metav1.Object, hidden string) {
 
 // HiddenIn returns what is hidden in an object that Serve gave, or "".
 func HiddenIn(served metav1.Object) string { return served.GetAnnotations()[HiddenMark] }
+
+// BodyHidden reports whether a served object has nothing to go by but its metadata, or less.
+func BodyHidden(served metav1.Object) bool {
+	return HiddenIn(served) == HiddenBody || LabelsHidden(served)
+}
+
+// LabelsHidden reports whether a served object has nothing to go by but its name.
+func LabelsHidden(served metav1.Object) bool {
+	return HiddenIn(served) == HiddenNames || HiddenIn(served) == HiddenSealed
+}

@@ -74,12 +74,15 @@ func (s *FieldSelector) Matches(served object.Item) (matches, known bool) {
 	var values fields.Set
 	switch custom, untyped := served.(*unstructured.Unstructured); {
 	case len(s.body) == 0:
-	case object.HiddenIn(served) == object.HiddenBody, object.HiddenIn(served) == object.HiddenSealed, untyped && custom.GetAPIVersion() != s.apiVersion:
+	case object.BodyHidden(served), untyped && custom.GetAPIVersion() != s.apiVersion:
 		return false, false
 	case untyped:
 		values = customFields(custom, s.body)
 	default:
 		values = builtinFields(served)
+	}
+	if object.HiddenIn(served) != "" && slices.ContainsFunc(s.body, func(field string) bool { return values[field] == object.Hidden }) {
+		return false, false
 	}
 	if values == nil {
 		values = fields.Set{}

@@ -54,7 +54,7 @@ func customVersion(resource *cluster.Resource, apiVersion string) *schema.Versio
 // Row returns an object's row, with a cell for each column. A cell is a string, a number, a bool or nil.
 func (t *Table) Row(served object.Item) (row metav1.TableRow) {
 	switch object.HiddenIn(served) {
-	case object.HiddenBody:
+	case object.HiddenBody, object.HiddenNames:
 		return t.metadataRow(served, object.Hidden)
 	case object.HiddenSealed:
 		return t.metadataRow(served, unknown)

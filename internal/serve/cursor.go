@@ -159,7 +159,10 @@ func (c *cursor) fetch(ctx context.Context, count int) (records []source.Record,
 	return records, true, err
 }
 
-var errCannotSelect = errors.New("the field to select by is hidden without --reveal, or belongs to another version")
+var (
+	errCannotSelect = errors.New("the field to select by is hidden without --reveal, or belongs to another version")
+	errHiddenLabels = errors.New("its labels are hidden without --reveal")
+)
 
 func (c *cursor) newWorker() func([]source.Record) ([]outcome, error) {
 	decoder := c.state.cluster.Decoder()
@@ -181,6 +184,8 @@ func (c *cursor) judge(decoder *decode.Decoder, entry cluster.Entry) outcome {
 	// A backup without its keys still tells which Secrets there were.
 	if _, sealed := errors.AsType[object.SealedError](err); sealed && c.labels.Empty() {
 		served = object.Served{Item: object.NameSealed(c.endpoint.empty(c.endpoint.Kind).(object.Item), entry), Unconverted: "only the name is given: " + withHint(err)}
+	} else if err == nil && !c.labels.Empty() && object.LabelsHidden(served) {
+		return outcome{err: errHiddenLabels}
 	} else if err != nil || !c.labels.Empty() && !c.labels.Matches(labels.Set(served.GetLabels())) {
 		return outcome{err: err}
 	}

@@ -194,6 +194,26 @@ func TestWhatCannotBeReadIsLeftOutWithAWarning(t *testing.T) {
 	a.do(http.MethodGet, "/api/v1/namespaces/n/configmaps/cut", "").refused(t, "a damaged object", http.StatusInternalServerError, "is in etcd, but it cannot be decoded")
 }
 
+func TestASelectorDoesNotJudgeWhatIsHidden(t *testing.T) {
+	t.Parallel()
+	secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, Type: corev1.SecretTypeOpaque}
+	secret.Namespace, secret.Name, secret.Labels = "n", "newer", map[string]string{"app": "db"}
+	a, _ := made(t, map[string]string{
+		"secrets/n/newer": string(secrettest.WithUnknownField(t, secret)),
+		"apiextensions.k8s.io/customresourcedefinitions/things.a.io": `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"things.a.io"},
+			"spec":{"group":"a.io","scope":"Cluster","names":{"plural":"things","kind":"Thing"},"versions":[{"name":"v1","served":true,"storage":true,
+			"selectableFields":[{"jsonPath":".text"}],"schema":{"openAPIV3Schema":{"type":"object","x-kubernetes-preserve-unknown-fields":true}}}]}}`,
+		"a.io/things/holder": `{"apiVersion":"a.io/v1","kind":"Thing","metadata":{"name":"holder"},"text":"{kind: Secret, data: {a: b}}"}`,
+	})
+	for _, path := range []string{"/api/v1/secrets?labelSelector=app", "/api/v1/secrets?labelSelector=!app", "/api/v1/secrets?fieldSelector=type=Opaque", "/apis/a.io/v1/things?fieldSelector=text!=a"} {
+		if names, got := a.names(path); names != "" || !strings.Contains(got.warnings, "left out") {
+			t.Errorf("%s: got %q with %q", path, names, got.warnings)
+		}
+	}
+	_, got := a.names("/api/v1/secrets")
+	has(t, got.warnings, "show only their names")
+}
+
 func TestWhatTheServerCouldNotServeIsGivenAsStored(t *testing.T) {
 	t.Parallel()
 	thing := func(group, version, name string) string {

@@ -94,6 +94,8 @@ func (s *Server) warn(ctx context.Context, st *state, resource *cluster.Resource
 			say("the values of %s are stand-ins; serve with --reveal to see the real ones, which helm needs too", resource.Name)
 		case object.HiddenParts:
 			say("Secrets inside %s are hidden; serve with --reveal to see them", resource.Name)
+		case object.HiddenNames:
+			say("%s whose protobuf is damaged or has unknown fields show only their names; serve with --reveal to see the rest", resource.Name)
 		case object.HiddenBody:
 			say("%s that are encrypted at rest show only their metadata; serve with --reveal to see the rest", resource.Name)
 		}

@@ -34,7 +34,7 @@ type Fetched struct {
 	Source   report.Source
 	Cluster  *cluster.Cluster
 	Warnings []string
-	// Unread counts the objects that the field selector could not look into, and so left out.
+	// Unread counts the objects that a selector could not look into, and so left out.
 	Unread int
 
 	// entries are still encoded, so that a long list stays small.
@@ -108,7 +108,14 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 		// What cannot be read stays, to be reported: it might have matched.
 		f.entries = slices.DeleteFunc(f.entries, func(entry cluster.Entry) bool {
 			o := object.Open(decoder, entry, request.Reveal)
-			return o.Err == nil && !request.matches(o)
+			if o.Err != nil {
+				return false
+			}
+			verdict := request.judge(o)
+			if verdict == Unread {
+				f.Unread++
+			}
+			return verdict != Match
 		})
 	}
 	f.warnOfSalvage()

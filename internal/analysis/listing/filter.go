@@ -39,13 +39,59 @@ func (f Filter) admits(o report.Object) bool {
 	return (f.StoredAs == "" || f.StoredAs == version || f.StoredAs == o.APIVersion) && (f.Finding == "" || slices.Contains(o.Findings, f.Finding))
 }
 
-// matches looks at the object as it would be shown, so a hidden value cannot be guessed at.
-func (f Filter) matches(o *object.Object) bool {
-	shown := o.Stored()
-	if f.Selector != nil && (shown == nil || !f.Selector.Matches(labels.Set((&unstructured.Unstructured{Object: shown}).GetLabels()))) {
-		return false
+// Verdict is what a search says of an object.
+type Verdict int
+
+// The verdicts.
+const (
+	NoMatch Verdict = iota
+	Match
+	Unread // it could not be looked into, or not all of it, and might match
+	Masked // nothing that is shown matches, and its hidden values were not searched
+)
+
+// judge applies Selector and Grep. It looks at the object as it would be shown, so a hidden value cannot be guessed at.
+func (f Filter) judge(o *object.Object) Verdict {
+	switch {
+	case !f.readsValues():
+		return Match
+	case o.Err != nil && o.Resource == nil: // it is no object
+		return NoMatch
+	case o.Err != nil:
+		return Unread
 	}
-	return f.Grep == nil || grep(f.Grep, "", shown) || o.Kind == "Secret" && grep(f.Grep, "", o.Readable(shown)["data"])
+	shown := o.Stored()
+	if f.Selector != nil {
+		own, _, err := unstructured.NestedNullCoercingStringMap(shown, "metadata", "labels")
+		if err != nil {
+			return Unread
+		}
+		if !f.Selector.Matches(labels.Set(own)) {
+			return NoMatch
+		}
+	}
+	switch {
+	case f.Grep == nil || grep(f.Grep, "", shown) || o.Kind == "Secret" && grep(f.Grep, "", o.Readable(shown)["data"]):
+		return Match
+	case o.Missing != "":
+		return Unread
+	case o.Hidden():
+		return Masked
+	}
+	return NoMatch
+}
+
+// Unjudged counts the objects that a filter left out although they might match.
+type Unjudged struct{ Unread, Masked int }
+
+// Count takes note of one verdict.
+func (u *Unjudged) Count(verdict Verdict) {
+	switch verdict {
+	case Unread:
+		u.Unread++
+	case Masked:
+		u.Masked++
+	}
 }
 
 // fieldTest reports whether an entry's fields match, and whether they could be seen.
@@ -73,8 +119,8 @@ func Selects(selector labels.Selector, decoder *decode.Decoder, entry cluster.En
 	if entry.Resource == nil {
 		return false, true
 	}
-	o := object.Open(decoder, entry, false)
-	return Filter{Selector: selector}.matches(o), o.Err == nil
+	verdict := Filter{Selector: selector}.judge(object.Open(decoder, entry, false))
+	return verdict == Match, verdict != Unread
 }
 
 // grep tries field names, values, and "name: value" as YAML would show it.

@@ -27,8 +27,7 @@ type List struct {
 	Objects iter.Seq[report.Object]
 	// Columns names the Cells of each object in a wide list.
 	Columns []string
-	// Unread counts the objects that the filter could not look into, and so left out.
-	Unread int
+	Unjudged
 }
 
 // ListObjects lists objects in key order.
@@ -40,8 +39,11 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 	if err != nil {
 		return List{}, err
 	}
+	if request.Wide {
+		list.Columns = wideColumns(request.Resource)
+	}
 	if request.Deleted {
-		return listDeleted(ctx, c, request, test)
+		return listDeleted(ctx, c, request, test, list)
 	}
 	rule := audit.RuleNamed(request.Finding)
 	options := audit.Options{Namespace: request.Namespace, Objects: true, SkipReferences: true, Validate: rule.NeedsValidate}
@@ -53,20 +55,14 @@ func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (
 		return List{}, err
 	}
 	list.Source = result.Source
-	if request.readsValues() || request.StoredAs != "" || request.Finding != "" && !rule.NamesUnread() {
-		list.Unread = result.Select(func(p *audit.Profile) bool { return p.Listed && p.Unread() }).Count
-	}
 	var cells map[string][]string
-	if request.Wide {
-		list.Columns = wideColumns(request.Resource)
-	}
 	if request.Wide || request.readsValues() || request.Fields != nil {
-		unknown := 0
-		if cells, unknown, err = request.readValues(ctx, c, test, list.Columns, result.Clock()); err != nil {
+		if cells, err = request.readValues(ctx, c, test, &list, result.Clock()); err != nil {
 			return List{}, err
 		}
-		// A field selector that cannot judge some objects cannot judge the unread ones either.
-		list.Unread = max(list.Unread, unknown)
+	}
+	if request.StoredAs != "" || request.Finding != "" && !rule.NamesUnread() {
+		list.Unread = max(list.Unread, result.Select(func(p *audit.Profile) bool { return p.Listed && p.Unread() }).Count)
 	}
 	list.Objects = func(yield func(report.Object) bool) {
 		for o := range audit.Reports(result.Objects.Items()) {
@@ -86,51 +82,61 @@ func (r ListRequest) folder(c *cluster.Cluster) string {
 	return r.Resource.FolderOf(Namespace(r.Resource, r.Namespace))
 }
 
-// readValues returns the keys whose value matches, each with its cells if the list is wide, and counts those that test could not judge.
-func (r ListRequest) readValues(ctx context.Context, c *cluster.Cluster, test fieldTest, columns []string, clock cluster.Clock) (matched map[string][]string, unknown int, err error) {
-	type row struct {
-		key     string
-		cells   []string
-		unknown bool
-	}
+// judged is the verdict on a key, and its cells if it matches in a wide list.
+type judged struct {
+	key     string
+	verdict Verdict
+	cells   []string
+}
+
+// newJudge returns a maker of functions that judge an entry by its value. Each goroutine needs its own.
+func (r ListRequest) newJudge(ctx context.Context, c *cluster.Cluster, test fieldTest, columns []string, clock cluster.Clock) (_ func(*decode.Decoder) func(cluster.Entry) (judged, bool), err error) {
 	builtin := r.Wide && hasBuiltinTable(r.Resource)
 	if builtin {
 		if clock, err = storeClock(ctx, c, clock); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 	}
-	matched = map[string][]string{}
-	err = visit(ctx, c, r.folder(c), func(decoder *decode.Decoder) func(cluster.Entry) (row, bool) {
+	return func(decoder *decode.Decoder) func(cluster.Entry) (judged, bool) {
 		table := newWideTable(columns)
 		var kubectl *KubectlTable
 		if builtin {
 			kubectl = NewKubectlTable(r.Resource, clock)
 		}
-		return func(entry cluster.Entry) (row, bool) {
+		return func(entry cluster.Entry) (judged, bool) {
 			if !inNamespace(entry, r.Namespace) {
-				return row{}, false
+				return judged{}, false
 			}
-			if matches, known := test(decoder, entry); !matches {
-				return row{unknown: true}, !known
+			if matches, known := test(decoder, entry); !known {
+				return judged{verdict: Unread}, true
+			} else if !matches {
+				return judged{}, false
 			}
 			o := object.Open(decoder, entry, r.Reveal)
-			if !r.matches(o) {
-				return row{}, false
+			if verdict := r.judge(o); verdict != Match {
+				return judged{verdict: verdict}, verdict != NoMatch
 			}
 			cells := table.cells(o)
 			if builtin {
 				cells = append(cells, kubectl.Cells(decoder, entry, r.Reveal)...)
 			}
-			return row{key: o.Key, cells: cells}, true
+			return judged{o.Key, Match, cells}, true
 		}
-	}, func(row row) {
-		if row.unknown {
-			unknown++
-		} else {
-			matched[row.key] = row.cells
+	}, nil
+}
+
+// readValues returns the keys whose value matches, each with its cells, and counts in list those that could not be judged.
+func (r ListRequest) readValues(ctx context.Context, c *cluster.Cluster, test fieldTest, list *List, clock cluster.Clock) (map[string][]string, error) {
+	newJudge, err := r.newJudge(ctx, c, test, list.Columns, clock)
+	if err != nil {
+		return nil, err
+	}
+	matched := map[string][]string{}
+	return matched, visit(ctx, c, r.folder(c), newJudge, func(j judged) {
+		if list.Count(j.verdict); j.verdict == Match {
+			matched[j.key] = j.cells
 		}
 	})
-	return matched, unknown, err
 }
 
 // visit looks at each live entry under a prefix on every core, and collects in key order what is to be kept.
@@ -177,20 +183,28 @@ func (f *Fetched) AddListed(ctx context.Context, request ListRequest, list List)
 	})
 }
 
-func listDeleted(ctx context.Context, c *cluster.Cluster, request ListRequest, test fieldTest) (list List, err error) {
+func listDeleted(ctx context.Context, c *cluster.Cluster, request ListRequest, test fieldTest, list List) (List, error) {
 	deletions, err := Deleted(ctx, c, request.Resource, request.Namespace)
+	if err != nil {
+		return List{}, err
+	}
+	newJudge, err := request.newJudge(ctx, c, test, list.Columns, cluster.Clock{})
 	if err != nil {
 		return List{}, err
 	}
 	var objects []report.Object
 	decoder := c.Decoder()
+	judge := newJudge(decoder)
 	for _, deletion := range deletions {
-		o := deletion.Report(decoder)
-		matches, known := test(decoder, deletion.Entry)
-		if !known || matches && request.Narrows() && (o.Sealed != "" || o.Error != "") {
-			list.Unread++
+		o, j := deletion.Report(decoder), judged{verdict: Match}
+		if request.Wide || request.Narrows() {
+			j, _ = judge(deletion.Entry)
 		}
-		if matches && request.admits(o) && (!request.readsValues() || request.matches(object.Open(decoder, deletion.Entry, request.Reveal))) {
+		if j.verdict == Match && request.StoredAs != "" && (o.Sealed != "" || o.Error != "") {
+			j.verdict = Unread
+		}
+		if list.Count(j.verdict); j.verdict == Match && request.admits(o) {
+			o.Cells = j.cells
 			objects = append(objects, o)
 		}
 	}

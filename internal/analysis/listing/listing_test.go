@@ -2,15 +2,20 @@ package listing_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+	"github.com/etcdscope/etcdscope/internal/testkit/secrettest"
 )
 
 func TestADeletedNamespaceIsExportedAsItWas(t *testing.T) {
@@ -50,5 +55,31 @@ func TestADeletedNamespaceIsExportedAsItWas(t *testing.T) {
 	}
 	if !strings.Contains(strings.Join(fetched.Warnings, ""), "DELETED") {
 		t.Errorf("no warning: %q", fetched.Warnings)
+	}
+}
+
+func TestAFilterCountsWhatItCouldNotJudge(t *testing.T) {
+	secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	secret.Namespace, secret.Name, secret.Labels = "n", "newer", map[string]string{"app": "db"}
+	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: secret.ObjectMeta}
+	c := clustertest.Open(t, clustertest.Live(t, etcdtest.Start(t), map[string]string{
+		"/registry/namespaces/n":    `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"n"}}`,
+		"/registry/secrets/n/plain": `{"apiVersion":"v1","kind":"Secret","metadata":{"namespace":"n","name":"plain"},"data":{"a":"YQ=="}}`,
+		"/registry/secrets/n/newer": string(secrettest.WithUnknownField(t, secret)),
+		"/registry/pods/n/newer":    string(secrettest.WithUnknownField(t, pod)),
+		"/other":                    "no object",
+	}))
+	byLabel := listing.Filter{Selector: labels.SelectorFromSet(labels.Set{"app": "web"})}
+	for want, filter := range map[listing.Unjudged]listing.Filter{{Unread: 1}: byLabel, {Unread: 2, Masked: 1}: {Grep: regexp.MustCompile("needle")}} {
+		list, err := listing.ListObjects(t.Context(), c, listing.ListRequest{Filter: filter})
+		testkit.Check(t, err)
+		if list.Unjudged != want {
+			t.Errorf("got %+v, want %+v", list.Unjudged, want)
+		}
+	}
+	fetched, err := listing.Fetch(t.Context(), c, listing.FetchRequest{Name: listing.Name{Resource: "secrets"}, Filter: byLabel})
+	testkit.Check(t, err)
+	if fetched.Len() != 0 || fetched.Unread != 1 {
+		t.Errorf("got %d objects, and %d unread", fetched.Len(), fetched.Unread)
 	}
 }

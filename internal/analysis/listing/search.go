@@ -16,24 +16,10 @@ import (
 	"github.com/etcdscope/etcdscope/internal/object"
 )
 
-// Verdict is what a search says of a key.
-type Verdict int
-
-// The verdicts.
-const (
-	NoMatch Verdict = iota
-	Match
-	Unread // it could not be looked into, and might match
-)
-
 // Found has the verdict on each key.
 type Found map[string]Verdict
 
 func search(ctx context.Context, c *cluster.Cluster, prefixes []string, judge func(*decode.Decoder, cluster.Entry) Verdict) (Found, error) {
-	type judged struct {
-		key     string
-		verdict Verdict
-	}
 	found := Found{}
 	for _, prefix := range prefixes {
 		err := visit(ctx, c, prefix, func(decoder *decode.Decoder) func(cluster.Entry) (judged, bool) {
@@ -42,7 +28,7 @@ func search(ctx context.Context, c *cluster.Cluster, prefixes []string, judge fu
 					return judged{}, false
 				}
 				verdict := judge(decoder, entry)
-				return judged{string(entry.Key), verdict}, verdict != NoMatch
+				return judged{key: string(entry.Key), verdict: verdict}, verdict != NoMatch
 			}
 		}, func(j judged) { found[j.key] = j.verdict })
 		if err != nil {
@@ -52,20 +38,10 @@ func search(ctx context.Context, c *cluster.Cluster, prefixes []string, judge fu
 	return found, nil
 }
 
-func judgeMasked(decoder *decode.Decoder, entry cluster.Entry, matches func(*object.Object) bool) Verdict {
-	switch o := object.Open(decoder, entry, false); {
-	case o.Err != nil:
-		return Unread
-	case matches(o):
-		return Match
-	}
-	return NoMatch
-}
-
 // Search applies a filter's Selector and Grep to the masked objects under some prefixes.
 func Search(ctx context.Context, c *cluster.Cluster, prefixes []string, filter Filter) (Found, error) {
 	return search(ctx, c, prefixes, func(decoder *decode.Decoder, entry cluster.Entry) Verdict {
-		return judgeMasked(decoder, entry, filter.matches)
+		return filter.judge(object.Open(decoder, entry, false))
 	})
 }
 
@@ -78,10 +54,17 @@ func Owned(ctx context.Context, c *cluster.Cluster, prefixes []string, owner *ob
 		if value := decoder.Peek(entry.Key, entry.Value); !mayRunThere && value.Sealed == "" && value.Err == nil && !bytes.Contains(value.Plain, []byte(uid)) {
 			return NoMatch
 		}
-		return judgeMasked(decoder, entry, func(o *object.Object) bool {
-			node, _, _ := unstructured.NestedString(o.Stored(), "spec", "nodeName")
-			return mayRunThere && node == own.GetName() || slices.ContainsFunc(Owners(o), func(r metav1.OwnerReference) bool { return r.UID == uid })
-		})
+		o := object.Open(decoder, entry, false)
+		node, _, _ := unstructured.NestedString(o.Stored(), "spec", "nodeName")
+		switch {
+		case mayRunThere && node == own.GetName(), slices.ContainsFunc(Owners(o), func(r metav1.OwnerReference) bool { return r.UID == uid }):
+			return Match
+		case o.Err != nil, o.Hidden() && o.Missing != "":
+			return Unread
+		case mayRunThere && node == object.Hidden:
+			return Masked
+		}
+		return NoMatch
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -68,6 +69,17 @@ func Encodings(t testing.TB, object runtime.Object) [][]byte {
 	text, err := json.Marshal(object)
 	testkit.Check(t, err)
 	return [][]byte{wire.Bytes(), text}
+}
+
+// WithUnknownField returns an object in protobuf as a later release may store it, with one more field.
+func WithUnknownField(t testing.TB, object runtime.Object) []byte {
+	const magic, unusedField = "k8s\x00", 99
+	var envelope runtime.Unknown
+	testkit.Check(t, envelope.Unmarshal(Encodings(t, object)[0][len(magic):]))
+	envelope.Raw = protowire.AppendString(protowire.AppendTag(envelope.Raw, unusedField, protowire.BytesType), "new")
+	wire, err := envelope.Marshal()
+	testkit.Check(t, err)
+	return append([]byte(magic), wire...)
 }
 
 // Flips yields a copy of value for each of its bits, with that bit flipped.
