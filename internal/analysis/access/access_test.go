@@ -102,6 +102,42 @@ func TestWhoCanSeesThroughWildcards(t *testing.T) {
 	}
 }
 
+func TestTheResourceIsTheOneThatTheAPIServerWouldJudge(t *testing.T) {
+	p := policy{"/registry/apiextensions.k8s.io/customresourcedefinitions/users.a.io": `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition",
+		"metadata":{"name":"users.a.io"},"spec":{"group":"a.io","scope":"Cluster","names":{"plural":"users","kind":"User"},"versions":[{"name":"v1","served":true,"storage":true}]}}`}
+	p.grant("", "custom", "a.io", "users", "delete", "")
+	p.grant("", "actor", "", "users", "impersonate", "")
+	p.grant("", "new", "events.k8s.io", "events", "delete", "")
+	p.grant("", "old", "", "events", "delete", "")
+	p.grant("a", "local", "a.io", "users", "*", "")
+	c := p.open(t)
+	for question, want := range map[string]string{
+		"delete users": "custom", "impersonate users": "actor", "use users": "local@a*", "use users @b": "",
+		"delete events": "old", "delete ev.events.k8s.io": "new", "delete events.v1.events.k8s.io": "new",
+	} {
+		if got := whoCan(t, c, question); got != want {
+			t.Errorf("%s: got %q, want %q", question, got, want)
+		}
+	}
+}
+
+func TestANoteNamesOtherVerbsThatGiveAsMuch(t *testing.T) {
+	c := policy{}.open(t)
+	for want, request := range map[string]access.Request{"list and watch": {Verb: "get", Resource: "secret"}, "get is enough": {Verb: "create", Resource: "po/exec"}} {
+		if doc, err := access.WhoCan(t.Context(), c, request); err != nil || !strings.Contains(doc.Note, want) {
+			t.Errorf("%+v: got %q, %v", request, doc.Note, err)
+		}
+	}
+}
+
+func TestBindingsInAnotherEtcdMakeTheAnswerUnknown(t *testing.T) {
+	target := clustertest.File(t, testkit.After(t))
+	target.Elsewhere = []string{"rolebindings.rbac.authorization.k8s.io"}
+	if got := whoCan(t, clustertest.Open(t, target), "get secrets"); !strings.HasSuffix(got, "unknown RoleBinding *") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWhatCannotBeReadMakesTheAnswerUnknown(t *testing.T) {
 	p := policy{}
 	p.grant("a", "cut", "", "secrets", "get", "")

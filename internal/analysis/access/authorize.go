@@ -24,7 +24,7 @@ func (p *Policy) Authorize(ctx context.Context, request authorizer.Attributes) (
 	if slices.Contains(request.GetUser().GetGroups(), user.SystemPrivilegedGroup) {
 		return authorizer.DecisionAllow, "", nil
 	}
-	q := &inquiry{Policy: p}
+	q := p.inquire()
 	decision, reason, err := rbac.New(q, q, q, q).Authorize(ctx, request)
 	if decision == authorizer.DecisionAllow || err != nil {
 		return decision, reason, err
@@ -34,7 +34,7 @@ func (p *Policy) Authorize(ctx context.Context, request authorizer.Attributes) (
 
 // RulesFor returns what a user may do in a namespace, and whether there may be more.
 func (p *Policy) RulesFor(ctx context.Context, who user.Info, namespace string) ([]authorizer.ResourceRuleInfo, []authorizer.NonResourceRuleInfo, bool, error) {
-	q := &inquiry{Policy: p}
+	q := p.inquire()
 	resources, paths, _, err := rbac.New(q, q, q, q).RulesFor(ctx, who, namespace)
 	if doubt := q.doubt(); doubt != nil {
 		return resources, paths, true, doubt
@@ -47,6 +47,8 @@ type inquiry struct {
 	*Policy
 	unread []report.UnreadPolicy
 }
+
+func (p *Policy) inquire() *inquiry { return &inquiry{p, slices.Clone(p.elsewhere)} }
 
 func (q *inquiry) doubt() error {
 	switch {

@@ -29,6 +29,7 @@ type Policy struct {
 	bindings        map[string][]*rbacv1.RoleBinding // by namespace
 	unreadRoles     map[report.Named]report.UnreadPolicy
 	unreadBindings  []report.UnreadPolicy
+	elsewhere       []report.UnreadPolicy // whole kinds, which matter to every question
 }
 
 var errHidden = errors.New("it is encrypted at rest, so it is read only with --reveal")
@@ -41,10 +42,13 @@ func Load(ctx context.Context, c *cluster.Cluster, reveal bool) (_ *Policy, err 
 	decoder := c.Decoder()
 	for _, plural := range []string{"clusterroles", "clusterrolebindings", "roles", "rolebindings"} {
 		resource := c.Named(plural + "." + rbacv1.GroupName)
+		if resource.Elsewhere {
+			p.elsewhere = append(p.elsewhere, report.UnreadPolicy{Named: report.Named{Kind: resource.Kind, Name: "*"}, Why: "the API server keeps these in another etcd"})
+		}
 		err := c.Scan(ctx, source.Query{Prefix: resource.Folder}, func(entry cluster.Entry) error {
 			namespace, name := resource.Split(entry.Key)
 			served, err := object.Serve(decoder, entry, rbacv1.SchemeGroupVersion.String(), reveal)
-			if err == nil && object.HiddenIn(served) == object.HiddenBody {
+			if err == nil && object.BodyHidden(served) {
 				err = errHidden
 			}
 			p.add(report.Named{Kind: resource.Kind, Namespace: string(namespace), Name: string(name)}, served.Item, err)

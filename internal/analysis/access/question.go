@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	eventsv1 "k8s.io/api/events/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -15,6 +16,7 @@ import (
 
 type question struct {
 	report.AccessQuestion
+	// namespaced is set if it may be asked inside a namespace, where RoleBindings count.
 	namespaced bool
 }
 
@@ -35,6 +37,8 @@ func (q question) within(namespace string) (_ report.AccessQuestion, applies boo
 
 // unstored are the resources that requests name and etcd does not hold, and that a role need not name.
 var unstored = map[string]string{"users": "", "groups": "", "uids": "authentication.k8s.io", "userextras": "authentication.k8s.io", "signers": "certificates.k8s.io"}
+
+var unstoredVerbs = []string{"impersonate", "approve", "sign", "attest"}
 
 func (p *Policy) resolve(ctx context.Context, c *cluster.Cluster, request Request) (question, error) {
 	q := question{AccessQuestion: report.AccessQuestion{Verb: strings.ToLower(request.Verb), Name: request.Name, Namespace: request.Namespace}}
@@ -63,10 +67,6 @@ var usualSubresources = strings.Fields("approval attach binding checkpoint confi
 
 // identify finds the resource among the stored ones, and then among those that only requests and roles name.
 func (p *Policy) identify(ctx context.Context, c *cluster.Cluster, q *question, name string, qualified bool) error {
-	if group, ok := unstored[q.Resource]; ok && (!qualified || group == q.Group) {
-		q.Group, q.namespaced = group, false
-		return nil
-	}
 	if q.Resource == "*" {
 		if !qualified {
 			q.Group = "*"
@@ -74,12 +74,20 @@ func (p *Policy) identify(ctx context.Context, c *cluster.Cluster, q *question, 
 		return nil
 	}
 	resource, err := c.Resolve(ctx, name)
+	// A CRD may be called users or groups too. Then the verb tells which is meant.
+	if group, ok := unstored[q.Resource]; ok && (!qualified || group == q.Group) && (err != nil || qualified || slices.Contains(unstoredVerbs, q.Verb)) {
+		q.Group, q.namespaced = group, false
+		return nil
+	}
 	if err == nil {
 		// The two groups of events share a folder, but not their permissions.
-		if q.Group != "events.k8s.io" {
+		if resource.Name == "events" && strings.HasSuffix(q.Group, eventsv1.GroupName) {
+			q.Group = eventsv1.GroupName
+		} else {
 			q.Group = resource.Group
 		}
-		q.Resource, q.namespaced = resource.Plural, resource.Namespaced
+		// Admission plugins ask for verbs of their own, such as "use", in the Pod's namespace, whatever the resource's scope.
+		q.Resource, q.namespaced = resource.Plural, resource.Namespaced || !slices.Contains(usualVerbs, q.Verb)
 		return nil
 	}
 	groups := sets.New[string]()

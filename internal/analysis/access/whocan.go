@@ -37,7 +37,7 @@ func WhoCan(ctx context.Context, c *cluster.Cluster, request Request) (report.Ac
 	if err != nil {
 		return report.Access{}, err
 	}
-	q := &inquiry{Policy: p}
+	q := p.inquire()
 	grants := []report.Grant{{Subject: report.Named{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}, Wildcard: true}}
 	q.noteBindings(clusterBindingKind, "")
 	for _, binding := range p.clusterBindings {
@@ -62,11 +62,22 @@ func WhoCan(ctx context.Context, c *cluster.Cluster, request Request) (report.Ac
 	})
 	doc := report.Access{
 		Header: report.NewHeader("Access"), Source: p.source, Question: asked.AccessQuestion, Complete: q.doubt() == nil, Grants: grants, Unread: q.unread,
-	}
-	if !p.names(func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, asked.Verb) }) && !slices.Contains(usualVerbs, asked.Verb) {
-		doc.Note = fmt.Sprintf("no role names the verb %q, so only wildcards allow it; the usual verbs are %s", asked.Verb, strings.Join(usualVerbs, ", "))
+		Note: p.note(asked.AccessQuestion),
 	}
 	return doc, nil
+}
+
+// note warns where the answer to a question is less than it seems.
+func (p *Policy) note(q report.AccessQuestion) string {
+	switch core := q.Group == ""; {
+	case !slices.Contains(usualVerbs, q.Verb) && !p.names(func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, q.Verb) }):
+		return fmt.Sprintf("no role names the verb %q, so only wildcards allow it; the usual verbs are %s", q.Verb, strings.Join(usualVerbs, ", "))
+	case core && q.Verb == "get" && q.Resource == "secrets":
+		return "list and watch give a Secret's values too, so ask for those verbs as well"
+	case core && q.Verb == "create" && q.Resource == "pods" && slices.Contains([]string{"attach", "exec", "portforward"}, q.Subresource):
+		return "before Kubernetes 1.35, get is enough for this over a WebSocket, so ask for that verb as well"
+	}
+	return ""
 }
 
 var usualVerbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "impersonate", "bind", "escalate", "*"}
