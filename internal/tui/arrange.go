@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/etcdscope/etcdscope/internal/render"
 )
 
 // sorting is the order of a table. Columns count from 1; 0 is the table's own order.
@@ -39,7 +41,9 @@ func (a arrangement) arrange(ctx context.Context, keep []byte) (arranged, error)
 	result := arranged{arrangement: a, widths: make([]int, len(t.columns))}
 	t.measure(result.widths, rows[:min(len(rows), sampled)])
 	words := strings.Fields(strings.ToLower(a.query))
-	if t.search != nil && readsValues(a.query) {
+	if how, _ := splitSearch(a.query); how != "" && t.search == nil {
+		words, rows, result.note = nil, nil, toned(render.Bad, "not searched: "+how+" works only in a list of live objects")
+	} else if how != "" {
 		var matches func(int) bool
 		matches, result.note = t.search(ctx, a.query)
 		words, rows = nil, slices.DeleteFunc(rows, func(row int32) bool { return !matches(int(row)) })

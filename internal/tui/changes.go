@@ -26,9 +26,14 @@ func newChanges() screen {
 		}
 		rows, doc := slices.Collect(result.Changes()), result.Report()
 		name := func(i int) string { return nameIn(r.cluster.Named(rows[i].Resource), rows[i].Key) }
+		// PASS means only that no field was lost. Above a list of deletions it would seem to say more.
+		var verdict render.Span
+		if doc.Result != report.Pass {
+			verdict = render.ResultTone(doc.Result).Of(strings.ToUpper(string(doc.Result)))
+		}
 		t := &table{
 			size: len(rows), empty: "no object differs from BEFORE",
-			above: []line{dotted(render.ResultTone(doc.Result).Of(strings.ToUpper(string(doc.Result))), render.Plain.Of("against "+strings.Join(render.SourceFacts(doc.Before), " · ")))},
+			above: []line{dotted(verdict, render.Plain.Of("against "+strings.Join(render.SourceFacts(doc.Before), " · ")))},
 			columns: []column{
 				{title: "change", cell: func(i int) line { return changeName(rows[i]) }},
 				{title: "resource", least: 20, cell: func(i int) line { return plain(cmp.Or(rows[i].Resource, "(other keys)")) }},

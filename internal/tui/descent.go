@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -14,13 +15,18 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// addDescent lets Enter go down from a namespace, a Node, or a built-in of a kind that owns something in this store.
+// workloads are there for what they own. A Pod or a ConfigMap may own something too, but is mostly wanted itself.
+var workloads = []string{"CronJob", "DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"}
+
+// addDescent lets Enter go down from a namespace, a Node, or a workload of a kind that owns something in this store.
 // o does so from any object.
 func (o *objectRows) addDescent(t *table) {
 	owners := map[kubeschema.GroupKind]bool{{Kind: "Namespace"}: true, {Kind: "Node"}: true}
 	for _, p := range o.audit.Profiles {
 		for _, owner := range p.Owners {
-			owners[kubeschema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] = true
+			if slices.Contains(workloads, owner.Kind) {
+				owners[kubeschema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] = true
+			}
 		}
 	}
 	leadsDown := func(p *audit.Profile) bool {
@@ -60,27 +66,44 @@ func objectsIn(r *reading, namespace string) *objectRows {
 	return o
 }
 
-// mixedTable names each object's resource. Objects of one resource get kubectl's columns instead.
-func (o *objectRows) mixedTable(ctx context.Context) *table {
+// namedTable leaves the folder, and a namespace that all share, off the names.
+func (o *objectRows) namedTable(note line) *table {
 	t := o.table()
 	o.addDescent(t)
 	t.columns[0] = nameColumn("name", func(row int) string {
 		item := o.at(row)
 		return string(item.Key[min(len(item.Profile.Resource.FolderOf(o.namespace)), len(item.Key)):])
 	})
-	t.columns[0].least = 24
-	if resources := o.resources(); len(resources) == 1 {
-		t.above = []line{toned(render.Strong, resources[0].Name)}
-		o.addKubectl(ctx, t, resources[0])
-		return t
+	if note != nil {
+		t.above = []line{note}
 	}
-	for i := 1; i < len(t.columns)-1; i++ {
-		t.columns[i].minor = true
-	}
-	resource := o.profileColumn("resource", func(p *audit.Profile) line { return plain(p.Resource.Name) })
-	resource.least = 20
-	t.columns = slices.Insert(t.columns, 0, resource)
 	return t
+}
+
+// newMixed names each object's resource. Objects of one resource get kubectl's columns instead.
+func newMixed(title, empty string, objects selection) screen {
+	return newList(title, func(ctx context.Context, r *reading) (*table, error) {
+		o, note, err := objects(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		t := o.namedTable(note)
+		t.empty = empty
+		if resources := o.resources(); len(resources) == 1 {
+			t.above = slices.Insert(t.above, 0, toned(render.Strong, resources[0].Name))
+			o.addKubectl(ctx, t, resources[0], objects)
+			return t, nil
+		}
+		o.makeWay(t)
+		resource := o.profileColumn("resource", func(p *audit.Profile) line { return plain(p.Resource.Name) })
+		resource.least = 20
+		t.columns = slices.Insert(t.columns, 0, resource)
+		t.contains = func(word string) func(int) bool {
+			inOwn := o.contains(word)
+			return func(row int) bool { return inOwn(row) || strings.Contains(o.at(row).Profile.Resource.Name, word) }
+		}
+		return t, nil
+	})
 }
 
 func (o *objectRows) resources() (resources []*cluster.Resource) {
@@ -94,21 +117,19 @@ func (o *objectRows) resources() (resources []*cluster.Resource) {
 }
 
 func newNamespace(name string) screen {
-	return newList(name, func(ctx context.Context, r *reading) (*table, error) {
-		t := objectsIn(r, name).mixedTable(ctx)
-		t.empty = "no object is stored in this namespace"
-		return t, nil
+	return newMixed(name, "no object is stored in this namespace", func(_ context.Context, r *reading) (*objectRows, line, error) {
+		return objectsIn(r, name), nil, nil
 	})
 }
 
 func newOwned(key string) screen {
-	return newList(path.Base(key), func(ctx context.Context, r *reading) (*table, error) {
+	return newMixed(path.Base(key), "no object that could be read names it as its owner", func(ctx context.Context, r *reading) (*objectRows, line, error) {
 		owner, _, err := objectView{objectRef: objectRef{key: key}}.open(ctx, r)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if owner.Err != nil {
-			return nil, refusal{owner.Err}
+			return nil, nil, refusal{owner.Err}
 		}
 		var namespace []byte
 		if owner.Resource != nil {
@@ -117,14 +138,10 @@ func newOwned(key string) screen {
 		o := objectsIn(r, string(namespace))
 		found, err := listing.Owned(ctx, r.cluster, o.prefixes(), owner)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		note := o.unreadNote(found)
+		note := o.unjudgedNote(found)
 		o.keep(func(item audit.Item) bool { return found[string(item.Key)] == listing.Match })
-		t := o.mixedTable(ctx)
-		if t.empty = "no object that could be read names it as its owner"; note != nil {
-			t.above = append(t.above, note)
-		}
-		return t, nil
+		return o, note, nil
 	})
 }

@@ -70,8 +70,13 @@ func (m *model) header() line {
 	}
 	// A long name is cut, so that the facts after it fit.
 	rest := append(toned(render.Faint, " · "), dotted(render.Plain.Of(facts[1]), integrity.Of(facts[2]))...)
-	name := toned(render.Strong, facts[0])
-	name = name.fit(min(name.width(), max(m.width-left.width()-rest.width()-right.width(), 8)))
+	name, room := toned(render.Strong, facts[0]), m.width-left.width()-rest.width()-right.width()
+	if release := m.reading.cluster.Release(); release.From != 0 {
+		if fact := (line{render.Faint.Of(" · "), render.Plain.Of("k8s " + release.Releases.String())}); room-fact.width() >= min(name.width(), narrowest) {
+			rest, room = append(rest, fact...), room-fact.width()
+		}
+	}
+	name = name.fit(min(name.width(), max(room, narrowest)))
 	return spread(slices.Concat(left, name, rest), right, m.width)
 }
 

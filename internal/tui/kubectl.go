@@ -2,11 +2,12 @@ package tui
 
 import (
 	"context"
+	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/render"
@@ -15,6 +16,28 @@ import (
 
 // mostRowsUnasked is the largest resource whose values are read for kubectl's columns before w asks for them.
 const mostRowsUnasked = 20_000
+
+var (
+	durationColumns = []string{"Age", "Duration", "First Seen", "Last Schedule", "Last Seen"}
+	durationPart    = regexp.MustCompile(`(\d+)([smhdy])`)
+	unitSeconds     = map[string]int64{"s": 1, "m": 60, "h": 60 * 60, "d": 24 * 60 * 60, "y": 365 * 24 * 60 * 60}
+)
+
+// seconds reads one of kubectl's ages, such as "2d3h". Anything else sorts last.
+func seconds(age string) (total int64) {
+	parts := durationPart.FindAllStringSubmatch(age, -1)
+	if parts == nil {
+		return math.MaxInt64
+	}
+	for _, part := range parts {
+		count, _ := strconv.ParseInt(part[1], 10, 64) // it has only digits
+		total += count * unitSeconds[part[2]]
+	}
+	return total
+}
+
+// selection finds a screen's objects in a reading. note says which it could not judge.
+type selection func(context.Context, *reading) (o *objectRows, note line, err error)
 
 // kubectlColumns reads the columns of `kubectl get` for rows of one resource, and lets t's filter look into them.
 func (o *objectRows) kubectlColumns(ctx context.Context, t *table, resource *cluster.Resource, wide bool) (columns []column, err error) {
@@ -35,8 +58,8 @@ func (o *objectRows) kubectlColumns(ctx context.Context, t *table, resource *clu
 		}
 		c := column{title: definition.Name, least: 18, spare: true, cell: func(row int) line { return plain(text(row)) }}
 		switch {
-		case definition.Name == "Age":
-			c.rank = func(row int) int64 { return -o.at(row).CreateRevision }
+		case definition.Type == "date" || slices.Contains(durationColumns, definition.Name):
+			c.rank = func(row int) int64 { return seconds(text(row)) }
 		case definition.Type == "integer" || definition.Name == "Restarts":
 			c.number = func(row int) int64 {
 				first, _, _ := strings.Cut(text(row), " ")
@@ -46,8 +69,9 @@ func (o *objectRows) kubectlColumns(ctx context.Context, t *table, resource *clu
 		}
 		columns, shown = append(columns, c), append(shown, i)
 	}
+	own := t.contains
 	t.contains = func(word string) func(int) bool {
-		inOwn := o.contains(word)
+		inOwn := own(word)
 		return func(row int) bool {
 			cells := byKey[string(o.at(row).Key)]
 			return inOwn(row) || cells != nil && slices.ContainsFunc(shown, func(i int) bool { return strings.Contains(strings.ToLower(cells[i]), word) })
@@ -58,8 +82,12 @@ func (o *objectRows) kubectlColumns(ctx context.Context, t *table, resource *clu
 
 // addKubectl puts kubectl's columns before the findings. Where room is short, the columns about storage make way.
 // A store that cannot be read now leaves the list as the audit knows it.
-func (o *objectRows) addKubectl(ctx context.Context, t *table, resource *cluster.Resource) {
-	t.actions = append(t.actions, action{hint: hint{"w", "wide"}, whole: true, unlisted: resource.Type == report.Custom, open: func(int) screen { return newWide(resource.Name) }})
+func (o *objectRows) addKubectl(ctx context.Context, t *table, resource *cluster.Resource, again selection) {
+	t.actions = append(t.actions, action{hint: hint{"w", "wide"}, whole: true, unlisted: resource.Type == report.Custom, do: func(m *model, _ int) {
+		wide := newWide(again)
+		wide.state().query = m.top().state().query
+		m.push(wide)
+	}})
 	if t.size > mostRowsUnasked {
 		t.above = append(t.above, toned(render.Faint, "w reads every value, for kubectl's columns"))
 		return
@@ -69,32 +97,55 @@ func (o *objectRows) addKubectl(ctx context.Context, t *table, resource *cluster
 		t.above = append(t.above, toned(render.Warn, "kubectl's columns are missing: "+oneLine(err)))
 		return
 	}
-	last := len(t.columns) - 1
-	for i := 2; i < last; i++ {
-		t.columns[i].minor = true
+	o.makeWay(t)
+	if slices.ContainsFunc(columns, func(c column) bool { return c.title == "Version" }) {
+		t.columns[1].title = "stored as"
 	}
-	t.columns = slices.Insert(t.columns, last, columns...)
+	t.columns = slices.Insert(t.columns, len(t.columns)-1, columns...)
+	about := t.detail
+	t.detail = func(row, width int) []line { return append(about(row, width), spelledOut(columns, row, width)...) }
 }
 
-// newWide is `kubectl get -o wide`.
-func newWide(name string) screen {
+// makeWay marks the columns about storage as minor: the version and the findings only where they tell no rows apart.
+func (o *objectRows) makeWay(t *table) {
+	for i := range t.columns[1:] {
+		t.columns[i+1].minor = true
+	}
+	for _, p := range o.profiles {
+		if p.Unread() || p.Resource == o.profiles[0].Resource && p.Version() != o.profiles[0].Version() {
+			t.columns[1].minor = false
+		}
+		if len(p.Rules) > 0 {
+			t.columns[len(t.columns)-1].minor = false
+		}
+	}
+}
+
+// spelledOut has a row's cells whole, since the table may cut them or leave them out.
+func spelledOut(columns []column, row, width int) []line {
+	var facts []render.Span
+	for _, c := range columns {
+		if text := c.cell(row).String(); text != "" {
+			facts = append(facts, render.Plain.Of(strings.ToLower(c.title)+": "+text))
+		}
+	}
+	return dotted(facts...).wrap(width, true)
+}
+
+// newWide is `kubectl get -o wide` for the objects of another screen.
+func newWide(objects selection) screen {
 	return newList("wide", func(ctx context.Context, r *reading) (*table, error) {
-		resource, err := r.cluster.Resolve(ctx, name)
+		o, note, err := objects(ctx, r)
 		if err != nil {
-			return nil, refusal{err}
+			return nil, err
 		}
-		o := selectObjects(r, resource, func(*audit.Profile) bool { return true })
-		t := o.table()
-		o.addDescent(t)
-		columns, err := o.kubectlColumns(ctx, t, resource, true)
-		t.columns, t.empty = append(t.columns[:1], columns...), "no object is stored"
-		t.detail = func(row, width int) []line {
-			var facts []render.Span
-			for _, c := range columns {
-				facts = append(facts, render.Plain.Of(strings.ToLower(c.title)+": "+c.cell(row).String()))
-			}
-			return dotted(facts...).wrap(width, true)
+		t, resources := o.namedTable(note), o.resources()
+		if t.empty = "no object is stored"; len(resources) != 1 {
+			return t, nil
 		}
+		columns, err := o.kubectlColumns(ctx, t, resources[0], true)
+		t.columns = append(t.columns[:1], columns...)
+		t.detail = func(row, width int) []line { return spelledOut(columns, row, width) }
 		return t, err
 	})
 }

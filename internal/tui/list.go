@@ -130,13 +130,16 @@ func (s *list) draw(width, height int) (lines []line) {
 		lines = append(exactly(lines, min(len(lines), height/3)), rule(width))
 	}
 	if s.shown.note != nil {
-		lines = append(lines, append(blank(1), s.shown.note...).fit(width))
+		lines = append(lines, hang(blank(1), s.shown.note, width-1)...)
 	}
 	if _, ok := s.row(); !ok {
 		why := t.empty
-		if s.shown.note != nil {
+		switch how, _ := splitSearch(s.shown.query); {
+		case s.shown.note != nil:
 			why = "no row to show; esc clears the filter"
-		} else if t.size > 0 {
+		case t.size > 0 && t.search != nil && how == "" && strings.Contains(s.shown.query, "="):
+			why = "no row has that text; for labels, type /-l " + s.shown.query
+		case t.size > 0:
 			why = "nothing matches; esc clears the filter"
 		}
 		return append(lines, centred(toned(render.Faint, why).wrap(width-4, true), width, height-len(lines))...)

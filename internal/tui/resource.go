@@ -13,12 +13,20 @@ import (
 
 // newResource lists the objects of a resource, by any name that kubectl takes.
 func newResource(name string) screen {
+	all := func(*audit.Profile) bool { return true }
+	again := func(ctx context.Context, r *reading) (*objectRows, line, error) {
+		resource, err := r.cluster.Resolve(ctx, name)
+		if err != nil {
+			return nil, nil, refusal{err}
+		}
+		return selectObjects(r, resource, all), nil, nil
+	}
 	return newList(name, func(ctx context.Context, r *reading) (*table, error) {
 		resource, err := r.cluster.Resolve(ctx, name)
 		if err != nil {
 			return nil, refusal{err}
 		}
-		o := selectObjects(r, resource, func(*audit.Profile) bool { return true })
+		o := selectObjects(r, resource, all)
 		t := o.table()
 		t.title, t.empty = resource.Name, "no object is stored"
 		if census := r.audit.Census(resource.Name); census != nil {
@@ -27,7 +35,7 @@ func newResource(name string) screen {
 		if resource.Type == report.Custom {
 			t.actions = append(t.actions, action{hint: hint{"v", "migration"}, whole: true, open: func(int) screen { return migrationOf(resource) }})
 		}
-		o.addKubectl(ctx, t, resource)
+		o.addKubectl(ctx, t, resource, again)
 		o.addDescent(t)
 		return t, nil
 	})

@@ -15,18 +15,26 @@ import (
 // The starts of a filter that reads the objects' values.
 const byLabels, byContents = "-l", "-g"
 
-func readsValues(query string) bool {
-	first, _, _ := strings.Cut(query, " ")
-	return first == byLabels || first == byContents
+// splitSearch returns how a query reads the values, or "" if it does not, and what for.
+func splitSearch(query string) (how, text string) {
+	how, text, _ = strings.Cut(query, " ")
+	if how == byLabels || how == byContents {
+		return how, strings.TrimSpace(text)
+	}
+	// As in k9s, a selector needs no space before it. Without "=" it is a word, such as the end of "-lock".
+	if selector, ok := strings.CutPrefix(query, byLabels); ok && strings.Contains(how, "=") {
+		return byLabels, selector
+	}
+	return "", ""
 }
 
 // search tests the rows for "-l SELECTOR" or "-g TEXT". note says what it could not do.
 func (o *objectRows) search(ctx context.Context, query string) (matches func(row int) bool, note line) {
-	how, text, _ := strings.Cut(query, " ")
+	how, text := splitSearch(query)
 	var filter listing.Filter
 	var found listing.Found
 	var err error
-	switch text = strings.TrimSpace(text); {
+	switch {
 	case text == "":
 		return func(int) bool { return true }, nil
 	case how == byLabels:
@@ -40,7 +48,7 @@ func (o *objectRows) search(ctx context.Context, query string) (matches func(row
 	if err != nil {
 		return func(int) bool { return false }, toned(render.Bad, "not searched: "+oneLine(err))
 	}
-	return func(row int) bool { return found[string(o.at(row).Key)] == listing.Match }, o.unreadNote(found)
+	return func(row int) bool { return found[string(o.at(row).Key)] == listing.Match }, o.unjudgedNote(found)
 }
 
 // prefixes cover the keys of all rows.
@@ -55,15 +63,17 @@ func (o *objectRows) prefixes() (prefixes []string) {
 	return prefixes
 }
 
-func (o *objectRows) unreadNote(found listing.Found) line {
-	count := 0
+func (o *objectRows) unjudgedNote(found listing.Found) line {
+	var count listing.Unjudged
 	for row := range o.positions {
-		if found[string(o.at(row).Key)] == listing.Unread {
-			count++
-		}
+		count.Count(found[string(o.at(row).Key)])
 	}
-	if count == 0 {
-		return nil
+	var unread, masked string
+	if count.Unread > 0 {
+		unread = report.Count(count.Unread, "object") + " could not be read, and might match too"
 	}
-	return toned(render.Warn, report.Count(count, "object")+" could not be read (sealed or damaged), and might match too")
+	if count.Masked > 0 {
+		masked = "the hidden values of " + report.Count(count.Masked, "object") + " were not searched"
+	}
+	return dotted(render.Warn.Of(unread), render.Warn.Of(masked))
 }

@@ -40,7 +40,7 @@ type column struct {
 	rank func(row int) int64
 	// least is its smallest width while other columns can still shrink; 0 keeps it whole.
 	least int
-	// spare columns are left out where the terminal is narrow, and minor ones before them.
+	// spare columns are left out where the terminal is narrow, and minor ones before any cell is cut.
 	spare, minor bool
 }
 
@@ -94,7 +94,7 @@ func (t *table) share(wanted []int, width int, by sorting) []int {
 		slack += give(i)
 	}
 	for _, i := range t.dispensable() {
-		if over > slack && i+1 != by.column {
+		if (over > slack || over > 0 && t.columns[i].minor) && i+1 != by.column {
 			over, slack, widths[i] = over-widths[i]-gap, slack-give(i), 0
 		}
 	}
