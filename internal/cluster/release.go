@@ -122,9 +122,6 @@ func (c *Cluster) tellRelease(ctx context.Context, registered catalog.Releases) 
 	if running.From != 0 && running.To >= registered.From {
 		return Release{running, "the API server's Pod"}, nil
 	}
-	if registered.Exact() {
-		return Release{registered, "the APIServices"}, nil
-	}
 	allowed, err := c.releasesByNodes(ctx)
 	both := catalog.Releases{From: max(registered.From, allowed.From), To: min(registered.To, allowed.To)}
 	switch {
@@ -132,6 +129,9 @@ func (c *Cluster) tellRelease(ctx context.Context, registered catalog.Releases) 
 		return Release{}, err
 	case registered.From == 0 || allowed.From > catalog.Newest:
 		return Release{allowed, "the Nodes"}, nil
+	case allowed.From > registered.To:
+		// Either a stable API is switched off, or a Node was upgraded too early.
+		both = catalog.Releases{From: registered.From, To: allowed.To}
 	case both.From > both.To || both == registered:
 		return Release{registered, "the APIServices"}, nil
 	}

@@ -41,6 +41,7 @@ func TestReleaseWeighsItsEvidence(t *testing.T) {
 	}
 	// The values do not matter, so that sealed ones tell as much.
 	since34 := map[string]string{"/registry/apiregistration.k8s.io/apiservices/v1.": "", "/registry/apiregistration.k8s.io/apiservices/v1.resource.k8s.io": ""}
+	since37 := map[string]string{"/registry/apiregistration.k8s.io/apiservices/v1.storagemigration.k8s.io": ""}
 	for _, c := range []struct {
 		name, want string
 		values     []map[string]string
@@ -54,6 +55,8 @@ func TestReleaseWeighsItsEvidence(t *testing.T) {
 		{"a Node alone", "1.30 to 1.33, told by the Nodes", []map[string]string{node("v1.30.2+k3s1")}},
 		{"a Node narrows", "1.36, told by the APIServices and the Nodes", []map[string]string{since34, node("v1.36.0")}},
 		{"a newer Node", "1.40, told by the Nodes", []map[string]string{since34, node("v1.40.0")}},
+		{"a newer Node, and the newest APIs", "1.40, told by the Nodes", []map[string]string{since34, since37, node("v1.40.0")}},
+		{"an API is switched off", "1.34 to 1.37, told by the APIServices and the Nodes", []map[string]string{since34, node("v1.37.0")}},
 		{"a dead Node", "1.34 to 1.36, told by the APIServices", []map[string]string{since34, node("v1.20.0")}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
