@@ -176,8 +176,8 @@ func newCRDView(parts byResource, list report.Checklist) crdView {
 	return v
 }
 
-// lossMeaning explains the effects in crdView.Losses.
-func lossMeaning(effect report.Effect) string {
+// LossMeaning says what became of a field that is lost, suspect or unmapped.
+func LossMeaning(effect report.Effect) string {
 	return map[report.Effect]string{
 		report.FieldLost:     "gone, and no edit explains it",
 		report.FieldSuspect:  "gone or reset to a default, perhaps by an edit",

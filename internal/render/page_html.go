@@ -23,7 +23,7 @@ var (
 // HTML writes the report on one cluster as a page that needs nothing else.
 func HTML(w io.Writer, page report.Page) error {
 	return writePage(w, pageTemplate, newPageView(page), template.FuncMap{
-		"prose": asText, "someKeys": someKeys, "lossMeaning": lossMeaning, "field": FieldText, "outlook": outlook,
+		"prose": asText, "someKeys": someKeys, "lossMeaning": LossMeaning, "field": FieldText, "outlook": outlook,
 		"objects": func(n int) string { return report.Count(n, "object") },
 	})
 }

@@ -47,7 +47,7 @@ func markdownCRD(out io.Writer, crd crdView) {
 		return []any{bar.Label, barText(bar), strings.Join(parts, "; ")}
 	})
 	markdownTable(out, "### Fields that are gone", []string{"Field", "Objects", "Verdict"}, crd.Losses, func(f report.FieldDiff) []any {
-		return []any{f.Path.String(), fmt.Sprint(f.Count), fmt.Sprintf("%s: %s", f.Effect, lossMeaning(f.Effect))}
+		return []any{f.Path.String(), fmt.Sprint(f.Count), fmt.Sprintf("%s: %s", f.Effect, LossMeaning(f.Effect))}
 	})
 	markdownTable(out, "### Read-time defaults", []string{"Seen by readers, not stored", "Objects"}, crd.Defaults, func(f report.Field) []any {
 		return []any{FieldText(f), fmt.Sprint(f.Count)}

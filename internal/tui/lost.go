@@ -24,10 +24,10 @@ type lossKind struct {
 
 // lossKinds are in order, worst first.
 var lossKinds = []lossKind{
-	{"lost", render.Bad, "The field went missing when the object changed its stored version."},
-	{"suspect", render.Warn, "The field is gone and the object was edited too, so it may have been removed on purpose."},
+	{"lost", render.Bad, "The field is " + render.LossMeaning(report.FieldLost) + "."},
+	{"suspect", render.Warn, "The field is " + render.LossMeaning(report.FieldSuspect) + "."},
 	{"unread", render.Warn, "These could not be compared, so a loss cannot be ruled out."},
-	{"unmapped", render.Note, "The new schema has no such field. A webhook may have moved it."},
+	{"unmapped", render.Note, "The field is " + render.LossMeaning(report.FieldUnmapped) + "."},
 	{"removed", render.Plain, "These objects are in BEFORE, and not in the store now."},
 }
 
