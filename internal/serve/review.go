@@ -40,7 +40,13 @@ type judge struct {
 }
 
 func (j *judge) policy(ctx context.Context) (*access.Policy, error) {
-	return withState(j.server, func(st *state) (*access.Policy, error) { return st.roles(ctx, j.server.reveal) })
+	return withState(j.server, func(st *state) (*access.Policy, error) {
+		policy, err := st.roles(ctx, j.server.reveal)
+		if err == nil {
+			j.server.warnOfStore(ctx, st)
+		}
+		return policy, err
+	})
 }
 
 // Authorize lets the owner do all that is served, and judges anybody else by the stored roles.

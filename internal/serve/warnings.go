@@ -66,19 +66,25 @@ func (s *Server) noteGaps(r *remarks) {
 	}
 }
 
-// warn sends the remarks, and the doubts that hold for any answer from this store, as Warning headers.
-func (s *Server) warn(ctx context.Context, st *state, resource *cluster.Resource, r *remarks) {
-	say := func(format string, args ...any) {
-		warning.AddWarning(ctx, "", "etcdscope: "+render.Safe(fmt.Sprintf(format, args...)))
-	}
+func say(ctx context.Context, format string, args ...any) {
+	warning.AddWarning(ctx, "", "etcdscope: "+render.Safe(fmt.Sprintf(format, args...)))
+}
+
+// warnOfStore sends the doubts that hold for any answer from this state.
+func (s *Server) warnOfStore(ctx context.Context, st *state) {
 	if why := st.source.Distrust(); why != "" {
-		say("the store is %s, so objects may be missing or wrong", why)
+		say(ctx, "the store is %s, so objects may be missing or wrong", why)
 	}
 	if st.source.Revision != s.first.Revision {
-		say("etcd has compacted revision %d, so this answer is from revision %d", s.first.Revision, st.source.Revision)
+		say(ctx, "etcd has compacted revision %d, so this answer is from revision %d", s.first.Revision, st.source.Revision)
 	}
+}
+
+// warn sends those and the remarks as Warning headers.
+func (s *Server) warn(ctx context.Context, st *state, resource *cluster.Resource, r *remarks) {
+	s.warnOfStore(ctx, st)
 	if resource.Elsewhere {
-		say("the API server keeps %s in another etcd, so they are missing here", resource.Name)
+		say(ctx, "the API server keeps %s in another etcd, so they are missing here", resource.Name)
 	}
 	s.noteGaps(r)
 	for _, g := range r.gaps {
@@ -86,18 +92,18 @@ func (s *Server) warn(ctx context.Context, st *state, resource *cluster.Resource
 		if g.count > len(g.names) {
 			names += fmt.Sprintf(" and %d more", g.count-len(g.names))
 		}
-		say("%s %s: %s", resource.Name, names, g.fate)
+		say(ctx, "%s %s: %s", resource.Name, names, g.fate)
 	}
 	for _, hidden := range r.hidden {
 		switch hidden {
 		case object.HiddenValues:
-			say("the values of %s are stand-ins; serve with --reveal to see the real ones, which helm needs too", resource.Name)
+			say(ctx, "the values of %s are stand-ins; serve with --reveal to see the real ones, which helm needs too", resource.Name)
 		case object.HiddenParts:
-			say("Secrets inside %s are hidden; serve with --reveal to see them", resource.Name)
+			say(ctx, "Secrets inside %s are hidden; serve with --reveal to see them", resource.Name)
 		case object.HiddenNames:
-			say("%s whose protobuf is damaged or has unknown fields show only their names; serve with --reveal to see the rest", resource.Name)
+			say(ctx, "%s whose protobuf is damaged or has unknown fields show only their names; serve with --reveal to see the rest", resource.Name)
 		case object.HiddenBody:
-			say("%s that are encrypted at rest show only their metadata; serve with --reveal to see the rest", resource.Name)
+			say(ctx, "%s that are encrypted at rest show only their metadata; serve with --reveal to see the rest", resource.Name)
 		}
 	}
 }

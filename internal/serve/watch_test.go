@@ -87,6 +87,8 @@ func TestCompactionMovesALiveServerToTheNewestRevision(t *testing.T) {
 	names, got := a.names("/api/v1/configmaps")
 	has(t, names+got.warnings, "a b c", fmt.Sprint("this answer is from revision ", etcd.Revision()))
 	has(t, next(), "ERROR 410")
+	has(t, a.do(http.MethodPost, "/apis/authorization.k8s.io/v1/subjectaccessreviews", `{"spec":{"user":"ann","resourceAttributes":{"verb":"get","resource":"pods"}}}`,
+		"Content-Type", "application/json").warnings, "this answer is from revision")
 	a.do(http.MethodGet, "/api/v1/configmaps?limit=1&continue="+page.Continue, "").refused(t, "an old page", http.StatusGone, "too old")
 	pinned.do(http.MethodGet, "/api/v1/configmaps", "").refused(t, "--revision", http.StatusGone, "etcdscope snapshot")
 }
