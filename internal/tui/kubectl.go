@@ -99,7 +99,7 @@ func (o *objectRows) addKubectl(ctx context.Context, t *table, resource *cluster
 	}
 	o.makeWay(t)
 	if slices.ContainsFunc(columns, func(c column) bool { return c.title == "Version" }) {
-		t.columns[1].title = "stored as"
+		t.columns[slices.IndexFunc(t.columns, func(c column) bool { return c.title == "version" })].title = "stored as"
 	}
 	t.columns = slices.Insert(t.columns, len(t.columns)-1, columns...)
 	about := t.detail
@@ -107,12 +107,13 @@ func (o *objectRows) addKubectl(ctx context.Context, t *table, resource *cluster
 }
 
 // makeWay marks the columns about storage as minor: the version and the findings only where they tell no rows apart.
+// A salvaged store keeps its second column in any case.
 func (o *objectRows) makeWay(t *table) {
 	for i := range t.columns[1:] {
 		t.columns[i+1].minor = true
 	}
 	for _, p := range o.profiles {
-		if p.Unread() || p.Resource == o.profiles[0].Resource && p.Version() != o.profiles[0].Version() {
+		if o.audit.Source.Salvaged || p.Unread() || p.Resource == o.profiles[0].Resource && p.Version() != o.profiles[0].Version() {
 			t.columns[1].minor = false
 		}
 		if len(p.Rules) > 0 {
