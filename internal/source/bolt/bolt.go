@@ -45,7 +45,7 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string,
 	d := &database{data: data, options: options, hashing: startHashing(data), info: source.Info{Type: kind, Location: location}}
 	var log *index.Log
 	err = source.Guard(func() error {
-		h, err := d.readHeader(file)
+		h, err := d.readHeader(ctx, file)
 		if err != nil {
 			return err
 		}
@@ -60,10 +60,12 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string,
 }
 
 // readHeader returns the header to read by, and notes what is wrong with the file as a whole.
-func (d *database) readHeader(file *os.File) (header, error) {
+func (d *database) readHeader(ctx context.Context, file *os.File) (header, error) {
 	h, err := readHeader(file, d.data)
 	if _, ok := errors.AsType[salvageable](err); ok && d.options.Salvage {
 		d.damage("%s", describeHeaderFault(h, len(d.data)))
+	} else if ok {
+		return h, fmt.Errorf("%w; %s", err, d.whatIsLeft(ctx, h))
 	} else if err != nil {
 		return h, err
 	} else {

@@ -195,6 +195,9 @@ func TestEnds(t *testing.T) {
 			t.Errorf("the first %d bytes: %v", size, err)
 		}
 	}
+	if _, err := open(t, testkit.Write(t, "db", sound[:len(sound)/2]), source.Snapshot); !strings.Contains(fmt.Sprint(err), "records from revisions 2 to ") {
+		t.Errorf("the error does not say what is left: %v", err)
+	}
 }
 
 // FuzzOpen overwrites a small database in two places, and mends its headers' checksums so that

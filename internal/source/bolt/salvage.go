@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
@@ -22,12 +23,33 @@ func (d *database) mendHeader(h header) (header, error) {
 		}
 	}
 	both := metas(d.data, h.pageSize)
-	if h.root != 0 && both[0].sound() && both[1].sound() && d.pagesOf(h).tree(h.root).each(func(element) {}) {
-		return h, nil
+	if h.root != 0 && both[0].sound() && both[1].sound() {
+		if d.pagesOf(h).tree(h.root).each(func(element) {}) {
+			return h, nil
+		}
+		d.damage("the newest list of buckets is lost, so the last writes may be missing")
 	}
 	d.rootGuessed = true
 	pages := newPages(d.data, h.pageSize)
 	return header{pageSize: h.pageSize, root: pages.findRoot(), freeList: noFreeList, end: pages.end}, nil
+}
+
+// whatIsLeft says what --salvage would find.
+func (d *database) whatIsLeft(ctx context.Context, h header) string {
+	if h.pageSize == 0 {
+		h.pageSize = findPageSize(d.data)
+	}
+	left := index.Span{First: math.MaxInt64}
+	if h.pageSize > 0 {
+		_, _ = newPages(d.data, h.pageSize).unlinkedRecords(ctx, func(r revision) bool { // The caller sees if ctx has ended.
+			left = index.Span{First: min(left.First, r.main), Last: max(left.Last, r.main)}
+			return false
+		})
+	}
+	if left.Last == 0 {
+		return "no record is left"
+	}
+	return "some records from " + index.Describe([]index.Span{left}) + " are left"
 }
 
 // lostEveryKey tells whether a key bucket is empty by damage. bbolt moves a bucket that has become
@@ -81,6 +103,10 @@ func (k *keyReader) recover(ctx context.Context, pages *pages, keys *tree, wante
 	}
 	slices.SortFunc(names, revision.compare)
 	unbroken := startOfLastRun(names)
+	// The store is at its compaction at least, so records that end before that are not the last.
+	if len(names) > 0 && names[len(names)-1].main < k.compacted {
+		unbroken = revision{main: k.compacted + 1}
+	}
 
 	k.log, k.recovered = index.NewLog(len(names)), len(found)
 	add := func(r *record) {
