@@ -8,10 +8,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
 
+	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/source/sourcetest"
@@ -89,5 +94,106 @@ func TestLogAfterARestore(t *testing.T) {
 		}
 		t.Run(fmt.Sprint("from ", from), func(t *testing.T) { churn.Check(t, store, from, churn.Revision) })
 		testkit.Check(t, store.Close())
+	}
+}
+
+// After a bump, a replay from the restored snapshot would refuse every second write to a key.
+func TestLogAfterARestoreWithABump(t *testing.T) {
+	first := etcdtest.Start(t)
+	sourcetest.NewChurn(t, first.Client, 7).RunLikeKubernetes(200)
+	restored, dir := first.Snapshot(t), t.TempDir()+"/etcd"
+	restore := exec.CommandContext(t.Context(), "etcdutl", "snapshot", "restore", restored, "--data-dir", dir, "--bump-revision", "1000000", "--mark-compacted")
+	if output, err := restore.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	second := etcdtest.Start(t, func(config *embed.Config) { config.Dir = dir })
+	churn := sourcetest.NewChurn(t, second.Client, 8)
+	churn.Revision = second.Revision()
+	churn.RunLikeKubernetes(300)
+	for _, state := range []string{"running", "stopped"} {
+		if state == "stopped" {
+			second.Stop()
+		}
+		if _, err := file.OpenWith(t.Context(), dir, source.Options{Base: restored}); !strings.Contains(fmt.Sprint(err, fault.Hint(err)), "restore") {
+			t.Errorf("%s: got %v", state, err)
+		}
+	}
+}
+
+// A killed etcd leaves a database that lags, and a log that may end with entries that are not known as committed.
+func TestLogAfterKills(t *testing.T) {
+	for name, program := range map[string]string{"3.4": os.Getenv("ETCD_34"), "newest": "etcd"} {
+		t.Run(name, func(t *testing.T) { checkKills(t, program) })
+	}
+}
+
+// process is a member that runs as a program of its own, so that it can be killed.
+type process struct {
+	dir, endpoint string
+	command       []string
+	running       *exec.Cmd
+}
+
+func (p *process) start(t *testing.T) {
+	p.running = exec.CommandContext(t.Context(), p.command[0], p.command[1:]...)
+	p.running.Env = []string{} // etcd would take ETCD_34 for a setting.
+	testkit.Check(t, p.running.Start())
+}
+
+func (p *process) kill() {
+	_ = p.running.Process.Kill()
+	_ = p.running.Wait()
+}
+
+func startProcesses(t *testing.T, program string, count int) (members []*process) {
+	var peers, cluster []string
+	for i := range count {
+		peers = append(peers, "http://"+etcdtest.FreeAddress(t))
+		cluster = append(cluster, fmt.Sprint(i, "=", peers[i]))
+	}
+	for i, peer := range peers {
+		p := &process{dir: t.TempDir() + "/etcd", endpoint: "http://" + etcdtest.FreeAddress(t)}
+		p.command = []string{
+			program, "--name", fmt.Sprint(i), "--data-dir", p.dir, "--listen-client-urls", p.endpoint, "--advertise-client-urls", p.endpoint,
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", strings.Join(cluster, ","),
+		}
+		p.start(t)
+		t.Cleanup(p.kill)
+		members = append(members, p)
+	}
+	return members
+}
+
+func checkKills(t *testing.T, program string) {
+	members := startProcesses(t, program, 3)
+	dial := func(p *process) *clientv3.Client {
+		client, err := clientv3.New(clientv3.Config{Endpoints: []string{p.endpoint}, Logger: zap.NewNop()})
+		testkit.Check(t, err)
+		t.Cleanup(func() { _ = client.Close() })
+		return client
+	}
+	churn := sourcetest.NewChurn(t, dial(members[0]), 9)
+	churn.NoOldReads = true
+	churn.Record()
+	for round := range 6 {
+		victim := members[round%3]
+		churn.Client = dial(members[(round+1)%3])
+		churn.Run(80)
+		// The kill comes in the middle of these writes.
+		killed := make(chan struct{})
+		time.AfterFunc(time.Duration(5+7*round)*time.Millisecond, func() { victim.kill(); close(killed) })
+		churn.Run(60)
+		<-killed
+		churn.Record()
+
+		store, err := file.OpenWith(t.Context(), victim.dir, source.Options{})
+		testkit.Check(t, err)
+		info := sourceInfo(t, store)
+		if len(info.Damage) > 0 || info.Revision > churn.Revision {
+			t.Fatalf("after kill %d, with etcd at revision %d: %+v", round, churn.Revision, info)
+		}
+		churn.Check(t, store, 1, info.Revision)
+		testkit.Check(t, store.Close())
+		victim.start(t)
 	}
 }

@@ -9,6 +9,9 @@ import (
 // LogUnread is the caveat of a member's database that is read without its log.
 const LogUnread = "the database may lag its write-ahead log (WAL), which was not read, so the last writes may be missing: give the whole data directory, with member/wal"
 
+// DatabaseUnread is the caveat of a member's log that is read without its database, which may be sound.
+const DatabaseUnread = "a running etcd holds the database, so the state was rebuilt from the write-ahead log, which may lag by the last writes"
+
 // RefuseRevision returns nil if a store that holds the revisions from oldest to newest can be read
 // at asked, and otherwise an error that names that range. oldest is the compact revision, or 0.
 func RefuseRevision(asked, oldest, newest int64, kind Type) error {

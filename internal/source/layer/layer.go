@@ -149,6 +149,12 @@ func (l *Layer) Get(name []byte) (source.Record, source.Attributes) {
 // Modified returns the revision of a key's newest record, which may be a deletion, or 0.
 func (l *Layer) Modified(name []byte) int64 { return l.key(name).newest().modified }
 
+// Wrote tells whether a record of a key was added at a revision.
+func (l *Layer) Wrote(name []byte, revision int64) bool {
+	versions := l.key(name).upTo(revision)
+	return len(versions) > 0 && versions[len(versions)-1].modified == revision
+}
+
 // Add adds a record that is newer than the base, and no older than those of its key.
 func (l *Layer) Add(r source.Record, attributes source.Attributes) {
 	v := version{modified: r.ModRevision, origin: r.Origin}

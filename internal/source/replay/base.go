@@ -53,8 +53,8 @@ func (s *store) replayBase(ctx context.Context, own *stretch) (*stretch, error) 
 
 func agrees(ctx context.Context, based, own *stretch) bool {
 	if own == nil {
-		tally := based.fit.votes()
-		return tally.inFavour > tally.against
+		tally := countVotes(based.fit.old)
+		return tally.inFavour > tally.against && !based.fit.isAstray()
 	}
 	difference, overlap, err := compare(ctx, based, own)
 	return err == nil && overlap && difference == ""
@@ -80,8 +80,12 @@ func (s *store) replayFromPlace(ctx context.Context, own *stretch, sameCluster b
 		return nil, err
 	}
 	based.hasBase = true
-	if tally := based.fit.votes(); !sameCluster && tally.against > tally.inFavour+1 {
+	if tally := countVotes(based.fit.old); !sameCluster && tally.against > tally.inFavour+1 {
 		return nil, s.foreignBase(own, "the log's transactions expect revisions that its keys do not have")
+	}
+	if based.fit.isAstray() && !agrees(ctx, based, own) {
+		return nil, fault.Errorf("give a sound snapshot of this cluster, from after any restore; "+s.apart(own),
+			"its write-ahead log does not go on from the base %s: the log's transactions expect other revisions than a replay gives", s.BaseName)
 	}
 	return based, nil
 }
@@ -103,7 +107,7 @@ func (s *store) unreachedBase(own *stretch, at position) error {
 	var before *wal.Break
 	for _, run := range s.Log.Runs {
 		if run.First > at.index+1 {
-			why, advice = fmt.Sprintf("the log starts at entry %d", run.First), "give a newer snapshot, or the data directory of a member whose log goes further back"
+			why, advice = "the log starts at "+describeStart(run), "give a newer snapshot, or the data directory of a member whose log goes further back"
 			break
 		}
 		before = run.Break
@@ -111,10 +115,26 @@ func (s *store) unreachedBase(own *stretch, at position) error {
 	if before != nil {
 		why, advice = before.Cause, "give a newer snapshot, or the data directory of another member"
 	} else if s.Log.Restored {
-		why, advice = "the log began with a restore", "give a snapshot from after the restore"
+		why, advice = "the log began with a restore of another snapshot, or one that bumped the revision", "give a snapshot from after the restore"
 	}
 	return fault.Errorf(advice+"; "+s.apart(own),
 		"its write-ahead log does not reach the base %s, which ends at entry %d: %s", s.BaseName, at.index, why)
+}
+
+// describeStart also gives a run's first revision, as far as the revisions that its writes expect tell it.
+func describeStart(run wal.Run) string {
+	const enough = 1000
+	var r pb.InternalRaftRequest
+	least := int64(0)
+	for i, entry := range run.Entries[:min(len(run.Entries), enough)] {
+		if parseRequest(entry, &r) == nil && len(r.Txn.GetCompare()) > 0 {
+			least = max(least, r.Txn.Compare[0].GetModRevision()-int64(i)) // An entry takes one revision at most.
+		}
+	}
+	if least == 0 {
+		return fmt.Sprint("entry ", run.First)
+	}
+	return fmt.Sprintf("entry %d, which is revision %d or later", run.First, least)
 }
 
 // apart says what can be had without joining the base and the directory.
@@ -124,11 +144,8 @@ func (s *store) apart(own *stretch) string {
 	if own != nil {
 		text += " and the directory " + index.Describe([]index.Span{own.span()})
 	}
-	return text + ", and --salvage takes what else survives"
+	return text + ", and --salvage in place of --base takes what else survives"
 }
-
-// votes count the signs that a base is of a member's cluster.
-type votes struct{ inFavour, against int }
 
 var errEnough = errors.New("enough records were compared")
 
@@ -159,28 +176,4 @@ func sharedRecords(ctx context.Context, base index.View, own *stretch) (v votes,
 		err = nil
 	}
 	return v, err
-}
-
-// fit watches the transactions that expect a key to have a revision from the time of the base.
-// With the right base nearly every such key has it, at the latest on the API server's second try.
-type fit struct {
-	base int64
-	keys map[string]bool // whether one such expectation was met
-}
-
-func (f *fit) note(c *pb.Compare, actual int64) {
-	if expected := c.GetModRevision(); c.Result == pb.Compare_EQUAL && expected > 0 && actual <= f.base && !f.keys[string(c.Key)] {
-		f.keys[string(c.Key)] = expected == actual
-	}
-}
-
-func (f *fit) votes() (v votes) {
-	for _, met := range f.keys {
-		if met {
-			v.inFavour++
-		} else {
-			v.against++
-		}
-	}
-	return v
 }

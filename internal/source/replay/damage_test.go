@@ -98,7 +98,18 @@ func TestBadInput(t *testing.T) {
 	t.Run("no last segment", func(t *testing.T) {
 		d := fresh(t).zeroed()
 		_, info := d.remove(d.segments()[len(d.segments())-1]).open(base)
-		says(t, info.Damage, "is full, and there is none after it")
+		says(t, info.Caveats, "is full, and there is none after it", "may be missing")
+	})
+	t.Run("a last segment that has just filled", func(t *testing.T) {
+		_, info := fresh(t).lagging(ours.snapshots[100]).endingWith(200).open("")
+		sound(t, info, info.Revision)
+		says(t, info.Caveats, "just filled")
+	})
+	t.Run("a last segment that was not copied to its end", func(t *testing.T) {
+		store, info := fresh(t).zeroed().endingWith(280).spoil(280, func(data []byte, at int) []byte { return data[:at] }).open(base)
+		says(t, info.Caveats, "cut short", "writes after revision 279 may be missing")
+		_, err := store.At(t.Context(), 290)
+		refused(t, err, "cut short", "revisions 1 to 279")
 	})
 	t.Run("a torn last record", func(t *testing.T) {
 		for _, tear := range []func([]byte, int) []byte{

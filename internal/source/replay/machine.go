@@ -43,7 +43,7 @@ func newMachine(ctx context.Context, base source.Store) (*machine, error) {
 		return nil, err
 	}
 	top := l.Base()
-	m := &machine{Layer: l, compacted: top.Compacted(), leases: map[int64]map[string]bool{}, alarms: map[alarm]bool{}, fit: fit{base: top.Revision(), keys: map[string]bool{}}}
+	m := &machine{Layer: l, compacted: top.Compacted(), leases: map[int64]map[string]bool{}, alarms: map[alarm]bool{}, fit: newFit(top.Revision())}
 	for key := range top.Bucket("alarm") {
 		// The file's reader reports one that cannot be read.
 		if raised := new(pb.AlarmMember); proto.Unmarshal([]byte(key), raised) == nil {

@@ -69,10 +69,8 @@ func (s *store) assemble(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if run := s.Log.After(0); run != nil && !s.Log.Restored {
-		if whole, err = replayEmpty(ctx, run); err != nil {
-			return err
-		}
+	if whole, err = s.replayWhole(ctx, own); err != nil {
+		return err
 	}
 	if own == nil && based == nil && whole == nil {
 		return s.salvageLogAlone(ctx)
@@ -91,9 +89,22 @@ func (s *store) assemble(ctx context.Context) (err error) {
 		s.damage("the database ends at entry %d, which the write-ahead log does not go on from, so the state was rebuilt from the log", own.end)
 	}
 	if s.judge(); s.Salvage {
-		return s.salvage(ctx)
+		return s.salvage(ctx, own)
 	}
 	return nil
+}
+
+// replayWhole returns nil unless the log goes back to an empty store.
+func (s *store) replayWhole(ctx context.Context, own *stretch) (*stretch, error) {
+	run := s.Log.After(0)
+	if run == nil || s.Log.Restored {
+		return nil, nil
+	}
+	whole, err := replayEmpty(ctx, run)
+	if err == nil && own == nil && whole.fit.isAstray() { // A database was put under a new log by hand.
+		return nil, nil
+	}
+	return whole, err
 }
 
 func replayEmpty(ctx context.Context, run *wal.Run) (*stretch, error) {
@@ -120,7 +131,10 @@ func (s *store) salvageLogAlone(ctx context.Context) error {
 			s.damage("%s", run.Break.Cause)
 		}
 	}
-	return s.salvage(ctx)
+	if s.Log.DoubtfulEnd != "" {
+		s.caveat("%s", s.Log.DoubtfulEnd)
+	}
+	return s.salvage(ctx, nil)
 }
 
 func (s *store) replayDatabase(ctx context.Context) (*stretch, error) {
@@ -149,6 +163,8 @@ func (s *store) refuseWithoutDatabase() error {
 	why := "its write-ahead log does not go back to the first entry"
 	if s.Log.Restored {
 		why = "its write-ahead log starts from a restored snapshot"
+	} else if s.Log.After(0) != nil {
+		why = "its write-ahead log does not start from an empty store"
 	}
 	if i := slices.IndexFunc(s.Log.Runs, isDamaged); i >= 0 {
 		why += ", and " + s.Log.Runs[i].Break.Cause
@@ -211,15 +227,18 @@ func (s *store) judge() {
 	newest := s.newest()
 	switch {
 	case s.Locked:
-		s.caveat("a running etcd holds the database, so the state was rebuilt from the write-ahead log, which may lag by the last writes")
+		s.caveat(source.DatabaseUnread)
 	case s.Database == nil:
 		s.damage("the state was rebuilt from the write-ahead log, since member/snap/db cannot be read: %v", s.DatabaseErr)
 	}
 	lost := s.lostEnd()
-	if lost != nil {
-		s.damage("%s; writes after revision %d are missing", lost.Cause, newest.Revision())
-	} else {
+	switch {
+	case lost == nil:
 		s.judgeEnd()
+	case s.Salvage:
+		s.damage("%s; after revision %d there is only what could be salvaged", lost.Cause, newest.Revision())
+	default:
+		s.damage("%s; writes after revision %d are missing, and --salvage takes those that survive", lost.Cause, newest.Revision())
 	}
 	for _, run := range s.Log.Runs {
 		switch {
@@ -237,6 +256,9 @@ func (s *store) lostEnd() *wal.Break {
 	newest := s.newest()
 	if newest.stop != nil && (newest.stop.Damaged || s.database == nil) {
 		return newest.stop
+	}
+	if newest.end == 0 && newest.Revision() > 1 { // The database has lost its place, which is told as damage.
+		return nil
 	}
 	var before *wal.Break
 	for _, run := range s.Log.Runs {
@@ -261,6 +283,8 @@ func (s *store) judgeEnd() {
 	newest, last := s.newest(), &s.Log.Runs[len(s.Log.Runs)-1]
 	if last.Break == nil && last.Last()+uint64(len(last.Pending)) < newest.end {
 		s.caveat("the write-ahead log ends before the database does, as if it was copied first or lost its last segment: the last writes may be missing")
+	} else if s.Log.DoubtfulEnd != "" {
+		s.caveat("%s: writes after revision %d may be missing", s.Log.DoubtfulEnd, newest.Revision())
 	}
 	if newest.run != last || s.Salvage {
 		return

@@ -18,8 +18,8 @@ import (
 func (s *store) Remnants(context.Context) ([]source.Record, error) { return s.remnants, nil }
 
 // salvage takes what it can from the parts of the log that were not replayed. Writes that are newer
-// than the newest state are laid over it.
-func (s *store) salvage(ctx context.Context) (err error) {
+// than the newest state are laid over it. own is the member's database, or nil.
+func (s *store) salvage(ctx context.Context, own *stretch) (err error) {
 	if salvager, ok := s.Database.(source.Salvager); ok {
 		if s.remnants, err = salvager.Remnants(ctx); err != nil {
 			return err
@@ -35,6 +35,11 @@ func (s *store) salvage(ctx context.Context) (err error) {
 	}
 	newest := s.newest()
 	top := newest.Revision()
+	if newest == own {
+		if logged, err = s.fillHoles(ctx, logged); err != nil {
+			return err
+		}
+	}
 	if run := newest.run; run != nil && newest.end == run.Last() {
 		newest.origin = source.Origin{Place: source.Log, Doubts: source.MaybeNeverStored}
 		for _, entry := range run.Pending {
@@ -54,6 +59,35 @@ func (s *store) salvage(ctx context.Context) (err error) {
 	}
 	newest.Resort()
 	return nil
+}
+
+// fillHoles gives a damaged database the logged writes that it has lost: for each key whose last
+// write is proven, those that are newer than its last record. It returns the other writes.
+func (s *store) fillHoles(ctx context.Context, logged []loggedRecord) ([]loggedRecord, error) {
+	newest := s.newest()
+	if info, err := s.database.Info(ctx); err != nil || info.Integrity != source.Damaged {
+		return logged, err
+	}
+	// held has the revision of the last record of each key that is to be mended.
+	held := map[string]int64{}
+	for _, r := range logged {
+		if held[string(r.Key)] = 0; r.Origin.Doubts&^source.RevisionGuessed != 0 || newest.Modified(r.Key) > s.database.Revision() {
+			delete(held, string(r.Key))
+		}
+	}
+	for r := range s.database.Since(0) {
+		if _, wanted := held[string(r.Key)]; wanted {
+			held[string(r.Key)] = r.ModRevision
+		}
+	}
+	return slices.DeleteFunc(logged, func(r loggedRecord) bool {
+		last, wanted := held[string(r.Key)]
+		isLost := wanted && last < r.ModRevision && r.ModRevision <= s.database.Revision()
+		if isLost {
+			newest.addSalvaged(r)
+		}
+		return isLost
+	}), nil
 }
 
 // records tells whether a stretch has the records that were written at a revision.
@@ -78,6 +112,7 @@ func (s *stretch) addSalvaged(r loggedRecord) {
 
 type loggedRecord struct {
 	source.Record
+	attempt    int32
 	lease      int64
 	afterState bool // it may be newer than every database
 }
@@ -134,8 +169,16 @@ func (s *store) salvageRun(ctx context.Context, run *wal.Run) ([]loggedRecord, e
 	var records []loggedRecord
 	for _, t := range trails {
 		records = a.appendRecords(records, t, high == unbounded)
+		if last := len(records) - 1; last >= 0 && !records[last].Deleted && (anchor == nil && run.Break != nil || a.isBlindAfter(records[last].attempt)) {
+			records[last].Origin.Doubts |= source.MaybeStale
+		}
 	}
 	return records, nil
+}
+
+// isBlindAfter tells whether a later request may have changed any key, as `etcdctl del --prefix` does.
+func (a *attempts) isBlindAfter(attempt int32) bool {
+	return len(a.blind) > 0 && a.blind[len(a.blind)-1] > attempt
 }
 
 // probe ends each trail with the revision that its key has in the database that follows.
@@ -217,7 +260,7 @@ func (a *attempts) appendRecords(records []loggedRecord, t *trail, afterState bo
 			}
 			r.CreateRevision = min(created, r.ModRevision)
 		}
-		records = append(records, loggedRecord{r, c.lease, afterState})
+		records = append(records, loggedRecord{r, c.attempt, c.lease, afterState})
 	}
 	return records
 }

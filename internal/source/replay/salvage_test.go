@@ -3,6 +3,7 @@ package replay_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -101,4 +102,83 @@ func TestSalvageClaimsNothingFalseOfOtherClients(t *testing.T) {
 	if len(got) < 100 {
 		t.Errorf("only %d records", len(got))
 	}
+}
+
+// liveValues returns the values in a store's newest state, and those of them that are in doubt.
+func liveValues(t *testing.T, store source.Store) (values map[string]string, doubted map[string]bool) {
+	view, err := store.At(t.Context(), 0)
+	testkit.Check(t, err)
+	values, doubted = map[string]string{}, map[string]bool{}
+	testkit.Check(t, view.Scan(t.Context(), source.Query{}, source.Each(func(r source.Record) error {
+		values[string(r.Key)], doubted[string(r.Key)] = string(r.Value), r.Origin.Doubts != 0
+		return nil
+	})))
+	return values, doubted
+}
+
+// update writes as an API server does. An empty value deletes the key.
+func update(t *testing.T, client *clientv3.Client, key, value string) {
+	got, err := client.Get(t.Context(), key)
+	testkit.Check(t, err)
+	op, expected := clientv3.OpPut(key, value), int64(0)
+	if value == "" {
+		op = clientv3.OpDelete(key)
+	}
+	if len(got.Kvs) > 0 {
+		expected = got.Kvs[0].ModRevision
+	}
+	_, err = client.Txn(t.Context()).If(clientv3.Compare(clientv3.ModRevision(key), "=", expected)).Then(op).Commit()
+	testkit.Check(t, err)
+}
+
+func TestTheLogFillsTheHolesOfADatabase(t *testing.T) {
+	server := etcdtest.Start(t, keepSegments)
+	for i := range 60 {
+		update(t, server.Client, fmt.Sprint("/old/", i%3), fmt.Sprintf("%0400d", i))
+	}
+	update(t, server.Client, "/old/0", fmt.Sprintf("%9000s", "IN A LOST PAGE"))
+	for i := range 60 {
+		update(t, server.Client, "/busy", fmt.Sprintf("%0400d", i))
+	}
+	testkit.Check(t, server.Etcd.Server.Backend().Defrag())
+	server.Stop()
+
+	d := copyOf(t, server.Dir).purged()
+	sound, _ := copyOf(t, d.path).open("")
+	want, _ := liveValues(t, sound)
+	store, err := d.edit(d.database(), func(data []byte) []byte {
+		end := bytes.Index(data, []byte("IN A LOST PAGE"))
+		clear(data[end-16<<10 : end])
+		return data
+	}).try(source.Options{Salvage: true})
+	testkit.Check(t, err)
+	if got, _ := liveValues(t, store); !maps.Equal(got, want) {
+		t.Errorf("the keys are not as etcd had them: /old/0 has %d bytes", len(got["/old/0"]))
+	}
+}
+
+func TestSalvageDoubtsWhatARangeMayHaveDeleted(t *testing.T) {
+	server := etcdtest.Start(t, keepSegments)
+	for i := range 100 {
+		update(t, server.Client, "/shop/cart", fmt.Sprintf("%0400d", i))
+	}
+	_, err := server.Client.Delete(t.Context(), "/shop/", clientv3.WithPrefix())
+	testkit.Check(t, err)
+	server.Stop()
+	store, err := copyOf(t, server.Dir).purged().zeroed().try(source.Options{Salvage: true})
+	testkit.Check(t, err)
+	if values, doubted := liveValues(t, store); values["/shop/cart"] != "" && !doubted["/shop/cart"] {
+		t.Error("a deleted key is shown as surely live")
+	}
+}
+
+func TestABaseThatIsTooOldIsToldWhichWouldDo(t *testing.T) {
+	server := etcdtest.Start(t, keepSegments)
+	base := server.Snapshot(t)
+	for i := range 100 {
+		update(t, server.Client, "/shop/cart", fmt.Sprintf("%0400d", i))
+	}
+	server.Stop()
+	_, err := copyOf(t, server.Dir).purged().try(source.Options{Base: base})
+	refused(t, err, "does not reach the base", ", which is revision ")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -74,8 +75,7 @@ func (s *store) refuse(revision int64) error {
 			stop = s.lostEnd()
 		}
 		if revision > each.Revision() && stop != nil {
-			return fault.Errorf("this source holds "+s.spans()+"; for others, read the data directory of another member, or take what survives with --salvage",
-				"revision %d cannot be reached: %s", revision, stop.Cause)
+			return s.unreachable(revision, stop.Cause)
 		}
 		if revision > each.Revision() {
 			break
@@ -85,7 +85,15 @@ func (s *store) refuse(revision int64) error {
 	if revision > oldest {
 		oldest = s.newest().Oldest()
 	}
+	if revision > s.newest().Revision() && s.Log.DoubtfulEnd != "" {
+		return s.unreachable(revision, s.Log.DoubtfulEnd)
+	}
 	return source.RefuseRevision(revision, oldest, s.newest().Revision(), source.DataDirectory)
+}
+
+func (s *store) unreachable(revision int64, cause string) error {
+	return fault.Errorf("this source holds "+s.spans()+"; for others, read the data directory of another member, or take what survives with --salvage",
+		"revision %d cannot be reached: %s", revision, cause)
 }
 
 type view struct {
@@ -102,7 +110,9 @@ func (v *view) Info(ctx context.Context) (info source.Info, err error) {
 		}
 	}
 	info.Type, info.Location, info.Revision = source.DataDirectory, s.Location, v.Revision()
-	info.Salvaged = s.Salvage
+	if info.Salvaged = s.Salvage; s.Log.MemberID != 0 {
+		info.MemberID = strconv.FormatUint(s.Log.MemberID, 16)
+	}
 	info.CompactRevision, info.NoSpace = s.newest().compacted, s.newest().raised(pb.AlarmType_NOSPACE)
 	if oldest := v.stretch.Oldest(); oldest < info.CompactRevision {
 		info.OldestRevision = oldest

@@ -93,7 +93,7 @@ func (m *machine) holds(c *pb.Compare, key []byte) bool {
 		order = cmp.Compare(r.CreateRevision, c.GetCreateRevision())
 	case pb.Compare_MOD:
 		order = cmp.Compare(r.ModRevision, c.GetModRevision())
-		m.fit.note(c, r.ModRevision)
+		m.noteExpectation(c, r.ModRevision)
 	case pb.Compare_VERSION:
 		order = cmp.Compare(attributes.Version, c.GetVersion())
 	case pb.Compare_LEASE:

@@ -24,6 +24,9 @@ import (
 type Churn struct {
 	Client   *clientv3.Client // may be changed between calls
 	Revision int64            // the newest that was recorded
+	// NoOldReads keeps revisions out of reads. Before etcd 3.7, one that fails in a transaction fails
+	// only on the member that was asked, and the members then differ.
+	NoOldReads bool
 
 	t      testing.TB
 	dice   *rand.Rand
@@ -99,6 +102,8 @@ func (c *Churn) op(depth int) clientv3.Op {
 		return clientv3.OpDelete(c.key(), clientv3.WithRange(c.key()))
 	case roll < 92:
 		return clientv3.OpDelete(c.key(), clientv3.WithFromKey())
+	case c.NoOldReads:
+		return clientv3.OpGet(c.key())
 	}
 	return clientv3.OpGet(c.key(), clientv3.WithRev(max(0, c.Revision+30-c.dice.Int64N(60))))
 }

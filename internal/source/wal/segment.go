@@ -65,6 +65,7 @@ func (r *reader) readSegment(ctx context.Context, s segment, last bool) error {
 		next := nextFrame(s.data, at+wordSize, written)
 		switch {
 		case last && next == written && at > 0: // A crash tore the last record, which etcd then drops too.
+			r.doubtShortFile(s)
 			return nil
 		case errors.Is(err, walpb.ErrCRCMismatch):
 			r.damage("segment %s of the write-ahead log is damaged: the checksum (CRC) at byte %d is wrong", s.name, at)
@@ -73,10 +74,18 @@ func (r *reader) readSegment(ctx context.Context, s segment, last bool) error {
 		}
 		at = next
 	}
+	// etcd starts the next segment only with its next write.
 	if last && int64(written+wordSize) > etcdwal.SegmentSizeBytes {
-		r.damage("the write-ahead log lacks a segment: %s is full, and there is none after it", s.name)
+		r.log.DoubtfulEnd = fmt.Sprintf("segment %s of the write-ahead log is full, and there is none after it, as if it had just filled or the next is lost", s.name)
 	}
 	return nil
+}
+
+// doubtShortFile tells a copy that ended early from a torn write, since etcd gives a segment its full size at once.
+func (r *reader) doubtShortFile(s segment) {
+	if int64(len(s.data)) < etcdwal.SegmentSizeBytes {
+		r.log.DoubtfulEnd = fmt.Sprintf("segment %s of the write-ahead log is cut short, within a record, after %d bytes", s.name, len(s.data))
+	}
 }
 
 var errMalformed = errors.New("the record is not as etcd writes them")

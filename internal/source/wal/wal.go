@@ -32,6 +32,8 @@ type Log struct {
 	MemberID uint64
 	// Restored is set if the log began with `etcdutl snapshot restore`, so not with an empty store.
 	Restored bool
+	// DoubtfulEnd says why the log may once have gone on, or is empty. etcd can leave it so itself.
+	DoubtfulEnd string
 
 	segments []segment
 }
