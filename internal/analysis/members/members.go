@@ -82,7 +82,7 @@ func newComparison(ctx context.Context, target cluster.Target, given []Member) *
 	return c
 }
 
-// survey finds the revisions that a member has. seen has the names of the live members so far, by id.
+// survey finds the revisions that a member has. seen has the names of the members so far, by id.
 func (m *member) survey(ctx context.Context, seen map[string]string) error {
 	view, err := m.store.At(ctx, 0)
 	if err != nil {
@@ -92,10 +92,14 @@ func (m *member) survey(ctx context.Context, seen map[string]string) error {
 	if err != nil {
 		return err
 	}
+	// Every member logs the same. It is their databases that can differ.
+	if slices.Contains(info.Caveats, source.DatabaseUnread) {
+		return fault.Errorf("give the members' addresses in --endpoints, or a copy of this data directory", "a running etcd holds its database")
+	}
 	m.oldest, m.doc.NewestRevision = max(1, info.HistoryFrom()), view.Revision()
 	if id := info.ClusterID + "/" + info.MemberID; info.MemberID != "" {
 		if seen[id] != "" {
-			return fault.Errorf("give each member's own address, and no load balancer's", "it is the same member as %s", seen[id])
+			return fault.Errorf("give each member's own address or data directory, and no load balancer's address", "it is the same member as %s", seen[id])
 		}
 		seen[id] = m.doc.Name
 	}
@@ -192,6 +196,7 @@ func (m *member) isBehind(ctx context.Context, newest int64) (bool, error) {
 
 func (c *comparison) conclude() (_ report.Members, err error) {
 	var odd []string
+	agreeing := 0
 	for _, m := range c.readable {
 		switch distrust := m.doc.Source.Distrust(); {
 		case m.doc.OddKeys > 0:
@@ -206,14 +211,15 @@ func (c *comparison) conclude() (_ report.Members, err error) {
 			m.doc.Why = "it agrees with most others, but it is " + distrust
 		default:
 			m.doc.State = report.MemberAgrees
+			agreeing++
 		}
 	}
 	var plan remedy.Plan
 	switch {
 	case c.doc.Differing > 0:
 		c.doc.Result = report.Fail
-		// Replacing a member is safe only while a majority of all of them is known to agree on every key.
-		if agreeing := len(c.readable) - len(odd); 2*agreeing <= len(c.doc.Members) || slices.ContainsFunc(c.readable, isDisputed) {
+		// Replacing a member is safe only while a majority of all of them is sound, and agrees on every key.
+		if 2*agreeing <= len(c.doc.Members) || slices.ContainsFunc(c.readable, isDisputed) {
 			odd = nil
 		}
 		plan.ReplaceMembers(odd)

@@ -108,3 +108,28 @@ func TestCompare(t *testing.T) {
 		})
 	}
 }
+
+func TestADataDirectoryCountsOnceAndOnlyByItsDatabase(t *testing.T) {
+	servers := etcdtest.Cluster(t, 3)
+	compare := func(paths ...string) report.Members {
+		var given []members.Member
+		for _, path := range paths {
+			given = append(given, members.Member{Name: path, Store: clustertest.File(t, path).Store})
+		}
+		doc, err := members.Compare(t.Context(), cluster.Target{}, given)
+		testkit.Check(t, err)
+		return doc
+	}
+	for i, server := range servers {
+		writeAlone(server, "/k", fmt.Sprint(i/2))
+	}
+	if doc := compare(servers[0].Dir, servers[1].Dir, servers[2].Dir); doc.Result != report.Unknown || !strings.Contains(doc.Members[2].Why, "--endpoints") {
+		t.Errorf("the logs of running members gave %+v", doc)
+	}
+	for _, server := range servers {
+		server.Stop()
+	}
+	if doc := compare(servers[0].Dir, servers[0].Dir); doc.Result != report.Unknown || !strings.Contains(doc.Members[1].Why, "same member") {
+		t.Errorf("one member twice gave %+v", doc)
+	}
+}
