@@ -192,7 +192,10 @@ func Casualties(m report.Moment) string {
 	if m.Folded == nil {
 		return ""
 	}
-	deleted := m.Folded.Deleted
+	return mostFirst(m.Folded.Deleted)
+}
+
+func mostFirst(deleted map[string]int) string {
 	var counts []string
 	for _, name := range slices.SortedFunc(maps.Keys(deleted), func(a, b string) int { return cmp.Or(deleted[b]-deleted[a], strings.Compare(a, b)) }) {
 		counts = append(counts, fmt.Sprintf("%s %d", shortResource(name), deleted[name]))
@@ -207,6 +210,9 @@ func lossWords(loss report.Loss) string {
 	}
 	if casualties := Casualties(loss.Moment); casualties != "" {
 		words += ", with " + casualties
+	}
+	if len(loss.Others) > 0 {
+		words += ", and right after it " + mostFirst(loss.Others)
 	}
 	if loss.Look.IsZero() {
 		return words + ". This source does not reach the revision before that."

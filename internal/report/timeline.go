@@ -7,7 +7,7 @@ type Timeline struct {
 	Header
 	Source  Source   `json:"source"`
 	Changes []Moment `json:"changes"`
-	// Losses are the largest deletions among the changes, largest first.
+	// Losses are the largest deletions among the changes, namespaces and CRDs first.
 	Losses []Loss `json:"-"`
 }
 
@@ -66,6 +66,8 @@ type Folded struct {
 type Loss struct {
 	Moment
 	Objects int
+	// Others counts, by resource, the deletions in its namespace that followed with no pause.
+	Others map[string]int
 	// Look is zero if the source does not reach the revision before.
 	Look Command
 }

@@ -2,7 +2,6 @@
 package timeline
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -90,38 +89,4 @@ func (f filter) matches(w cluster.Write, m report.Moment) bool {
 		return false
 	}
 	return f.namespace == "" || m.Namespace == f.namespace || m.Resource == namespaces && m.Name == f.namespace
-}
-
-const mostLosses = 3
-
-// losses picks the cascades that took most, or failing those the last deletions.
-func losses(c *cluster.Cluster, lines []report.Moment, oldest int64) (found []report.Loss) {
-	for _, m := range slices.Backward(lines) {
-		loss := report.Loss{Moment: m, Objects: 1}
-		if m.Folded != nil && m.Folded.Fold == report.FoldCascade {
-			for _, count := range m.Folded.Deleted {
-				loss.Objects += count
-			}
-		} else if m.Change != report.Deleted || m.Folded != nil || isRoutine(m.Resource) {
-			continue
-		}
-		found = append(found, loss)
-	}
-	slices.SortStableFunc(found, func(a, b report.Loss) int { return cmp.Compare(b.Objects, a.Objects) })
-	if len(found) > 0 && found[0].Folded != nil {
-		found = slices.DeleteFunc(found, func(loss report.Loss) bool { return loss.Folded == nil })
-	}
-	found = found[:min(len(found), mostLosses)]
-	for i := range found {
-		switch loss, before := &found[i], c.Flags.At(found[i].Revision-1); {
-		case loss.Revision <= oldest:
-		case loss.Resource == namespaces:
-			loss.Look = before.Etcdscope("ls").With("-n", loss.Name)
-		case loss.Resource == cluster.CRDResource:
-			loss.Look = before.Etcdscope("ls", loss.Name)
-		default:
-			loss.Look = before.Etcdscope("get", loss.Key)
-		}
-	}
-	return found
 }
