@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 func newDeleted() screen { return newList("deleted", deleted) }
@@ -20,11 +21,12 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 		key, resource, name string
 		revision, size      int64
 		recoverable         bool
+		salvage             report.Salvage
 	}
 	rows := make([]row, len(deletions))
 	for i, d := range deletions {
 		key := string(d.Key)
-		rows[i] = row{key, "-", nameIn(d.Resource, key), d.Revision, int64(len(d.Value)), d.Recoverable()}
+		rows[i] = row{key, "-", nameIn(d.Resource, key), d.Revision, int64(len(d.Value)), d.Recoverable(), d.Salvage()}
 		if d.Resource != nil {
 			rows[i].resource = d.Resource.Name
 		}
@@ -45,14 +47,21 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 		},
 		id: func(i int) []byte { return []byte(rows[i].key) },
 		detail: func(i, width int) []line {
+			lines := salvageDetail(rows[i].salvage, width)
 			if !rows[i].recoverable {
-				return plain("compaction has taken its last value").wrap(width, true)
+				return append(lines, plain("compaction has taken its last value").wrap(width, true)...)
 			}
-			return append([]line{plain("This prints it as YAML that kubectl create accepts:")}, toned(accent, export(i)).wrap(width, false)...)
+			lines = append(lines, plain("This prints it as YAML that kubectl create accepts:"))
+			return append(lines, toned(accent, export(i)).wrap(width, false)...)
 		},
 	}
+	words := "Deleted since revision %d. What is older needs --base or --salvage."
+	if r.audit.Source.Salvaged {
+		words = "Before revision %d, only what could be salvaged. --base gives all."
+		t.columns = append(t.columns, originColumn(func(i int) report.Salvage { return rows[i].salvage }))
+	}
 	if compacted := r.audit.Source.HistoryFrom(); compacted > 0 {
-		t.above = []line{plain(fmt.Sprintf("Deleted since revision %d. What is older needs --base or --salvage.", compacted))}
+		t.above = []line{plain(fmt.Sprintf(words, compacted))}
 	}
 	t.actions = objectActions(func(i int) objectRef { return objectRef{key: rows[i].key} })[:2]
 	t.actions = append(t.actions, action{hint: hint{"c", "copy command"}, copy: func(i int) string { return export(i) }})

@@ -29,6 +29,9 @@ func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, 
 		heading := prose(toned(render.Note, fmt.Sprintf("%d  ", r.Revision)), revisionFacts(r))
 		heading.stop = true
 		d.paragraphs = append(d.paragraphs, heading)
+		if note := render.SalvageNote(r.Salvage); note != "" {
+			d.paragraphs = append(d.paragraphs, prose(blank(2), toned(caution, note)))
+		}
 		for _, field := range r.Fields {
 			d.paragraphs = append(d.paragraphs, prose(append(blank(2), effectSign(field.Effect)), fieldChange(field)))
 		}

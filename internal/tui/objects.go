@@ -40,6 +40,11 @@ func (o *objectRows) table() *table {
 	rules := o.profileColumn("findings", func(p *audit.Profile) line { return ruleNames(p.Findings()) })
 	rules.least = 16
 	key := func(row int) string { return string(o.at(row).Key) }
+	salvage := func(row int) report.Salvage { return cluster.SalvageOf(o.at(row).Origin) }
+	if o.audit.Source.Salvaged {
+		// The origin takes the one place that stays where room is short.
+		version, encoding = originColumn(salvage), version
+	}
 	return &table{
 		size: len(o.positions),
 		columns: []column{
@@ -53,7 +58,7 @@ func (o *objectRows) table() *table {
 		search:   o.search,
 		detail: func(row, width int) []line {
 			item := o.at(row)
-			lines := toned(render.Faint, key(row)).wrap(width, false)
+			lines := append(toned(render.Faint, key(row)).wrap(width, false), salvageDetail(salvage(row), width)...)
 			for _, finding := range item.Profile.Findings() {
 				label := line{severity(finding.Severity)}.fit(8)
 				lines = append(lines, hang(label, plain(about(finding)), width)...)

@@ -26,3 +26,15 @@ func TestTheTimelineLeadsToBeforeAnAccident(t *testing.T) {
 	u.types("p").sees("revision 692").misses("PAST")
 	u.types("7 a /secrets enter").sees("DELETED", "secrets search/new-2")
 }
+
+func TestSalvagedRecordsSayWhereTheyWereFound(t *testing.T) {
+	store, err := file.ReadOver(t.Context(), "accident", bytes.NewReader(demo.AccidentMember), nil, source.Options{Salvage: true})
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, store.Close()) })
+	u := sit(t, 80, 24, Stores{Now: cluster.Target{Store: store}})
+	u.types(":deleted enter").sees("ORIGIN", "log").misses("needs --base or --salvage")
+	u.types("/search/new-0 enter").sees("origin: log")
+	u.types("enter").sees("SALVAGED from the write-ahead log")
+	u.types("y tab tab").sees("[history]", "origin: log")
+	u.types(":cm enter").sees("ORIGIN")
+}

@@ -77,6 +77,6 @@ func (d Deletion) Report(decoder *decode.Decoder) report.Object {
 		p.Describe(decoder.Read(d.Key, d.Value))
 	}
 	o := audit.Item{Key: d.Key, Size: len(d.Value), CreateRevision: d.CreateRevision, ModRevision: d.ModRevision, Profile: p}.Report()
-	o.DeleteRevision, o.Salvage = d.Revision, d.salvage()
+	o.DeleteRevision, o.Salvage = d.Revision, d.Salvage()
 	return o
 }

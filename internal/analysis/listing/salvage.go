@@ -18,8 +18,8 @@ func (d Deletion) when() string {
 	return fmt.Sprintf("at revision %d", d.Revision)
 }
 
-// salvage describes the last value's origin, with the doubts about the deletion.
-func (d Deletion) salvage() report.Salvage {
+// Salvage describes the last value's origin, with the doubts about the deletion.
+func (d Deletion) Salvage() report.Salvage {
 	s := cluster.SalvageOf(d.Origin)
 	if d.Recoverable() {
 		s.Doubts = append(s.Doubts, (d.Found.Doubts &^ d.Origin.Doubts &^ source.RevisionGuessed).Words()...)
