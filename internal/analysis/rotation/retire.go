@@ -40,6 +40,8 @@ func (s *survey) retire(ctx context.Context, doc *report.KeyUsage) (err error) {
 		s.stopWriting(plan, r)
 	case len(r.Doubts) > 0:
 		doc.Result = report.Unknown
+	default:
+		plan.Fail(s.planCleanUp(ctx, plan))
 	}
 	plan.Fail(s.planRewrites(ctx, plan, r, slices.Compact(holders)))
 	plan.Fail(s.planWipe(ctx, plan, r))

@@ -55,6 +55,23 @@ func (s *survey) planRewrites(ctx context.Context, plan *remedy.Plan, r *report.
 	return nil
 }
 
+// planCleanUp deletes the v1alpha1 migrations that an earlier plan left, because they failed.
+func (s *survey) planCleanUp(ctx context.Context, plan *remedy.Plan) error {
+	migrations, err := s.cluster.Migrations(ctx)
+	if err != nil {
+		return err
+	}
+	if plan.Migrator, err = remedy.FindMigrator(ctx, s.cluster, migrations); err != nil {
+		return err
+	}
+	for _, m := range migrations.All {
+		if resource := s.cluster.Named(m.Target()); resource != nil {
+			plan.DeleteOwnMigrations(resource)
+		}
+	}
+	return nil
+}
+
 // wouldDecrypt holds back a rewrite that takes the encryption off, and says so.
 func (s *survey) wouldDecrypt(plan *remedy.Plan, census *audit.Census) bool {
 	keys := s.cluster.Keys

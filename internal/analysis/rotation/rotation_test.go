@@ -39,6 +39,7 @@ func TestRetire(t *testing.T) {
 		return `{"apiVersion":"storagemigration.k8s.io/v1","kind":"StorageVersionMigration","metadata":{"name":"m"},"spec":{"resource":{"resource":"secrets"}},` +
 			`"status":{"conditions":[{"type":"` + condition + `","status":"True"}]}}`
 	}
+	ownAlpha := strings.NewReplacer(`/v1"`, `/v1alpha1"`, `"m"`, `"secrets-7"`).Replace(migration("Failed"))
 	server := etcdtest.Start(t)
 	store := clustertest.Live(t, server, nil).Store
 	keys, err := crypt.Load(testkit.Path("upgrade/encryption.json"))
@@ -88,6 +89,7 @@ func TestRetire(t *testing.T) {
 		{name: "that is running", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Running")}, want: outcome{result: report.Fail, objects: 1}, advice: "Wait for migration m"},
 		{name: "that has failed", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Failed")}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "m secrets Failed"},
 		{name: "that ran too early", retire: "key1", writes: []string{secret, key1, migrator, "{}", migrationKey, migration("Succeeded")}, want: outcome{result: report.Fail, objects: 1}, advice: "Have the cluster rewrite"},
+		{name: "our own that failed", retire: "key1", writes: []string{secret, key1, secret, key2, strings.Replace(migrator, "v1", "v1alpha1", 1), "{}", "/storageversionmigrations/secrets-7", ownAlpha}, want: outcome{result: report.Pass, inHistory: 1}, advice: "Delete migration secrets-7"},
 		{name: "in no resource", retire: "key1", writes: []string{"/stray", key1}, want: outcome{result: report.Fail, objects: 1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
