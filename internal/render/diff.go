@@ -232,7 +232,7 @@ func (v *diffView) verdict() {
 		}
 		text += ". Unless one was restored from a backup, a member is corrupt: `etcdscope members` names the odd one out"
 	case lost > 0:
-		text = report.Count(lost, "object") + " lost a field. Keep BEFORE: `etcdscope get RESOURCE NAME -f BEFORE` shows what it held"
+		text = report.Count(lost, "object") + " lost a field. Keep BEFORE, which may hold the only copy"
 	case doubtful > 0:
 		text = "a loss cannot be ruled out for " + report.Count(doubtful, "object")
 	case v.doc.Result == report.Unknown:
@@ -246,6 +246,9 @@ func (v *diffView) verdict() {
 		}
 	}
 	v.gateResult(v.doc.Result, text)
+	if !v.doc.ShowLost.IsZero() {
+		v.steps([]report.Step{{Why: "See what the first of them held.", Command: v.doc.ShowLost}})
+	}
 	if v.doc.Result == report.Pass {
 		v.Hang(Span{}, len("PASS: "), Faint.Of("That is all it checks. It does not judge edits or deletions, or say that the cluster is healthy."))
 	}

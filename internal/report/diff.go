@@ -18,6 +18,8 @@ type Diff struct {
 	Warnings  []string       `json:"warnings,omitempty"`
 	Unchanged int            `json:"unchanged"`
 	Resources []ResourceDiff `json:"resources"`
+	// ShowLost shows the first object that lost a field as it was, if a command can read BEFORE.
+	ShowLost Command `json:"-"`
 }
 
 // ChangeKind says what became of an object.

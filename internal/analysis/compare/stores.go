@@ -5,6 +5,7 @@ package compare
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -61,6 +62,11 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	}
 	r.clashes = differing.clashes
 	r.finish(options.Resources)
+	lost := slices.IndexFunc(r.doc.Resources, func(d report.ResourceDiff) bool { return d.Lost.Count > 0 })
+	// No flag names the sample's earlier state.
+	if lost >= 0 && !slices.Equal(before.Flags, after.Flags) {
+		r.doc.ShowLost = before.Flags.Etcdscope("get", r.doc.Resources[lost].Lost.Keys[0])
+	}
 	return r, nil
 }
 
