@@ -76,3 +76,8 @@ func TestEnterOpensAPodThatOwnsSomething(t *testing.T) {
 	u.types(":pods enter enter").sees("stored vs served")
 	u.types("esc o").sees("configmaps", " 1/1 ")
 }
+
+func TestLongNamesKeepTheirEnd(t *testing.T) {
+	pod := "Pod " + strings.Repeat("checkout-", 9)
+	sit(t, 80, 24, made(t, map[string]string{pod + "aaaaa": "", pod + "zzzzz": ""})).types(":pods enter").sees("…/checkout-", "-zzzzz ")
+}

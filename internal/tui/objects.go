@@ -125,9 +125,18 @@ func nameColumn(title string, name func(row int) string) column {
 		if over := ansi.StringWidth(text) - width; over > 0 && folder != "" {
 			folder = "…" + ansi.TruncateLeft(folder[:last-1], over+1, "") + "/"
 		}
-		return line{render.Faint.Of(folder), render.Plain.Of(text[last:])}
+		return line{render.Faint.Of(folder), render.Plain.Of(cutMiddle(text[last:], width-ansi.StringWidth(folder)))}
 	}
 	return column{title: title, least: 30, sized: sized, cell: func(row int) line { return plain(name(row)) }}
+}
+
+// cutMiddle keeps a short part after a name's last dash, which is all that tells a workload's Pods apart.
+func cutMiddle(name string, width int) string {
+	dash := strings.LastIndexByte(name, '-')
+	if dash < 0 || ansi.StringWidth(name[dash:]) > width/3 {
+		return name
+	}
+	return ansi.Truncate(name[:dash], width-ansi.StringWidth(name[dash:]), "…") + name[dash:]
 }
 
 func revisionColumn(title string, revision func(row int) int64) column {
