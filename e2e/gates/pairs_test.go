@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -153,6 +154,9 @@ func (c *trial) create(ctx context.Context, p pair) error {
 
 // harm lists and patches through each served version, and returns the first thing that goes wrong.
 func (c *trial) harm(ctx context.Context, p pair) (string, error) {
+	if !slices.ContainsFunc(p.next.versions, func(v version) bool { return v.served }) {
+		return "no version is served, so no LIST works", nil
+	}
 	var before []any
 	for i := range p.specs {
 		spec, err := c.storedSpec(ctx, p, i)

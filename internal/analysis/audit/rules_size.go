@@ -10,10 +10,14 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+// NoSpace is the id of a rule that preflight raises for each CRD.
+const NoSpace = "no-space"
+
 var sizeRules = []Rule{{
-	ID: "no-space", Severity: report.Error, Section: report.BrokenNow,
-	Raised: "A NOSPACE alarm.",
-	store:  func(r *Result) bool { return r.info.NoSpace },
+	ID: NoSpace, Severity: report.Error, Section: report.BrokenNow,
+	Raised:      "A NOSPACE alarm.",
+	BeforeApply: "Make space in etcd, defragment, and disarm the alarm.",
+	store:       func(r *Result) bool { return r.info.NoSpace },
 	explain: func(s subject, _ Selection) (string, report.Text) {
 		return "the NOSPACE alarm is raised, so etcd refuses every write that adds data",
 			report.Textf("make space, defragment, and then disarm the alarm; `%s` says what gives space back", s.audit.command("du"))

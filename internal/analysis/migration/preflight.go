@@ -80,7 +80,14 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 	if doc.Source, err = c.Source(ctx); err != nil {
 		return doc, err
 	}
+	info, err := c.View.Info(ctx)
+	if err != nil {
+		return doc, err
+	}
 	for _, d := range candidates {
+		if info.NoSpace {
+			d.raise(audit.RuleNamed(audit.NoSpace), "the NOSPACE alarm is raised, so etcd would refuse the apply", "no write that adds data succeeds until the alarm is disarmed")
+		}
 		if distrust := doc.Source.Distrust(); distrust != "" {
 			d.Unread = "the store is " + distrust + ", so objects may be missing or altered"
 		}

@@ -4,10 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
+	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema/manifest"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
 func TestPreflight(t *testing.T) {
@@ -77,5 +81,19 @@ func TestPreflight(t *testing.T) {
 				t.Errorf("%q, want %q: %+v", got, c.want, doc.CRDs)
 			}
 		})
+	}
+}
+
+func TestNoCRDCanBeAppliedToAFullStore(t *testing.T) {
+	server := etcdtest.Start(t)
+	target := clustertest.Live(t, server, store{kitesCRD: untrimmed})
+	_, err := server.Etcd.Server.Alarm(t.Context(), &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: pb.AlarmType_NOSPACE})
+	testkit.Check(t, err)
+	input, err := manifest.Read([]string{"-"}, strings.NewReader(untrimmed))
+	testkit.Check(t, err)
+	doc, err := migration.Preflight(t.Context(), clustertest.Open(t, target), migration.Proposal{Input: input})
+	testkit.Check(t, err)
+	if mentions(t, doc, "etcd would refuse the apply"); doc.Result != report.Fail {
+		t.Errorf("%+v", doc.CRDs)
 	}
 }
