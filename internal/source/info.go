@@ -36,7 +36,7 @@ type Info struct {
 	OldestRevision  int64  // set where a log gives revisions from before the compaction
 	SHA256          string // of the unpacked file, in hex
 	ClusterID       string // of a live etcd, in hex
-	MemberID        string // of the member that answered, in hex
+	MemberID        string // of the member that answered or wrote the log, in hex
 	// Members has the ids, in hex, of the members that etcd's file lists.
 	Members []string
 
