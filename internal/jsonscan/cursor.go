@@ -70,7 +70,7 @@ func (c *Cursor) Value() []byte {
 	case 0, '}', ']':
 		return nil
 	case '"':
-		c.Quoted()
+		c.passString()
 	case '{', '[':
 		c.passContainer()
 	default:
@@ -88,6 +88,21 @@ func (c *Cursor) ValueLike(guess []byte) []byte {
 	}
 	c.at += len(guess)
 	return c.text[c.at-len(guess) : c.at]
+}
+
+// passString looks only for quotes, which is quickest for long text.
+func (c *Cursor) passString() {
+	for c.at++; c.at < len(c.text); {
+		before, _, closed := bytes.Cut(c.text[c.at:], []byte{'"'})
+		if !closed {
+			break
+		}
+		c.at += len(before) + 1
+		if backslashes := len(before) - len(bytes.TrimRight(before, `\`)); backslashes%2 == 0 {
+			return
+		}
+	}
+	c.at = len(c.text)
 }
 
 func (c *Cursor) passContainer() {

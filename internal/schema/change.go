@@ -52,7 +52,7 @@ func (c Change) Matters() bool {
 		}
 		before, _ := now.compiled()
 		after, _ := next.compiled()
-		return before == nil || after == nil || before.prunes != after.prunes || !reflect.DeepEqual(before.props, after.props)
+		return before == nil || after == nil || before.prunes != after.prunes || !reflect.DeepEqual(before.structural, after.structural)
 	})
 }
 

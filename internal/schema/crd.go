@@ -18,6 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/runtime/serializer/json"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 const (
@@ -54,6 +56,8 @@ type CRD struct {
 
 	stored  []byte
 	schemas rawSchemas
+	// decodes is true where definition is sure to succeed.
+	decodes bool
 	// definition decodes the outline, so its schemas only stand in for the real ones. It has no status.
 	definition func() (*apiextensions.CustomResourceDefinition, error)
 }
@@ -144,6 +148,7 @@ func parse(stored []byte) (*CRD, error) {
 		Deleting:       h.Metadata.DeletionTimestamp != "",
 		stored:         stored,
 		schemas:        outline.schemas,
+		decodes:        outlineShapes()[h.APIVersion].fits(new(jsonscan.Start(outline.text)), nil),
 	}
 	for _, condition := range h.Status.Conditions {
 		if condition.Type == string(apiextensionsv1.StorageMigrating) {
@@ -187,6 +192,9 @@ func withoutValue(err error) error {
 
 // Check returns an error if the API server could not decode the CRD.
 func (c *CRD) Check() error {
+	if c.decodes {
+		return nil
+	}
 	_, err := c.definition()
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/etcdscope/etcdscope/internal/jsonscan"
@@ -111,17 +112,32 @@ func (o *outliner) setAside() bool {
 	return true
 }
 
-// expand returns the schema that one of the decoded outline stands for, less its descriptions.
-func (raw rawSchemas) expand(standIn *apiextensions.JSONSchemaProps) (*apiextensions.JSONSchemaProps, error) {
+// behind returns the schema that one of the decoded outline stands for, or nil if none was set aside.
+func (raw rawSchemas) behind(standIn *apiextensions.JSONSchemaProps) []byte {
 	if standIn == nil || raw == nil {
+		return nil
+	}
+	number, _ := strconv.Atoi(standIn.Title) // setAside wrote it
+	return raw[number]
+}
+
+// skeleton returns nil where the schema is left to upstream's code.
+func (raw rawSchemas) skeleton(standIn *apiextensions.JSONSchemaProps) *structuralschema.Structural {
+	var s structuralschema.Structural
+	if c := jsonscan.Start(raw.behind(standIn)); c.Peek() != '{' || !readSkeleton(&c, &s) {
+		return nil
+	}
+	return &s
+}
+
+// expand decodes a schema, less its descriptions.
+func (raw rawSchemas) expand(standIn *apiextensions.JSONSchemaProps) (*apiextensions.JSONSchemaProps, error) {
+	text := raw.behind(standIn)
+	if text == nil {
 		return standIn.DeepCopy(), nil
 	}
-	number, err := strconv.Atoi(standIn.Title)
-	if err != nil {
-		return nil, err
-	}
 	var external apiextensionsv1.JSONSchemaProps // v1beta1 has the same fields
-	if err := utiljson.Unmarshal(withoutDescriptions(raw[number]), &external); err != nil {
+	if err := utiljson.Unmarshal(withoutDescriptions(text), &external); err != nil {
 		return nil, withoutValue(err)
 	}
 	var internal apiextensions.JSONSchemaProps

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/etcdscope/etcdscope/internal/jsonscan"
@@ -15,7 +17,8 @@ import (
 // shape is the JSON that one of upstream's Go types is sure to decode from. Checking it costs far
 // less than decoding. What it does not accept may still decode, and is left to upstream.
 type shape struct {
-	kind reflect.Kind // Interface is any JSON, and Invalid none
+	kind   reflect.Kind // Interface is whatever decodes into target, and Invalid is no JSON
+	target reflect.Type
 	// A struct has fields; a map or a slice has items.
 	fields map[string]*shape
 	items  *shape
@@ -31,17 +34,37 @@ var schemaShape = sync.OnceValue(func() *shape {
 		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrArray]():       props,
 		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrBool]():        {kind: reflect.Struct, fields: props.fields, orBool: true},
 		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrStringArray](): {},
-		reflect.TypeFor[apiextensionsv1.JSON]():                         {kind: reflect.Interface},
+		reflect.TypeFor[apiextensionsv1.JSON]():                         {kind: reflect.Interface, target: reflect.TypeFor[any]()},
 	}
 	props.addFields(reflect.TypeFor[apiextensionsv1.JSONSchemaProps](), known)
 	props.fields["description"].isDescription = true
 	return props
 })
 
+// outlineShapes has, by apiVersion, the shape of a CRD whose schemas are set aside.
+var outlineShapes = sync.OnceValue(func() map[string]*shape {
+	standIn := &shape{kind: reflect.Struct, fields: map[string]*shape{"title": {kind: reflect.String}}}
+	known := map[reflect.Type]*shape{
+		reflect.TypeFor[apiextensionsv1.JSONSchemaProps]():      standIn,
+		reflect.TypeFor[apiextensionsv1beta1.JSONSchemaProps](): standIn,
+	}
+	for _, t := range []reflect.Type{reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.FieldsV1](), reflect.TypeFor[[]byte](), reflect.TypeFor[int32]()} {
+		known[t] = &shape{kind: reflect.Interface, target: t}
+	}
+	return map[string]*shape{
+		crdV1:      shapeOf(reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](), known),
+		crdV1beta1: shapeOf(reflect.TypeFor[apiextensionsv1beta1.CustomResourceDefinition](), known),
+	}
+})
+
 func (s *shape) addFields(of reflect.Type, known map[reflect.Type]*shape) {
 	for field := range of.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		s.fields[name] = shapeOf(field.Type, known)
+		if name == "" {
+			s.addFields(field.Type, known) // it is inline
+		} else {
+			s.fields[name] = shapeOf(field.Type, known)
+		}
 	}
 }
 
@@ -110,9 +133,9 @@ func (s *shape) fitsWhole(value []byte) bool {
 	case reflect.Float64:
 		_, err = strconv.ParseFloat(string(value), 64)
 	case reflect.Interface:
-		// A number inside it can be out of range.
-		if value[0] != '"' {
-			err = utiljson.Unmarshal(value, new(any))
+		// Any string is an any. A number can be out of range.
+		if value[0] != '"' || s.target.Kind() != reflect.Interface {
+			err = utiljson.Unmarshal(value, reflect.New(s.target).Interface())
 		}
 	default:
 		return (s.kind == reflect.Bool || s.orBool) && (value[0] == 't' || value[0] == 'f')

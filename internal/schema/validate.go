@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
@@ -23,14 +24,22 @@ type Violation struct {
 }
 
 type validator struct {
-	*compiled
-	openAPI validation.SchemaValidator
-	rules   *rules
+	structural *structuralschema.Structural
+	openAPI    validation.SchemaValidator
+	rules      *rules
 }
 
 func (s *compiled) newValidator() (*validator, error) {
-	openAPI, _, err := validation.NewSchemaValidator(s.props)
-	return &validator{s, openAPI, newRules(s.structural)}, err
+	props, err := s.props()
+	if err != nil {
+		return nil, err
+	}
+	structural, err := s.whole()
+	if err != nil {
+		return nil, err
+	}
+	openAPI, _, err := validation.NewSchemaValidator(props)
+	return &validator{structural, openAPI, newRules(structural)}, err
 }
 
 // Validate returns how a result of v.Read fails the schema, its list types, the metadata of embedded resources

@@ -25,9 +25,10 @@ type Version struct {
 
 // compiled is a schema in the forms that reading needs.
 type compiled struct {
-	// props and structural may be nil only where prunes is false: nil would prune everything.
-	props      *apiextensions.JSONSchemaProps
+	// structural may lack what only validation uses. It is nil only where prunes is false: nil would prune everything.
 	structural *structuralschema.Structural
+	// props is the whole schema, less its descriptions.
+	props func() (*apiextensions.JSONSchemaProps, error)
 	// prunes is false under spec.preserveUnknownFields.
 	prunes    bool
 	root      *node
@@ -77,25 +78,35 @@ func (v *Version) compile() (*compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	props, err := v.crd.schemas.expand(v.standIn())
+	preserve := definition.Spec.PreserveUnknownFields
+	s := &compiled{prunes: preserve == nil || !*preserve}
+	s.props = sync.OnceValues(func() (*apiextensions.JSONSchemaProps, error) { return v.crd.schemas.expand(v.standIn()) })
+	if s.structural = v.crd.schemas.skeleton(v.standIn()); s.structural == nil {
+		s.structural, err = s.whole()
+	} else if s.prunes {
+		err = defaulting.PruneDefaults(s.structural)
+	}
 	if err != nil {
 		return nil, err
 	}
-	preserve := definition.Spec.PreserveUnknownFields
-	s := &compiled{props: props, prunes: preserve == nil || !*preserve}
-	// CRDs from before pruning may have any schema or none, and are served all the same.
-	s.structural, err = structuralschema.NewStructural(s.props)
-	if s.prunes {
-		if err != nil {
-			return nil, err
-		}
-		if s.structural == nil {
-			return nil, errors.New("openAPIV3Schema is missing")
-		}
-		if err := defaulting.PruneDefaults(s.structural); err != nil {
-			return nil, err
-		}
-	}
 	s.root, s.validator = s.newNode(s.structural, false), sync.OnceValues(s.newValidator)
 	return s, nil
+}
+
+// whole returns the structural schema as upstream makes it.
+func (s *compiled) whole() (*structuralschema.Structural, error) {
+	props, err := s.props()
+	if err != nil {
+		return nil, err
+	}
+	structural, err := structuralschema.NewStructural(props)
+	switch {
+	case !s.prunes:
+		return structural, nil //nolint:nilerr // CRDs from before pruning may have any schema or none, and are served all the same
+	case err != nil:
+		return nil, err
+	case structural == nil:
+		return nil, errors.New("openAPIV3Schema is missing")
+	}
+	return structural, defaulting.PruneDefaults(structural)
 }

@@ -50,7 +50,7 @@ func (w *Walker) lostThrough(v, other *Version, body []byte) ([]fieldpath.Path, 
 		return nil, err
 	}
 	// Upstream keeps one schema for versions that are alike, and what it kept on read it keeps again.
-	if from.props == to.props {
+	if v.schema() == other.schema() {
 		return nil, nil
 	}
 	if !w.scan.run(body, v.crd.Kind, from.root, to.root) {
