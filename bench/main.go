@@ -43,6 +43,7 @@ func main() {
 	fmt.Printf("%-44s %8s %8s  %s\n", "", "seconds", "heap MB", "ratio")
 	files(dir, large, small, migrated)
 	shapes(dir)
+	fleet(dir)
 	replayCost(dir)
 	live("etcd 3.7, range stream", *etcd, filepath.Join(dir, "stream"), small)
 	if *etcdOld != "" {
@@ -60,7 +61,7 @@ func files(dir, large, small, migrated string) {
 	audit.print("audit --summary -o json", audit.over(least, "floor"))
 	full := ours("audit", "-o", "json", "-f", large)
 	full.print("audit -o json", full.over(least, "floor"))
-	for _, command := range []string{"du", "verify zones", "get widget w1"} {
+	for _, command := range []string{"audit --summary --builtin-defaults", "du", "verify zones", "get widget w1"} {
 		c := ours(append(strings.Fields(command), "-f", large)...)
 		c.print(command, c.over(audit, "audit"))
 	}

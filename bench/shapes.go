@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -41,14 +42,19 @@ func shapes(dir string) {
 		least.print("floor", "")
 		audit := measure(0, *etcdscope, "audit", "--summary", "-o", "json", "-f", large).busy()
 		audit.print("audit --summary -o json", audit.over(least, "floor"))
-		for _, command := range []string{"verify --all", "audit -o html", "audit --validate --summary -o json", "diff " + small, "evidence create OUT"} {
+		manifest := filepath.Join(dir, "crd.yaml")
+		check(os.WriteFile(manifest, must(exec.Command(*etcdscope, "get", "crd", "k0s.g0.bench.example.com", "--export", "-f", small).Output()), 0o600))
+		for _, command := range []string{
+			"verify --all", "audit -o html", "audit -o json", "audit --validate --summary -o json",
+			"diff STORE", "preflight CRD", "evidence create OUT", "get --all --export --reveal",
+		} {
 			on := func(store string) cost {
-				args := strings.Fields(strings.Replace(command, "OUT", store+".tar.gz", 1))
+				args := strings.Fields(strings.NewReplacer("STORE", store, "CRD", manifest, "OUT", store+".tar.gz").Replace(command))
 				defer os.Remove(store + ".tar.gz")
 				return once(0, *etcdscope, append(args, "-f", store)...).busy()
 			}
 			c := on(large)
-			c.print(strings.TrimSuffix(command, small), fmt.Sprintf("%s, %s", c.over(audit, "audit"), c.over(on(small), "a tenth")))
+			c.print(command, fmt.Sprintf("%s, %s", c.over(audit, "audit"), c.over(on(small), "a tenth")))
 		}
 	}
 }
@@ -114,6 +120,7 @@ func unlikeObjects(w *writer, objects int) {
 }
 
 func helmReleases(w *writer, releases int) {
+	w.define(0, objectOf(fields{}))("object", fields{})
 	random := rand.New(rand.NewPCG(8, 8))
 	container := "      - name: app\n        image: example.com/app:1\n        env:\n        - name: MODE\n          value: auto\n"
 	for i := range releases {
