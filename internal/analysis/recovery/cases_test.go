@@ -80,6 +80,18 @@ func TestWhatWasDeletedFirstIsNamed(t *testing.T) {
 	s.wantPlan(whole, recovery.Request{Namespace: "shop"}, "!deleted before")
 }
 
+func TestAHelmUninstallBeginsWithItsMark(t *testing.T) {
+	s, request := newStory(t), recovery.Request{Namespace: "shop", Reveal: true}
+	const release = "sh.helm.release.v1.db.v1"
+	s.put("secrets/shop", "v1", "Secret", release, `,"labels":{"status":"deployed"}`, "")
+	deployed := s.server.Revision()
+	s.put("secrets/shop", "v1", "Secret", release, `,"labels":{"status":"uninstalling"}`, "")
+	s.remove("statefulsets/shop/db")
+	s.remove("secrets/shop/" + release)
+	s.wantPlan(0, request, fmt.Sprintf("give --revision %d,", deployed))
+	s.wantPlan(deployed+1, request, "helm was at work on this release (uninstalling)")
+}
+
 func TestAJobThatFinishedLaterDoesNotRunAgain(t *testing.T) {
 	s := newStory(t)
 	s.put("jobs/shop", "batch/v1", "Job", "done", "", "")

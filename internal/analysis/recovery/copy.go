@@ -106,7 +106,7 @@ func notCopied(it *item) string {
 	switch resource := it.entry.Resource; {
 	case it.Namespace == "" && it.Resource != namespaces:
 		return "it belongs to the whole cluster, so there can be no copy"
-	case (it.Resource == secrets || it.Resource == configMaps) && strings.HasPrefix(it.Name, "sh.helm.release."):
+	case isRelease(it):
 		return "a Helm release names the old namespace, so helm would change or uninstall the original through the copy"
 	case slices.Contains(routes, resource.Plural) || resource.Group == "route.openshift.io" || resource.Group == "gateway.networking.k8s.io":
 		return "a copy would take traffic from the original"

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -33,7 +34,8 @@ func (p *planner) listDeleted(ctx context.Context) error {
 		}
 		it.omit(report.OmittedDeleted, "deleted before this revision; unless that was on purpose, read an older snapshot")
 		p.chosen, p.byKey[key] = append(p.chosen, it), it
-		if d := lastDeletion(p.past.Cluster, records); d.seenBefore && d.began > info.HistoryFrom() {
+		d := lastDeletion(p.past.Cluster, records)
+		if d.began = cmp.Or(p.uninstallBegan(records), d.began); d.seenBefore && d.began > info.HistoryFrom() {
 			reachable, revisions = append(reachable, it), append(revisions, d.began)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -57,6 +58,8 @@ func (p *planner) judgeAlone(it *item) {
 		it.omit(report.OmittedFinished, "it has finished, and would run again")
 	case errors.Is(err, object.ErrNeedsReveal):
 		it.omit(report.OmittedHidden, "it holds secrets; add --reveal, or what needs it will not start")
+	case fault.Hint(err) != "":
+		it.omit(report.OmittedUnreadable, err.Error()+"; "+fault.Hint(err))
 	case err != nil:
 		it.omit(report.OmittedUnreadable, err.Error())
 	case unfit(it, recreation) != "":
@@ -185,6 +188,7 @@ func (p *planner) adjust(it *item) {
 		// Its owner scales up the right one. That may be another by now, if the owner was deployed again.
 		set(r.Manifest.Object, int64(0), "spec", "replicas")
 	}
+	p.warnOfBusyRelease(it)
 	if midRollout(it) {
 		p.warn(it.ObjectName, "it was in the middle of a rollout, and all of its Pods start with the newer template; if that is broken, `kubectl rollout undo` goes back")
 	}
