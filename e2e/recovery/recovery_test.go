@@ -23,9 +23,10 @@ type plane struct {
 	work string
 }
 
-func start(t *testing.T, work string) plane {
+func start(t *testing.T, release kubetest.Release, work string) plane {
 	signer := etcdtest.NewCA(t).Issue(t, "tokens", 24*time.Hour)
 	return plane{kubetest.Start(t, kubetest.Options{
+		Release:        release,
 		APIServerFlags: []string{"--etcd-compaction-interval=0", "--service-account-key-file=" + signer.Cert},
 		Controllers:    true, ControllerFlags: []string{"--controllers=*", "--service-account-private-key-file=" + signer.Key},
 	}), work}
@@ -79,14 +80,14 @@ func TestRecovery(t *testing.T) {
 	work := filepath.Join(t.TempDir(), `a "folder", with a comma`)
 	testkit.Check(t, os.CopyFS(work, os.DirFS("testdata")))
 	t.Run("in the same cluster", func(t *testing.T) {
-		p := start(t, work)
+		p := start(t, kubetest.V134, work)
 		p.openShop(t)
 		p.run(t, "etcdscope snapshot nightly.db", 0)
 		t.Run("a deleted namespace", p.deletedNamespace)
 		t.Run("a copy beside the original", p.copyBeside)
 		t.Run("a recovery on a bad day", p.badDay)
 	})
-	t.Run("an operator in an empty cluster", func(t *testing.T) { start(t, work).operator(t) })
+	t.Run("an operator in an empty, newer cluster", func(t *testing.T) { start(t, kubetest.V137, work).operator(t) })
 	if _, err := os.Stat(filepath.Join(work, "ran")); err == nil {
 		t.Error("a stored name was run as a command")
 	}

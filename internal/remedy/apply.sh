@@ -73,6 +73,8 @@ object() { eval "id_$1=\$2 file_$1=\$3 crd_$1=\${4-} uid_$1= deleting_$1= manage
 id='' file='' crd='' uid='' deleting='' managed='' detail='' omit=''
 load() { eval "id=\$id_$1 file=\$file_$1 crd=\$crd_$1 uid=\$uid_$1 deleting=\$deleting_$1 managed=\$managed_$1 detail=\$detail_$1 omit=\$omit_$1"; }
 
+manager=kubectl-etcdscope
+
 # on NUMBERS ARGUMENT... runs kubectl on the manifests of these objects.
 on() (
 	files=
@@ -84,8 +86,6 @@ on() (
 	k "$@" "--filename=${files#,}"
 )
 
-manager=kubectl-etcdscope
-
 # kubectl prints ID|UID|DELETING|MANAGED|DETAIL for each object. MANAGED is set if our field manager wrote it.
 # DETAIL is a volume's claim, or a claim's volume.
 template='{{define "one"}}{{.apiVersion}} {{.kind}} {{with .metadata}}{{with .namespace}}{{urlquery .}}/{{end}}{{urlquery .name}}|{{.uid}}|{{if .deletionTimestamp}}1{{end}}|'
@@ -96,20 +96,20 @@ template=$template'{{if eq .kind "List"}}{{range .items}}{{template "one" .}}{{e
 
 # record LINES NUMBER... keeps what kubectl printed of these objects.
 record() {
-	lines=$nl$1
+	lines=$1
 	shift
 	for each; do
-		load "$each"
-		line='|||'
-		case $lines in *"$nl$id|"*)
-			line=${lines#*"$nl$id|"}
-			line=${line%%"$nl"*}
-			;;
-		esac
-		rest=${line#*|}
-		last=${rest#*|}
-		eval "uid_$each=\${line%%|*} deleting_$each=\${rest%%|*} managed_$each=\${last%%|*} detail_$each=\${last#*|}"
+		eval "uid_$each= deleting_$each= managed_$each= detail_$each="
 	done
+	# shellcheck disable=SC2034 # eval reads them
+	while IFS='|' read -r its_id its_uid its_deleting its_managed its_detail; do
+		for each; do
+			eval "[ \"\$id_$each\" = \"\$its_id\" ]" || continue
+			eval "uid_$each=\$its_uid deleting_$each=\$its_deleting managed_$each=\$its_managed detail_$each=\$its_detail"
+		done
+	done <<END
+$lines
+END
 }
 
 # look NUMBER... asks the cluster for these objects, in one call.
@@ -220,11 +220,11 @@ find_disk() {
 		disks=$nl$(k get persistentvolumes -o 'go-template={{range $v := .items}}{{with .spec.csi}}{{urlquery .driver}}/{{urlquery .volumeHandle}} {{urlquery $v.metadata.name}}{{"\n"}}{{end}}{{end}}') ||
 			fail "kubectl cannot list the volumes; its error is above"
 	fi
-	case $disks in *"$nl$1 "*)
-		disk_user=${disks#*"$nl$1 "}
-		disk_user=${disk_user%%"$nl"*}
-		;;
-	esac
+	while read -r its_disk its_name; do
+		[ "$its_disk" != "$1" ] || disk_user=$its_name
+	done <<END
+$disks
+END
 }
 
 # cannot_bind CLAIM EMPTY-MANIFEST WHY [OTHER FLAGS]
@@ -257,7 +257,8 @@ send() {
 	if [ -n "$dry" ]; then
 		say "would $what: $id"
 	else
-		on "$target" patch "$@" >/dev/null || fail "cannot $what: $id. Mend the cause above, and run this again"
+		patched=$(on "$target" patch "$@" -o "go-template=$template") || fail "cannot $what: $id. Mend the cause above, and run this again"
+		record "$patched" "$target"
 		say "done, $what: $id"
 	fi
 }
@@ -363,7 +364,13 @@ finish_part() { [ -n "$dry" ] || : >"$mark"; }
 restore() {
 	pending "$1" "$2" || return 0
 	send "$1" "restore $2" --type=merge "--patch-file=$dir/$3" ${4+"$4"}
-	finish_part
+	load "$1"
+	# The API server ignores managedFields that it cannot convert, and reports no error.
+	if [ "$2" = managedFields ] && [ -n "$managed" ] && [ -z "$dry" ]; then
+		warn "$id did not take its managedFields, so a server-side apply may conflict. Run this again when its conversion webhook answers"
+	else
+		finish_part
+	fi
 }
 
 # default_account ACCOUNT NAMESPACE. A controller makes this ServiceAccount as soon as its namespace

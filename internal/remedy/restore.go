@@ -24,6 +24,9 @@ var scriptFunctions string
 // ScriptName is the script's name in its folder.
 const ScriptName = "apply.sh"
 
+// scriptManager is the field manager under which the script creates objects.
+const scriptManager = "kubectl-etcdscope"
+
 // batchSize keeps one call of kubectl, and the shell's search of its answer, small.
 const batchSize = 100
 
@@ -141,6 +144,11 @@ func (s *Script) RestoreStatus(h *Handle, status map[string]any) {
 
 // RestoreManagers sets the managedFields of an object, if the script created it.
 func (s *Script) RestoreManagers(h *Handle, managers []any) {
+	// An entry from an earlier recovery would look as if the patch had failed.
+	managers = slices.DeleteFunc(slices.Clone(managers), func(item any) bool {
+		entry, _ := item.(map[string]any)
+		return entry["manager"] == scriptManager
+	})
 	s.call("restore", h.number, "managedFields", s.file("patches", h, ".managers", map[string]any{"metadata": map[string]any{"managedFields": managers}}))
 }
 
