@@ -51,6 +51,7 @@ func (p *Plan) Stop(w Write, lost bool) bool {
 		return false
 	}
 	p.denyWrites(of, slices.ContainsFunc(migrations, func(other cluster.Migration) bool { return groupOf(other) == addonGroup }))
+	p.Say("Save a snapshot of the live etcd at once. Until the next compaction, its history holds what the migrated objects have lost.")
 	for _, migration := range migrations {
 		if migration.State == decode.MigrationPending {
 			p.Run(deleteMigration(migration), "Delete migration %s, which has not started.", migration.Name)

@@ -57,6 +57,7 @@ func TestTheMigratorOfEachRelease(t *testing.T) {
 		"which no longer matter":       {37, oldManagers.and(running), "wait", "", "likely cause"},
 		"harm":                         {37, lossy.and(running).and(migrationNamed("n", "Other")), "deny delete wait list-version list", "remove it with: kubectl delete", ""},
 		"harm on 1.34":                 {34, lossy.and(alphaMigration("m", "Running")), "deny wait list", "condition=Failed", ""},
+		"harm that is done already":    {37, lossy.and(running), "deny wait list-version list", "Save a snapshot", ""},
 		"harm by the add-on":           {30, lossy.and(addon), "deny list", "object != oldObject", ""},
 		"where no policy can be made":  {29, lossy.and(addon), "list", "Scale the Deployment", ""},
 		"harm by one that was deleted": {37, lossy.and(migrating(lossyCRD, "MigrationRunning")), "deny list", "was deleted as it ran", ""},
