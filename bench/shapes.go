@@ -46,7 +46,7 @@ func shapes(dir string) {
 		check(os.WriteFile(manifest, must(exec.Command(*etcdscope, "get", "crd", "k0s.g0.bench.example.com", "--export", "-f", small).Output()), 0o600))
 		for _, command := range []string{
 			"verify --all", "audit -o html", "audit -o json", "audit --validate --summary -o json",
-			"diff STORE", "preflight CRD", "evidence create OUT", "get --all --export --reveal",
+			"diff STORE", "preflight CRD", "evidence create OUT", "get crd --export",
 		} {
 			on := func(store string) cost {
 				args := strings.Fields(strings.NewReplacer("STORE", store, "CRD", manifest, "OUT", store+".tar.gz").Replace(command))
