@@ -11,6 +11,8 @@ linters:
     errcheck:
       # A failed write to a terminal or a buffer is reported once, by the flush.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    misspell:
+      ignore-rules: [creater] # upstream's rest.Creater
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -176,7 +176,7 @@ func (st *state) leftoverEndpoints(ctx context.Context, resource *cluster.Resour
 		}
 		o := object.Open(decoder, entry, false)
 		if group, _ := cluster.SplitAPIVersion(o.APIVersion); o.Err != nil || group != resource.Group && resource.Type != report.Builtin {
-			return nil
+			return nil //nolint:nilerr // the next object may tell the version
 		}
 		e := newEndpoint(resource, o.APIVersion, cmp.Or(resource.Kind, o.Kind))
 		namespace, _ := resource.Split(entry.Key)

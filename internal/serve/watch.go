@@ -83,7 +83,7 @@ func (w *watcher) run(ctx context.Context, s *Server) error {
 		for _, item := range items {
 			w.send(ctx, watch.Added, item)
 		}
-		if items = nil; w.done {
+		if w.done {
 			break
 		}
 		var err error

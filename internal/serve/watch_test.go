@@ -17,7 +17,7 @@ import (
 
 // watch returns a function that waits for the next event, and gives its type and its name or code.
 func (a api) watch(path string, headers ...string) (next func() string) {
-	response := a.send(http.MethodGet, path, "", headers...) //nolint:bodyclose // the test's end closes it
+	response := a.send(http.MethodGet, path, "", headers...)
 	a.Cleanup(func() { _ = response.Body.Close() })
 	events := json.NewDecoder(response.Body)
 	return func() string {

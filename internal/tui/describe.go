@@ -50,7 +50,7 @@ func newDescription(ref objectRef) screen {
 		d := &document{above: append([]line{toned(render.Strong, nameIn(o.Resource, ref.key))}, v.facts(o, fetched.Warnings)...)}
 		if o.Err != nil {
 			d.paragraphs = trouble(o.Err)
-			return d, nil
+			return d, nil //nolint:nilerr // the screen shows it
 		}
 		if o.Missing != "" {
 			d.above = append(d.above, toned(render.Warn, "shown in part: "+o.Missing))

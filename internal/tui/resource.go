@@ -14,7 +14,7 @@ import (
 // newResource lists the objects of a resource, by any name that kubectl takes.
 func newResource(name string) screen {
 	all := func(*audit.Profile) bool { return true }
-	again := func(ctx context.Context, r *reading) (*objectRows, line, error) {
+	again := func(ctx context.Context, r *reading) (*objectRows, line, error) { //nolint:unparam // other selections have a line to show
 		resource, err := r.cluster.Resolve(ctx, name)
 		if err != nil {
 			return nil, nil, refusal{err}

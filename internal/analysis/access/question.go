@@ -77,7 +77,7 @@ func (p *Policy) identify(ctx context.Context, c *cluster.Cluster, q *question, 
 	// A CRD may be called users or groups too. Then the verb tells which is meant.
 	if group, ok := unstored[q.Resource]; ok && (!qualified || group == q.Group) && (err != nil || qualified || slices.Contains(unstoredVerbs, q.Verb)) {
 		q.Group, q.namespaced = group, false
-		return nil
+		return nil //nolint:nilerr // it is not stored
 	}
 	if err == nil {
 		// The two groups of events share a folder, but not their permissions.

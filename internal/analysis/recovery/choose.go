@@ -38,7 +38,7 @@ func (p *planner) choose(ctx context.Context) error {
 		it.named = true
 		p.add(it)
 	}
-	for i := 0; i < len(p.chosen); i++ { // it grows
+	for i := 0; i < len(p.chosen); i++ { //nolint:intrange // it grows
 		it := p.chosen[i]
 		p.add(p.past.dependents(it)...)
 		p.chooseNeeded(it)

@@ -117,7 +117,7 @@ func (p *planner) firstDeletion(ctx context.Context, c *cluster.Cluster) (first 
 // histories returns the records of the namespaces, CRDs and objects that the request names.
 func (p *planner) histories(ctx context.Context, c *cluster.Cluster) (map[string][]cluster.Entry, error) {
 	histories := map[string][]cluster.Entry{}
-	keep := func(entry cluster.Entry) error {
+	keep := func(entry cluster.Entry) error { //nolint:unparam // History wants this signature
 		histories[string(entry.Key)] = append(histories[string(entry.Key)], entry)
 		return nil
 	}
