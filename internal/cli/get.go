@@ -30,6 +30,9 @@ from the CRD or with Kubernetes' own code, and --view diff marks each field that
 a read adds (+) or prunes (-). --export gives YAML that kubectl create accepts,
 for a deleted object too. To bring back a namespace or a workload, use recover.
 
+RESOURCE may be a category. As in kubectl, "all" is workloads and Services; the
+flag --all is everything in a namespace.
+
 It exits 4 where it cannot show an object, or only part of one.`,
 		Example: `  etcdscope get widget w1 --view diff --demo
   etcdscope get pods,deploy -o jsonpath='{.items[*].metadata.name}'
@@ -38,7 +41,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error { return runGet(cmd.Context(), a, o, args) },
 	}
-	outputFlag(cmd, &o.output, "yaml", "raw", "jsonpath=", "custom-columns=")
+	outputFlag(cmd, &o.output, "yaml", "raw", "name", "jsonpath=", "custom-columns=")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
 	fieldSelectorFlag(cmd, &o.fieldSelector)
@@ -55,7 +58,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 }
 
 func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
-	o.Recover = o.export
+	o.Recover, o.NamesOnly = o.export, o.output == "name"
 	if o.asVersion != "" && o.view == "stored" {
 		o.view = "served"
 	}
@@ -63,6 +66,8 @@ func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 		return err
 	}
 	switch {
+	case o.NamesOnly && (o.export || o.view != "stored"):
+		return fault.Errorf("leave out --export, --view and --as-version", "-o name shows no values")
 	case o.template != nil && o.view == "diff":
 		return fault.Errorf("use --view stored or --view served", "--view diff takes no jsonpath or custom-columns")
 	case o.asVersion != "" && o.view == "diff":
@@ -97,8 +102,11 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 		a.warn("%s", warning)
 	}
 	a.warnOfUnread(fetched.Unread, o.Filter)
-	if o.output == "raw" {
-		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source))
+	switch o.output {
+	case "raw":
+		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source), cannotTellOf(fetched.Unread))
+	case "name":
+		return cmp.Or(a.writeNames(fetched.Keys), a.conclude(fetched.Source), cannotTellOf(fetched.Unread))
 	}
 	printer := &objectPrinter{app: a, getOptions: o, objects: fetched.Objects(), partial: fetched.Unread > 0}
 	if o.All && o.export {

@@ -30,15 +30,21 @@ func newListCommand(a *app) *cobra.Command {
 		Aliases: []string{"list"},
 		Short:   "List resources with their counts, or one resource's objects",
 		Long: `With no RESOURCE, ls lists the resources. With one, or with a filter, it lists
-objects, one a line, with the version that each is stored at.`,
+objects, one a line, with the version that each is stored at. RESOURCE may be a
+category, such as kubectl's "all".
+
+Objects that a filter could not read are left out, and counted on standard error
+and as "unread" in JSON. With --field-selector, a category, -o name or a template,
+ls then exits 4.`,
 		Example: `  etcdscope ls --demo
+  etcdscope ls all -n shop --demo
   etcdscope ls crontabs --stored-as v1alpha1 -o wide
   etcdscope ls pods --field-selector status.phase!=Running -o wide
   etcdscope ls --grep 'pay\.example\.com' --deleted`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return runList(cmd.Context(), a, o, args) },
 	}
-	outputFlag(cmd, &o.output, "jsonl", "wide", "jsonpath=", "custom-columns=")
+	outputFlag(cmd, &o.output, "jsonl", "wide", "name", "jsonpath=", "custom-columns=")
 	namespaceFlags(cmd, &o.Namespace)
 	selectorFlag(cmd, &o.selector)
 	fieldSelectorFlag(cmd, &o.fieldSelector)
@@ -116,16 +122,19 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 		}
 		err = (&objectPrinter{app: a, getOptions: getOptions{view: "stored", template: template}, objects: found.values.Objects()}).show()
 	case o.output == "json":
-		err = render.JSONWith(a.Stdout, report.Listing{Header: report.NewHeader("Listing"), Source: found.source}, "objects", found.objects)
+		head := report.Listing{Header: report.NewHeader("Listing"), Source: found.source, Unread: found.Unread, Unsearched: found.Masked}
+		err = render.JSONWith(a.Stdout, head, "objects", found.objects)
+	case o.output == "name":
+		err = a.writeNames(found.keys)
 	case o.output == "jsonl":
 		err = render.JSONLines(a.Stdout, found.objects)
 	default:
 		err = a.text(func(t *render.Text) {
-			for i, list := range found.lists {
+			for i, list := range found.tables() {
 				if i > 0 {
 					t.Line()
 				}
-				t.Objects(list.Objects, render.ObjectColumns{Resource: len(args) == 0 || len(found.lists) > 1, Deleted: o.Deleted, Wide: list.Columns})
+				t.Objects(list.Objects, render.ObjectColumns{Resource: len(args) == 0 || len(found.lists) > 1 || found.hasCategory, Deleted: o.Deleted, Wide: list.Columns})
 			}
 		})
 	}
@@ -136,7 +145,19 @@ func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 	if found.Masked > 0 {
 		a.warn("the hidden values of %s were not searched; --reveal searches them", report.Count(found.Masked, "object"))
 	}
-	return cmp.Or(err, a.conclude(found.source))
+	err = cmp.Or(err, a.conclude(found.source))
+	// Scripts rely on status 0 for the other filters and formats.
+	if o.Fields != nil || found.hasCategory || template != nil || o.output == "name" {
+		err = cmp.Or(err, cannotTellOf(found.Unread))
+	}
+	return err
+}
+
+func cannotTellOf(unread int) error {
+	if unread > 0 {
+		return errCannotTell
+	}
+	return nil
 }
 
 // listed has a list for each resource that was named, or one of all.
@@ -144,15 +165,21 @@ type listed struct {
 	lists  []listing.List
 	source report.Source
 	listing.Unjudged
-	values *listing.Fetched // filled for a template
+	values      *listing.Fetched // filled for a template
+	hasCategory bool
 }
 
 func (o listOptions) list(ctx context.Context, c *cluster.Cluster, args []string, withValues bool) (found listed, err error) {
 	resources := []*cluster.Resource{nil}
 	if len(args) > 0 {
-		if resources, err = listing.Resources(ctx, c, args[0], o.Deleted); err != nil {
+		choice, err := listing.Choose(ctx, c, args[0], o.Deleted)
+		if err == nil {
+			found.Unread, err = choice.Unread(ctx, c, o.Namespace, o.Deleted)
+		}
+		if err != nil {
 			return listed{}, err
 		}
+		resources, found.hasCategory = choice.Resources, choice.HasCategory
 	}
 	found.values = &listing.Fetched{Cluster: c}
 	for _, o.Resource = range resources {
@@ -179,6 +206,28 @@ func (l listed) objects(yield func(report.Object) bool) {
 	}
 }
 
+func (l listed) keys(yield func(*cluster.Resource, string) bool) {
+	for o := range l.objects {
+		if !yield(l.values.Cluster.Named(o.Resource), o.Key) {
+			return
+		}
+	}
+}
+
+// tables leaves out the empty lists, as kubectl does, unless no other is left.
+func (l listed) tables() (lists []listing.List) {
+	for _, list := range l.lists {
+		for range list.Objects {
+			lists = append(lists, list)
+			break
+		}
+	}
+	if lists == nil {
+		return l.lists[:1]
+	}
+	return lists
+}
+
 func (a *app) warnOfUnread(count int, filter listing.Filter) {
 	why := "sealed, damaged or not fully known"
 	if filter.Fields != nil {
@@ -197,9 +246,16 @@ func listResources(ctx context.Context, a *app, o listOptions) error {
 		return err
 	}
 	doc := report.Listing{Header: report.NewHeader("Listing"), Source: result.Source, Resources: result.Report().Resources}
-	if o.output == "jsonl" {
+	switch o.output {
+	case "jsonl":
 		err = render.JSONLines(a.Stdout, slices.Values(doc.Resources))
-	} else {
+	case "name":
+		err = a.text(func(t *render.Text) {
+			for _, resource := range doc.Resources {
+				t.Line(render.Plain.Of(resource.Name))
+			}
+		})
+	default:
 		err = emit(a, o.output, doc, func(t *render.Text, doc report.Listing) { t.Resources(doc.Resources, o.Wide) })
 	}
 	return cmp.Or(err, a.conclude(doc.Source))

@@ -43,17 +43,20 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (*Resource, error) {
 		}
 	}
 	hint := fmt.Sprintf("`%s` lists the resources in this store", c.Flags.Etcdscope("ls"))
-	if near := nearest(asked, resources); near != nil {
+	if members, _, _ := c.Category(ctx, asked); len(members) > 0 {
+		hint = "that is a category, which only ls and get take, and with no NAME; " + hint
+	} else if near := nearest(asked, resources); near != nil {
 		hint = "did you mean " + near.Name + "? " + hint
 	}
-	return nil, fault.Errorf(hint, "%w %q", errNoResource, name)
+	return nil, fault.Errorf(hint, "%w %q", ErrNoResource, name)
 }
 
-var errNoResource = errors.New("no resource is called")
+// ErrNoResource is wrapped by the error for a name that no resource has.
+var ErrNoResource = errors.New("no resource is called")
 
 // ResolveEver is Resolve that also finds a resource of which only history is left.
 func (c *Cluster) ResolveEver(ctx context.Context, name string) (*Resource, error) {
-	if r, err := c.Resolve(ctx, name); !errors.Is(err, errNoResource) {
+	if r, err := c.Resolve(ctx, name); !errors.Is(err, ErrNoResource) {
 		return r, err
 	}
 	// Meeting a resource's records makes it known.
@@ -61,7 +64,7 @@ func (c *Cluster) ResolveEver(ctx context.Context, name string) (*Resource, erro
 		return nil, err
 	}
 	r, err := c.Resolve(ctx, name)
-	if errors.Is(err, errNoResource) {
+	if errors.Is(err, ErrNoResource) {
 		if info, unknown := c.View.Info(ctx); unknown == nil && info.Reach() != "" {
 			err = fault.WithHint(err, fault.Hint(err)+"; "+info.Reach())
 		}

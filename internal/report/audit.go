@@ -34,9 +34,13 @@ type Audit struct {
 // Listing holds either resources or objects.
 type Listing struct {
 	Header
-	Source    Source     `json:"source"`
-	Resources []Resource `json:"resources,omitzero"`
-	Objects   []Object   `json:"objects,omitzero"`
+	Source Source `json:"source"`
+	// Unread counts the objects that are left out because they could not be read. They might match.
+	Unread int `json:"unread,omitzero"`
+	// Unsearched counts those that are left out with hidden values, which --grep did not search.
+	Unsearched int        `json:"unsearched,omitzero"`
+	Resources  []Resource `json:"resources,omitzero"`
+	Objects    []Object   `json:"objects,omitzero"`
 }
 
 // ResourceType says who defines a resource.

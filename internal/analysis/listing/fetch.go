@@ -24,6 +24,8 @@ type FetchRequest struct {
 	Deleted bool // deleted objects instead of live ones
 	Recover bool // fall back to the last value of what is named, if that was deleted
 	Reveal  bool
+	// NamesOnly says that no value will be shown, so what a selector cannot read is counted, and not kept.
+	NamesOnly bool
 }
 
 // Single reports whether one object is asked for, and not a list.
@@ -59,6 +61,15 @@ func (f *Fetched) Objects() iter.Seq2[*object.Object, error] {
 			if !yield(o, nil) {
 				return
 			}
+		}
+	}
+}
+
+// Keys yields each object's resource and key, which need no look at its value.
+func (f *Fetched) Keys(yield func(*cluster.Resource, string) bool) {
+	for _, entry := range f.entries {
+		if !yield(entry.Resource, string(entry.Key)) {
+			return
 		}
 	}
 }
@@ -108,7 +119,7 @@ func Fetch(ctx context.Context, c *cluster.Cluster, request FetchRequest) (*Fetc
 		// What cannot be read stays, to be reported: it might have matched.
 		f.entries = slices.DeleteFunc(f.entries, func(entry cluster.Entry) bool {
 			o := object.Open(decoder, entry, request.Reveal)
-			if o.Err != nil {
+			if o.Err != nil && !request.NamesOnly {
 				return false
 			}
 			verdict := request.judge(o)
@@ -173,12 +184,18 @@ func (f *Fetched) addDeleted(d Deletion) {
 }
 
 func (f *Fetched) resource(ctx context.Context, request FetchRequest) error {
-	resources, err := Resources(ctx, f.Cluster, request.Resource, false)
+	choice, err := Choose(ctx, f.Cluster, request.Resource, false)
 	if err != nil {
 		return err
 	}
+	if f.Unread, err = choice.Unread(ctx, f.Cluster, request.Namespace, request.Deleted); err != nil {
+		return err
+	}
+	if request.Resource == "all" && request.Recover {
+		f.Warnings = append(f.Warnings, "as in kubectl, all has no ConfigMaps, Secrets or claims; --all -n NAMESPACE exports a whole namespace")
+	}
 	decoder := f.Cluster.Decoder()
-	for _, resource := range resources {
+	for _, resource := range choice.Resources {
 		test, err := request.fieldTest(resource, request.Reveal)
 		if err != nil {
 			return err

@@ -31,6 +31,9 @@ func ParseName(args []string, namespace string) (Name, error) {
 		}
 		return Name{Key: args[0]}, nil
 	}
+	if len(args) > 1 && strings.Contains(args[0], "/") && strings.Contains(args[1], "/") {
+		return Name{}, fault.Errorf("run the command once for each", "%s and %s are two objects, and only one can be named", args[0], args[1])
+	}
 	n := Name{Namespace: namespace}
 	n.Resource, n.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 	if inNamespace, name, ok := strings.Cut(n.Name, "/"); ok {
@@ -89,7 +92,7 @@ func Revisions(ctx context.Context, c *cluster.Cluster, n Name) (entries []clust
 // recall makes the named resource known even if it went with its CRD and all its objects.
 func (n Name) recall(ctx context.Context, c *cluster.Cluster) (err error) {
 	if n.Resource != "" {
-		_, err = Resources(ctx, c, n.Resource, true)
+		_, err = Choose(ctx, c, n.Resource, true)
 	}
 	return err
 }

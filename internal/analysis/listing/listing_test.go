@@ -58,6 +58,26 @@ func TestADeletedNamespaceIsExportedAsItWas(t *testing.T) {
 	}
 }
 
+func TestACategoryCountsWhatMightBeInIt(t *testing.T) {
+	const crds = "/registry/apiextensions.k8s.io/customresourcedefinitions/"
+	c := clustertest.Open(t, clustertest.Live(t, etcdtest.Start(t), map[string]string{
+		"/registry/namespaces/n": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"n"}}`,
+		crds + "things.a.io": `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"things.a.io"},
+			"spec":{"group":"a.io","scope":"Namespaced","names":{"plural":"things","kind":"Thing","categories":["all","mine"]},
+			"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`,
+		crds + "others.a.io":        "damaged",
+		"/registry/a.io/things/n/t": `{"apiVersion":"a.io/v1","kind":"Thing","metadata":{"namespace":"n","name":"t"}}`,
+		"/registry/a.io/others/n/o": `{"apiVersion":"a.io/v1","kind":"Other","metadata":{"namespace":"n","name":"o"}}`,
+	}))
+	for names, want := range map[string][2]int{"all": {1, 1}, "mine,things": {1, 1}, "mine,others.a.io": {2, 0}, "things": {1, 0}} {
+		fetched, err := listing.Fetch(t.Context(), c, listing.FetchRequest{Name: listing.Name{Resource: names}})
+		testkit.Check(t, err)
+		if got := [2]int{fetched.Len(), fetched.Unread}; got != want {
+			t.Errorf("%s: got %v objects and unread ones, want %v", names, got, want)
+		}
+	}
+}
+
 func TestAFilterCountsWhatItCouldNotJudge(t *testing.T) {
 	secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 	secret.Namespace, secret.Name, secret.Labels = "n", "newer", map[string]string{"app": "db"}

@@ -1,10 +1,8 @@
 package listing
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,24 +12,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/registry"
 )
-
-// Resources resolves "pods,deploy", in that order and each once. With ever, a resource of which only history is left counts too.
-func Resources(ctx context.Context, c *cluster.Cluster, names string, ever bool) (resources []*cluster.Resource, err error) {
-	resolve := c.Resolve
-	if ever {
-		resolve = c.ResolveEver
-	}
-	for name := range strings.SplitSeq(names, ",") {
-		resource, err := resolve(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(resources, resource) {
-			resources = append(resources, resource)
-		}
-	}
-	return resources, nil
-}
 
 // servedVersion is the apiVersion whose columns and field selectors apply, or "" if the resource has none of its own.
 func servedVersion(resource *cluster.Resource) string {
