@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -31,6 +32,8 @@ type endpoint struct {
 	// typed is set if its objects have a Go type, and so can be sent as protobuf.
 	typed     bool
 	hasStatus bool
+	// deprecation is the warning of a CRD's deprecated version.
+	deprecation string
 }
 
 func (e *endpoint) apiVersion() string { return e.kind.GroupVersion().String() }
@@ -60,19 +63,9 @@ func newEndpoint(resource *cluster.Resource, apiVersion, kind string) *endpoint 
 	}
 	if e.typed {
 		_, e.hasStatus = reflect.TypeOf(e.empty(kind)).Elem().FieldByName("Status")
-		e.Categories = categoriesOf(resource)
 	}
+	e.Categories, _ = resource.Categories()
 	return e
-}
-
-func categoriesOf(resource *cluster.Resource) []string {
-	switch {
-	case slices.Contains([]string{"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io"}, resource.Group):
-		return []string{"api-extensions"}
-	case slices.Contains([]string{"CronJob", "DaemonSet", "Deployment", "HorizontalPodAutoscaler", "Job", "Pod", "ReplicaSet", "ReplicationController", "Service", "StatefulSet"}, resource.Kind):
-		return []string{"all"}
-	}
-	return nil
 }
 
 func (st *state) findEndpoints(ctx context.Context) error {
@@ -158,8 +151,11 @@ func customEndpoints(resource *cluster.Resource) (endpoints []*endpoint) {
 
 func customEndpoint(resource *cluster.Resource, spec *apiextensionsv1.CustomResourceDefinitionSpec, version apiextensionsv1.CustomResourceDefinitionVersion) *endpoint {
 	e := newEndpoint(resource, spec.Group+"/"+version.Name, spec.Names.Kind)
-	e.listKind, e.Categories = spec.Names.ListKind, spec.Names.Categories
+	e.listKind = spec.Names.ListKind
 	e.hasStatus = version.Subresources != nil && version.Subresources.Status != nil
+	if version.Deprecated {
+		e.deprecation = ptr.Deref(version.DeprecationWarning, e.apiVersion()+" "+e.Kind+" is deprecated")
+	}
 	return e
 }
 

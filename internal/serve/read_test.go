@@ -243,6 +243,21 @@ func TestWhatTheServerCouldNotServeIsGivenAsStored(t *testing.T) {
 	has(t, names+got.warnings, "orphan", "neither a CRD")
 }
 
+func TestADeprecatedVersionWarns(t *testing.T) {
+	t.Parallel()
+	const schema = `"served":true,"schema":{"openAPIV3Schema":{"type":"object"}}`
+	a, _ := made(t, map[string]string{
+		"apiextensions.k8s.io/customresourcedefinitions/things.a.io": `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"things.a.io"},
+			"spec":{"group":"a.io","scope":"Cluster","names":{"plural":"things","kind":"Thing"},"versions":[{"name":"v1","deprecated":true,` + schema + `},
+			{"name":"v2","deprecated":true,"deprecationWarning":"use v3\u001b[2J",` + schema + `},{"name":"v3","storage":true,` + schema + `}]}}`,
+	})
+	for version, want := range map[string]string{"v1": `299 - "a.io/v1 Thing is deprecated"`, "v2": `299 - "use v3\\x1b[2J"`, "v3": ""} {
+		if got := a.get("/apis/a.io/"+version+"/things", nil).warnings; got != want {
+			t.Errorf("%s warns %q", version, got)
+		}
+	}
+}
+
 func TestBadRequestsGetAStatus(t *testing.T) {
 	t.Parallel()
 	a := sample(t)
@@ -256,6 +271,8 @@ func TestBadRequestsGetAStatus(t *testing.T) {
 		"/api/v1/namespaces/shop/pods/none":            {404, `pods "none" not found`},
 		"/api/v1/pods?labelSelector=a+b":               {400, "unable to parse"},
 		"/api/v1/pods?fieldSelector=spec.nothing%3D1":  {400, "field label not supported: spec.nothing"},
+		"/api/v1/pods?timeout=x":                       {400, "invalid timeout"},
+		selfReview:                                     {405, "does not allow this method"},
 		"/api/v1/pods?continue=x":                      {400, "invalid continue token"},
 		"/api/v1/pods?resourceVersion=99999":           {504, "Too large resource version"},
 		"/api/v1/pods?resourceVersion=5&limit=1":       {410, "too old"},

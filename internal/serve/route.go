@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -56,9 +57,10 @@ func (s *Server) bounded(next http.Handler) http.Handler {
 			return
 		}
 		defer s.running.RUnlock()
-		limit := requestTimeout
-		if info, _ := request.RequestInfoFrom(r.Context()); info.Verb == "watch" {
-			limit = 2 * watchTimeout
+		limit, err := timeLimit(r)
+		if err != nil {
+			fail(w, r, err)
+			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), limit)
 		defer cancel()
@@ -73,6 +75,21 @@ func (s *Server) bounded(next http.Handler) http.Handler {
 			fail(w, r, err)
 		}
 	})
+}
+
+// timeLimit lets a client shorten the limit, as kube-apiserver does. Upstream's handler reads a watch's own.
+func timeLimit(r *http.Request) (time.Duration, error) {
+	if info, _ := request.RequestInfoFrom(r.Context()); info.Verb == "watch" {
+		return 2 * watchTimeout, nil
+	}
+	asked, err := time.ParseDuration(cmp.Or(r.URL.Query().Get("timeout"), "0"))
+	if err != nil {
+		return 0, apierrors.NewBadRequest("invalid timeout specified in the request URL - " + err.Error())
+	}
+	if asked <= 0 {
+		return requestTimeout, nil
+	}
+	return min(asked, requestTimeout), nil
 }
 
 // readOnly comes before any look at the store or at the roles, so that its refusal always gives the reason.
@@ -112,7 +129,10 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	e := st.endpoints[kubeschema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]
+	e.warnIfDeprecated(r.Context())
 	switch {
+	case info.APIVersion == "v1" && info.Name == "" && isReview(info.APIGroup, info.Resource):
+		fail(w, r, statusError(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, "the server does not allow this method on the requested resource"))
 	case e != nil && info.Subresource == "scale":
 		fail(w, r, statusError(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, "etcdscope does not serve scale; the object itself has its replicas"))
 	case e == nil || !e.answers(info):
@@ -155,7 +175,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, e *endpoint, watch
 var errNoPath = statusError(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
 
 func statusError(code int32, reason metav1.StatusReason, message string) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message}}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message, Details: &metav1.StatusDetails{}}}
 }
 
 // asStatus gives any error the form that clients decode.

@@ -70,6 +70,12 @@ func say(ctx context.Context, format string, args ...any) {
 	warning.AddWarning(ctx, "", "etcdscope: "+render.Safe(fmt.Sprintf(format, args...)))
 }
 
+func (e *endpoint) warnIfDeprecated(ctx context.Context) {
+	if e != nil && e.deprecation != "" {
+		warning.AddWarning(ctx, "", render.Safe(e.deprecation))
+	}
+}
+
 // warnOfStore sends the doubts that hold for any answer from this state.
 func (s *Server) warnOfStore(ctx context.Context, st *state) {
 	if why := st.source.Distrust(); why != "" {
