@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,6 +20,29 @@ func (a *app) checkFlags(cmd *cobra.Command, args []string) error {
 	}
 	a.noteUnused(cmd.Flags())
 	return nil
+}
+
+// explainArguments puts the command's usage in the place of cobra's "accepts 1 arg(s)".
+func explainArguments(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		explainArguments(command)
+		check := command.Args
+		if check == nil || command.HasSubCommands() {
+			continue
+		}
+		command.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err == nil || fault.Hint(err) != "" {
+				return err
+			}
+			cause := "an argument is missing"
+			for fewer := range args {
+				if check(cmd, args[:fewer]) == nil {
+					cause = fmt.Sprintf("the argument %q is one too many", args[fewer])
+				}
+			}
+			return fault.Errorf("usage: "+cmd.UseLine(), "%s", cause)
+		}
+	}
 }
 
 // refuseEmpty catches an unset shell variable.

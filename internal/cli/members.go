@@ -26,7 +26,7 @@ func newMembersCommand(a *app) *cobra.Command {
 		Long: `Members reads each of the --endpoints, or each snapshot or data directory given,
 and compares every key, revision and value. It reads each member's own copy, needs
 no quorum, and never turns to another member. It compares at the newest revision
-that they all have, or at --revision. It shows no value.
+that most of them have, or at --revision. It shows no value.
 
   agrees   holds what more than half of those that were read hold
   odd      more than half of them agree against it on some key

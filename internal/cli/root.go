@@ -102,6 +102,7 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
 	addGroup(root, "See what is stored:", newAuditCommand(a), newFleetCommand(a), newListCommand(a), newGetCommand(a), newServeCommand(a))
 	addGroup(root, "Prove a migration:", newPreflightCommand(a), newSnapshotCommand(a), newVerifyCommand(a), newDiffCommand(a), newEvidenceCommand(a))
 	addGroup(root, "Investigate:", newTimelineCommand(a), newHistoryCommand(a), newRecoverCommand(a), newWhoCanCommand(a), newUsageCommand(a), newEncryptionCommand(a), newMembersCommand(a), newDecodeCommand(a))
+	explainArguments(root)
 	addTUI(a, root)
 	addCompletion(a, root)
 	return root

@@ -43,6 +43,7 @@ helm needs --reveal.`,
   etcdscope serve --demo -- kubectl get configmaps -A
   etcdscope serve -f night.db --reveal -- helm list -A
   etcdscope serve -f night.db --kubeconfig night.yaml`,
+		SuggestFor: []string{"describe", "explain", "kubectl", "k9s"},
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 || len(args) == 0 && o.kubeconfig == "" {
 				return fault.Errorf("such as `etcdscope serve -f night.db -- k9s`", "serve needs a command after --, or --kubeconfig FILE")
