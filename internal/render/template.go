@@ -12,7 +12,8 @@ import (
 )
 
 // Template is -o jsonpath=… or -o custom-columns=…. It runs on the engine that kubectl's printers use.
-// Those are not imported, because their packages bring in most of kubectl.
+// Those are not imported. The package of the one for columns brings in kustomize, and takes --help from 40 to 63 ms of CPU;
+// it also lets every control character through but ESC and CR. The one for jsonpath prints the whole object in an error.
 type Template struct {
 	titles []string // none for jsonpath
 	paths  []*jsonpath.JSONPath
