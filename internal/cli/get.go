@@ -104,7 +104,7 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 	a.warnOfUnread(fetched.Unread, o.Filter)
 	switch o.output {
 	case "raw":
-		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source), cannotTellOf(fetched.Unread))
+		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source))
 	case "name":
 		return cmp.Or(a.writeNames(fetched.Keys), a.conclude(fetched.Source), cannotTellOf(fetched.Unread))
 	}
