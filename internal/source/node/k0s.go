@@ -19,7 +19,10 @@ const (
 // k0sCluster is the part of a ClusterConfig that says where the store is.
 type k0sCluster struct {
 	Spec struct {
-		API     struct{ ExtraArgs map[string]string }
+		API struct {
+			ExtraArgs map[string]string
+			RawArgs   []string
+		}
 		Storage struct {
 			Type string
 			Kine struct{ DataSource string }
@@ -59,6 +62,9 @@ func (h host) k0s() (Found, error) {
 	}
 	for name, value := range cluster.Spec.API.ExtraArgs {
 		f[name] = []string{value}
+	}
+	for name, values := range parseFlags(cluster.Spec.API.RawArgs) {
+		f[name] = append(f[name], values...)
 	}
 	found := fromAPIServer(h.outside(cmp.Or(origin, database, f.last("etcd-certfile"))), f, h.outside)
 	if len(found.Live.Endpoints) == 0 {

@@ -152,6 +152,10 @@ func TestFind(t *testing.T) {
 			tree{k0sData + "/db/state.db": "", k0sConfig: "spec: {api: {extraArgs: {encryption-provider-config: /enc.yaml}}}"},
 			Found{Origin: "/host" + k0sConfig, File: "/host" + k0sData + "/db/state.db", Prefix: "/registry", EncryptionConfig: "/host/enc.yaml"},
 		},
+		"k0s with raw arguments": {
+			tree{k0sData + "/db/state.db": "", k0sConfig: "spec: {api: {rawArgs: [--encryption-provider-config, /enc.yaml]}}"},
+			Found{Origin: "/host" + k0sConfig, File: "/host" + k0sData + "/db/state.db", Prefix: "/registry", EncryptionConfig: "/host/enc.yaml"},
+		},
 		"k0s running with --data-dir": {
 			tree{
 				k0sConfig: "spec: {storage: {type: etcd}}", "/data/db/my state.db": "", "/data/pki/apiserver-etcd-client.crt": "",
