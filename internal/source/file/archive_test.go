@@ -3,6 +3,7 @@ package file
 import (
 	"archive/tar"
 	"bytes"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,18 @@ func (f files) tar(t testing.TB) []byte {
 	}
 	testkit.Check(t, archive.Close())
 	return packed.Bytes()
+}
+
+// asV7 takes the magic out of a tar's first header, and out of its checksum.
+func asV7(packed []byte) []byte {
+	header, sum := packed[:512], 0
+	clear(header[tarMagicAt:])
+	copy(header[148:156], "        ")
+	for _, b := range header {
+		sum += int(b)
+	}
+	copy(header[148:], fmt.Sprintf("%06o\x00", sum))
+	return packed
 }
 
 func tarOfSize(t testing.TB, size int64) []byte {
@@ -51,7 +64,7 @@ func TestArchivesReadAsTheirFoldersDo(t *testing.T) {
 			for name, data := range content {
 				dotted["./"+name] = data
 			}
-			for _, packed := range [][]byte{dotted.tar(t), gzipped(t, content.tar(t), 1), content.zip(t)} {
+			for _, packed := range [][]byte{dotted.tar(t), asV7(content.tar(t)), gzipped(t, content.tar(t), 1), content.zip(t)} {
 				store, err := Read(t.Context(), "-", bytes.NewReader(packed))
 				testkit.Check(t, err)
 				records, got := sourcetest.ReadAll(t, store)

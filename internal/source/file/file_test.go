@@ -124,6 +124,7 @@ func TestRefusals(t *testing.T) {
 		"tar entries":      {files{"in": crowd.tar(t)}, "over 10000 files"},
 		"tar size":         {files{"in": tarOfSize(t, 1<<40)}, "over 32 GiB"},
 		"deltas alone":     {files{"in/Incr-00000002-00000003-1": nil}, "no full snapshot"},
+		"a lone delta":     {files{"in": gzipped(t, []byte(`[{"etcdEvent":{"kv":{"key":"L2E="}}}]`), 1)}, "Gardener's deltas"},
 		"xz":               {files{"in": []byte("\xfd7zXZ\x00\x00")}, "packed with xz"},
 		"dqlite":           {files{"in/cluster.yaml": nil, "in/info.yaml": nil, "in/open-1": {1, 0}}, "dqlite"},
 		"a dqlite segment": {files{"in": {1, 0}, "metadata1": nil}, "dqlite"},

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"archive/tar"
 	"bytes"
 	"errors"
 	"regexp"
@@ -40,7 +41,7 @@ func recognise(head []byte) format {
 		return zstdFormat
 	case hasAt(head, 0, "PK\x03\x04"), hasAt(head, 0, "PK\x05\x06"):
 		return zipFormat
-	case hasAt(head, tarMagicAt, "ustar"):
+	case hasAt(head, tarMagicAt, "ustar"), hasTarHeader(head):
 		return tarFormat
 	case kine.Recognise(head):
 		return sqliteFormat
@@ -48,6 +49,12 @@ func recognise(head []byte) format {
 		return boltFormat
 	}
 	return otherFormat
+}
+
+// hasTarHeader finds the oldest format, v7, which has a checksum and no magic.
+func hasTarHeader(head []byte) bool {
+	_, err := tar.NewReader(bytes.NewReader(head)).Next()
+	return err == nil
 }
 
 // formatOf is recognise, except that salvage looks for pages in whatever may have lost its start.
@@ -102,6 +109,8 @@ func refuse(head []byte) error {
 		return named("etcd's write-ahead log, not the database", "give the data directory, which holds member/snap/db")
 	case hasAt(head, 0, "\x08") && bytes.Contains(head, []byte(`{"Root":{"Path":"/"`)):
 		return named("a snapshot of an etcd v2 store; the keys of v3 are in the file named db", v2Hint)
+	case hasAt(head, 0, `[{"etcdEvent":`):
+		return named("one of Gardener's deltas, which holds only changes", "give its folder, with the file whose name starts with Full- and each delta after that")
 	case bytes.Count(head, []byte{0}) == len(head):
 		return errZeros
 	case utf8.Valid(head) && !bytes.Contains(head, []byte{0}):
