@@ -23,6 +23,7 @@ type Write struct {
 	Lost           Fields // the storage version's schema lacks them
 	Pruned         Fields // their own version's schema lacks them
 	Converted      int    // the objects that a webhook would convert
+	Strays         int    // the objects that have another scope or kind than their CRD
 	GoneNamespaces []string
 
 	// These are about all objects of the resource, because each command lists them all.
@@ -68,6 +69,8 @@ func (p *Plan) Check(w Write) *Writer {
 		p.Run(p.Cluster.Flags.Etcdscope("ls", name).With("--finding", "undecryptable"),
 			"Put back the key or provider of %s of %s. An API server with this configuration cannot read them, so LIST and any rewrite fail.",
 			report.Count(w.Undecryptable, "object"), name)
+	case w.Strays > 0:
+		p.Run(verify, "A write fails for %s of %s, left from a CRD of another scope or kind. Repair that first.", report.Count(w.Strays, "object"), name)
 	case !p.keepsFields(w):
 	case custom && !crd.Version(crd.StorageVersion).Served && !crd.Webhook:
 		p.ServeStorageVersion(crd)

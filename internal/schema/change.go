@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"reflect"
 	"slices"
@@ -136,6 +137,38 @@ func (c Change) lostByMigration(from *Version, served map[string]any, effect Eff
 	}
 	slices.Sort(lost)
 	return slices.DeleteFunc(slices.Compact(lost), effect.IsDefaulted), nil
+}
+
+// InvalidOnceMigrated returns how an object would fail the next storage version's schema, where it does
+// not fail today's. It is nil where a webhook converts, and for an object that needs no migration.
+func (c Change) InvalidOnceMigrated(ctx context.Context, version string, stored map[string]any) ([]Violation, error) {
+	if c.next.Webhook || version == c.next.StorageVersion {
+		return nil, nil
+	}
+	violations, err := c.next.validateMigrated(ctx, version, stored)
+	if err != nil || len(violations) == 0 || c.now == nil || c.now.Webhook {
+		return violations, err
+	}
+	already, _ := c.now.validateMigrated(ctx, version, stored) // after an error nothing counts as known, which is the safe side
+	return slices.DeleteFunc(violations, func(v Violation) bool { return slices.Contains(already, v) }), nil
+}
+
+func (c *CRD) validateMigrated(ctx context.Context, version string, stored map[string]any) ([]Violation, error) {
+	from, to := c.Version(version), c.Version(c.StorageVersion)
+	if from == nil {
+		return nil, nil
+	}
+	object, _, err := from.Read(stored)
+	if err == nil {
+		object, _, err = from.Convert(object, to)
+	}
+	if err == nil {
+		object, _, err = to.Read(object)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return to.Validate(ctx, object)
 }
 
 // IsDefaulted reports whether readers see a path only by default.

@@ -53,9 +53,14 @@ type CRD struct {
 	Deleting bool
 	// Migrating is the StorageMigrating condition, which the built-in migrator sets from Kubernetes 1.36.
 	Migrating Condition
+	// NameConflict says why the API server has not accepted all of the CRD's names, or is "".
+	NameConflict string
+	// Established is true once it has accepted them all. A later conflict does not end that.
+	Established bool
 
-	stored  []byte
-	schemas rawSchemas
+	wanted, accepted []name
+	stored           []byte
+	schemas          rawSchemas
 	// decodes is true where definition is sure to succeed.
 	decodes bool
 	// definition decodes the outline, so its schemas only stand in for the real ones. It has no status.
@@ -65,6 +70,7 @@ type CRD struct {
 // Condition is one of a CRD's status.conditions.
 type Condition struct {
 	Type    string `json:"type"`
+	Status  string `json:"status"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }
@@ -100,8 +106,9 @@ type headline struct {
 		} `json:"conversion"`
 	} `json:"spec"`
 	Status struct {
-		StoredVersions []string    `json:"storedVersions"`
-		Conditions     []Condition `json:"conditions"`
+		AcceptedNames  apiextensionsv1.CustomResourceDefinitionNames `json:"acceptedNames"`
+		StoredVersions []string                                      `json:"storedVersions"`
+		Conditions     []Condition                                   `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -146,14 +153,14 @@ func parse(stored []byte) (*CRD, error) {
 		Webhook:        spec.Conversion.Strategy == apiextensions.WebhookConverter,
 		AwaitsCA:       inject.FromCertificate != "" || inject.FromSecret != "" || inject.FromOpenShift == "true",
 		Deleting:       h.Metadata.DeletionTimestamp != "",
+		wanted:         namesIn(spec.Names),
+		accepted:       namesIn(h.Status.AcceptedNames),
 		stored:         stored,
 		schemas:        outline.schemas,
 		decodes:        outlineShapes()[h.APIVersion].fits(new(jsonscan.Start(outline.text)), nil),
 	}
 	for _, condition := range h.Status.Conditions {
-		if condition.Type == string(apiextensionsv1.StorageMigrating) {
-			c.Migrating = condition
-		}
+		c.note(condition)
 	}
 	if len(spec.Versions) == 0 && spec.Version != "" && h.APIVersion == crdV1beta1 {
 		spec.Versions = []versionHeadline{{Name: spec.Version, Served: true, Storage: true}}
@@ -177,6 +184,20 @@ func parse(stored []byte) (*CRD, error) {
 		return &apiextensions.CustomResourceDefinition{ObjectMeta: identity, Spec: definition.Spec}, nil
 	})
 	return c, nil
+}
+
+func (c *CRD) note(condition Condition) {
+	switch status := apiextensionsv1.ConditionStatus(condition.Status); apiextensionsv1.CustomResourceDefinitionConditionType(condition.Type) {
+	case apiextensionsv1.StorageMigrating:
+		c.Migrating = condition
+	case apiextensionsv1.Established:
+		c.Established = status == apiextensionsv1.ConditionTrue
+	case apiextensionsv1.NamesAccepted:
+		if status == apiextensionsv1.ConditionFalse {
+			c.NameConflict = cmp.Or(condition.Message, condition.Reason)
+		}
+	default:
+	}
 }
 
 // withoutValue restates a JSON error, whose own text quotes the input and varies from run to run.

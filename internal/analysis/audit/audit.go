@@ -88,6 +88,9 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	if err := r.checkWebhooks(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.checkExtensions(ctx); err != nil {
+		return nil, err
+	}
 	r.judge()
 	r.foretellVerify()
 	r.explainStates()

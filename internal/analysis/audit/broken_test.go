@@ -74,6 +74,29 @@ func terminating(since, conditionType string) store {
 		{"type":"` + conditionType + `","status":"True","message":"jars are left"}]}}`}
 }
 
+func admission(sort, policy string) store {
+	return store{"/registry/" + strings.ToLower(sort) + "webhookconfigurations/guard": `{"apiVersion":"admissionregistration.k8s.io/v1","kind":"` + sort + `WebhookConfiguration",
+		"metadata":{"name":"guard"},"webhooks":[{"name":"guard.example.com","failurePolicy":"` + policy + `",
+		"rules":[{"operations":["*"],"resources":["pods"]}],"clientConfig":{"service":{"namespace":"a","name":"hook"}}}]}`}
+}
+
+func aggregated(available string) store {
+	return store{"/registry/apiregistration.k8s.io/apiservices/v1.gauges.example.com": `{"apiVersion":"apiregistration.k8s.io/v1","kind":"APIService",
+		"metadata":{"name":"v1.gauges.example.com"},"status":{"conditions":[{"type":"Available","status":"` + available + `","message":"so it says"}]}}`}
+}
+
+func nameTaken(established string) store {
+	return store{jarsCRD: strings.Replace(crd(false, `"v1"`, ""), `"status":{`, `"status":{"conditions":[{"type":"Established","status":"`+established+`"},
+		{"type":"NamesAccepted","status":"False","message":"j is already in use"}],`, 1)}
+}
+
+func createdAt(clock string, values store) store {
+	for key, value := range values {
+		values[key] = withMetadata(value, `"creationTimestamp":"2026-01-01T`+clock+`Z"`)
+	}
+	return values
+}
+
 func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 	const size, service = `"size":{"type":"integer"}`, "/registry/services/specs/a/hook"
 	plainJar, bothServed, hook := jar("v1", "j", "", ""), crd(true, `"v1"`, size), object("v1", "Service", "hook", "", "")
@@ -83,6 +106,10 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 	}
 	endpoints := func(subset string) store {
 		return store{jarsCRD: valid, jars + "j": sized, service: hook, "/registry/services/endpoints/a/hook": object("v1", "Endpoints", "hook", "", `,"subsets":[`+subset+`]`)}
+	}
+	sliced := func(owner, conditions string) store {
+		return store{jarsCRD: valid, jars + "j": sized, service: hook, "/registry/endpointslices/a/s": object("discovery.k8s.io/v1", "EndpointSlice", "s",
+			`,"labels":{"kubernetes.io/service-name":"`+owner+`"}`, `,"endpoints":[{"addresses":["192.0.2.1"],"conditions":{`+conditions+`}}]`)}
 	}
 	lease := strings.Replace(object("coordination.k8s.io/v1", "Lease", "l", "", `,"spec":{"renewTime":"2026-03-01T00:00:00.000000Z"}`), `"a"`, `"kube-system"`, 1)
 	for name, c := range map[string]struct {
@@ -99,9 +126,31 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 		"a webhook with no Service":       {values: store{jarsCRD: valid, jars + "j": sized}, want: []string{"broken-webhook jars 1"}, says: "a/hook is gone"},
 		"a Service with the default port": {values: listening("443")},
 		"a Service with another port":     {values: listening("9443"), want: []string{"broken-webhook jars 1"}, says: "has no port 443"},
-		"a webhook that no object needs":  {values: store{jarsCRD: valid}, want: []string{"broken-idle-webhook jars 1"}},
-		"a caBundle with no certificate":  {values: store{jarsCRD: withWebhook(bothServed, "Cg=="), jars + "j": sized, service: hook}, want: []string{"broken-webhook jars 1"}},
-		"no caBundle":                     {values: store{jarsCRD: withWebhook(bothServed, ""), jars + "j": sized, service: hook}},
+		"a ready EndpointSlice alone":     {values: sliced("hook", `"ready":true`)},
+		"one that is not ready":           {values: sliced("hook", `"ready":false`), want: []string{"broken-webhook jars 1"}, says: "no ready Pod"},
+		"a slice of another Service":      {values: sliced("other", `"ready":true`), want: []string{"broken-webhook jars 1"}, says: "no ready Pod"},
+		"an admission webhook with no Service": {
+			values: admission("Mutating", "Fail"), want: []string{"broken-admission-webhook mutatingwebhookconfigurations 1"}, says: "guard (Service a/hook is gone)",
+		},
+		"one whose failure is ignored":   {values: admission("Validating", "Ignore")},
+		"an aggregated API that is down": {values: aggregated("False"), want: []string{"unavailable-api apiservices 1"}, says: "v1.gauges.example.com (so it says)"},
+		"one that answers":               {values: aggregated("True")},
+		"a CRD whose name is taken":      {values: nameTaken("False"), want: []string{"name-conflict jars 1"}, says: "already in use"},
+		"one that was served before":     {values: nameTaken("True")},
+		"an object of another kind":      {values: store{jars + "j": object("example.com/v1", "Pot", "j", "", "")}, want: []string{"wrong-kind jars 1"}, says: "kind Pot"},
+		"an owner at a removed built-in version": {
+			values: store{jars + "j": jar("v1", "j", `,"ownerReferences":[{"apiVersion":"extensions/v1beta1","kind":"Deployment"},{"apiVersion":"apps/v1","kind":"Deployment"}]`, "")},
+			want:   []string{"unserved-owner jars 1"}, says: "(extensions/v1beta1 Deployment)",
+		},
+		"an upgrade that was cut off": {
+			values: createdAt("10:00:00", withRevisions(t, [2]string{"deployed", newJar}, [2]string{"pending-upgrade", newJar})),
+			want:   []string{"helm-pending secrets 1"}, says: "revision 9, pending-upgrade",
+		},
+		"one that may still run":         {values: createdAt("11:50:00", withRevisions(t, [2]string{"pending-install", newJar}))},
+		"one that was rolled back":       {values: createdAt("10:00:00", withRevisions(t, [2]string{"pending-upgrade", newJar}, [2]string{"deployed", newJar}))},
+		"a webhook that no object needs": {values: store{jarsCRD: valid}, want: []string{"broken-idle-webhook jars 1"}},
+		"a caBundle with no certificate": {values: store{jarsCRD: withWebhook(bothServed, "Cg=="), jars + "j": sized, service: hook}, want: []string{"broken-webhook jars 1"}},
+		"no caBundle":                    {values: store{jarsCRD: withWebhook(bothServed, ""), jars + "j": sized, service: hook}},
 		"a caBundle that was not injected": {
 			values: store{jarsCRD: withMetadata(withWebhook(bothServed, ""), `"annotations":{"cert-manager.io/inject-ca-from":"a/hook"}`), jars + "j": sized, service: hook},
 			want:   []string{"broken-webhook jars 1"}, says: "caBundle is empty",

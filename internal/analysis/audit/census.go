@@ -23,6 +23,7 @@ type Census struct {
 	Holds []Rule
 
 	profiles  []*Profile // in every namespace
+	outages   []string   // the admission webhooks or aggregated APIs among them that do not answer
 	encrypted bool       // at least one object is
 }
 
@@ -33,6 +34,14 @@ func (c *Census) Select(match func(*Profile) bool) Selection { return selectFrom
 func (c *Census) Stale(p *Profile) bool {
 	return c.CRD != nil && !p.Unread() && p.Version() != c.CRD.StorageVersion
 }
+
+// OfAnotherKind reports whether objects are known to have another kind than the CRD's.
+func (c *Census) OfAnotherKind(p *Profile) bool {
+	return c.CRD != nil && !p.Unread() && p.Kind != c.CRD.Kind
+}
+
+// Stray reports whether objects are left from a CRD of another scope or kind, so that no rewrite succeeds.
+func (c *Census) Stray(p *Profile) bool { return p.WrongScope || c.OfAnotherKind(p) }
 
 // Serves reports whether the CRD serves a version.
 func (c *Census) Serves(version string) bool {

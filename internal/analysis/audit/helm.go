@@ -17,6 +17,8 @@ type Release struct {
 	Record   string // the name of its Secret or ConfigMap, so that no two share a profile
 	Revision int
 	Status   string
+	Created  int64 // Unix seconds, or 0
+	Last     bool  // no revision of the release is newer
 	// Objects has the types in the manifest, only of the revision that the next upgrade builds on.
 	Objects []decode.Owner
 	// Unread is set if that manifest could not be read in full, or if the record itself could not.
@@ -44,7 +46,7 @@ func (w *worker) examineRelease(value *decode.Value, namespace, name []byte) {
 	if !ok {
 		return
 	}
-	*release = Release{Name: string(namespace) + "/" + record.Name, Record: string(name), Revision: record.Revision, Status: record.Status}
+	*release = Release{Name: string(namespace) + "/" + record.Name, Record: string(name), Revision: record.Revision, Status: record.Status, Created: value.Meta.Created}
 	if record.Status == helmDeployed {
 		release.unpack(&w.helm, record)
 	}
@@ -73,6 +75,8 @@ func (r *Result) settleReleases(ctx context.Context) error {
 	var reader decode.HelmReader
 	decoder := r.cluster.Decoder()
 	for _, history := range histories {
+		slices.SortStableFunc(history, func(a, b *Profile) int { return cmp.Compare(b.Release.Revision, a.Release.Revision) })
+		history[0].Release.Last = true
 		base := builtOn(history)
 		for _, p := range history {
 			if p != base {
@@ -93,9 +97,8 @@ func (r *Result) settleReleases(ctx context.Context) error {
 }
 
 // builtOn follows helm upgrade: it takes the newest deployed revision, or else the last one, such
-// as a failed install. A pending one counts too, since it ends as deployed or failed.
+// as a failed install. A pending one counts too, since it ends as deployed or failed. history is newest first.
 func builtOn(history []*Profile) *Profile {
-	slices.SortStableFunc(history, func(a, b *Profile) int { return cmp.Compare(b.Release.Revision, a.Release.Revision) })
 	if i := slices.IndexFunc(history, func(p *Profile) bool { return p.Release.Status == helmDeployed }); i >= 0 {
 		return history[i]
 	}

@@ -103,6 +103,7 @@ func (p *Profile) signature(to []byte) []byte {
 	if to = appendFlags(to, rare); rare {
 		to = appendTexts(to, release.Name, release.Record, release.Status, release.Problem, ending.Namespace, ending.Cause)
 		to = binary.AppendVarint(appendTexts(to, p.UnknownFields...), int64(release.Revision))
+		to = appendFlags(binary.AppendVarint(to, release.Created), release.Last)
 	}
 	to = binary.AppendVarint(to, p.Deleted)
 	to = appendTexts(appendTexts(to, p.Managers...), p.Finalizers...)

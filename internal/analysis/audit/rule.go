@@ -67,6 +67,7 @@ var sortedRules = sync.OnceValue(func() []Rule {
 		referenceRules,
 		helmRules,
 		webhookRules,
+		extensionRules,
 		migrationRules,
 		schemaRules,
 		encryptionRules,

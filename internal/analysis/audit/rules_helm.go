@@ -2,6 +2,8 @@ package audit
 
 import (
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -22,6 +24,17 @@ var helmRules = []Rule{{
 		})
 		return fmt.Sprintf("the manifest of Helm release %s names a version that is not served (%s); the next upgrade fails", s.distinct(matched, releaseName), s.some(kinds)),
 			report.Textf("upgrade the release to a served version while the old one is served, or repair its manifest with the helm-mapkubeapis plugin")
+	},
+}, {
+	ID: "helm-pending", Severity: report.Warning, Section: report.BrokenNow,
+	Raised: "A Helm release whose last revision has been pending for over an hour, by the store's clock.",
+	object: func(s subject, p *Profile) bool {
+		release := &p.Release
+		return release.Last && strings.HasPrefix(release.Status, "pending-") && release.Created > 0 && s.audit.clock.Since(release.Created) > time.Hour
+	},
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		return fmt.Sprintf("Helm release %s has been pending for over an hour; each upgrade fails with \"another operation is in progress\"", s.distinct(matched, releaseName)),
+			report.Textf("if no helm still runs, `helm rollback` to the last deployed revision ends it; a first install has none, and needs `helm uninstall`, which deletes what it made")
 	},
 }, {
 	ID: "helm-unreadable", Severity: report.Warning, Section: report.CannotTell,

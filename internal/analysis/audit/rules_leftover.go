@@ -7,7 +7,11 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-const wrongScope = "wrong-scope"
+// The ids of rules that printed commands name.
+const (
+	wrongScope = "wrong-scope"
+	WrongKind  = "wrong-kind"
+)
 
 var leftoverRules = []Rule{{
 	ID: "no-crd", Severity: report.Warning, Section: report.WorthALook,
@@ -26,6 +30,15 @@ var leftoverRules = []Rule{{
 		left := s.Select(func(*Profile) bool { return true }).Count
 		return fmt.Sprintf("its CRD is being deleted, with %s still stored; no new one can be created", report.Count(left, "object")),
 			report.Textf("a deletion cannot be taken back, and only finalizers hold it up; if it is a mistake, save a snapshot before the next compaction")
+	},
+}, {
+	ID: "name-conflict", Severity: report.Error, Section: report.BrokenNow,
+	Raised:      "A CRD that is not served, because another CRD of its group has one of its names.",
+	BeforeApply: "Give the CRD names that no other CRD of its group has: kind, listKind, plural, singular and shortNames.",
+	resource:    func(s subject) bool { return s.CRD != nil && s.CRD.NameConflict != "" && !s.CRD.Established },
+	explain: func(s subject, _ Selection) (string, report.Text) {
+		return "the API server does not serve this CRD, because its names are not accepted: " + s.CRD.NameConflict,
+			report.Textf("change the name in one of the two CRDs; deleting the other CRD would delete its objects too")
 	},
 }, {
 	ID: "no-namespace", Severity: report.Warning, Section: report.WorthALook,
@@ -50,6 +63,7 @@ var leftoverRules = []Rule{{
 	ID: wrongScope, Severity: report.Error, Section: report.BrokenNow,
 	Raised:      "A custom object whose key does not fit its CRD's scope: it has a namespace and should not, or the reverse.",
 	BeforeApply: "Keep the scope that the stored objects have. Delete them, and only then create the CRD with the other scope.",
+	Gates:       Gates{Verify: report.Fail, Check: report.CheckObjects},
 	object:      func(_ subject, p *Profile) bool { return p.WrongScope },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		where, scope := "in a namespace", "cluster-scoped"
@@ -57,7 +71,19 @@ var leftoverRules = []Rule{{
 			where, scope = "outside any namespace", "namespaced"
 		}
 		return fmt.Sprintf("%s stored %s, but the CRD is %s; kubectl lists them, and cannot get, change or delete them", s.are(matched), where, scope),
-			report.Textf("no request can reach them, so save a snapshot and remove their keys from etcd; `%s` names them", s.command("ls", "--finding", wrongScope))
+			report.Textf("no request can reach them, so their keys have to leave etcd, after a backup; `%s` names them, and `%s` gives the steps",
+				s.command("ls", "--finding", wrongScope), s.command("verify"))
+	},
+}, {
+	ID: WrongKind, Severity: report.Error, Section: report.BrokenNow,
+	Raised:      "A custom object of another kind than its CRD's, as an earlier CRD of that name leaves behind.",
+	BeforeApply: "Keep the kind that the stored objects have.",
+	Gates:       Gates{Verify: report.Fail, Check: report.CheckObjects},
+	object:      func(s subject, p *Profile) bool { return s.OfAnotherKind(p) },
+	explain: func(s subject, matched Selection) (string, report.Text) {
+		return fmt.Sprintf("%s stored as kind %s, but the CRD's kind is %s; updates and migrations are refused",
+				s.are(matched), s.distinct(matched, func(p *Profile) string { return p.Kind }), s.CRD.Kind),
+			report.Textf("save them, then delete them or patch their kind, which prunes them by the CRD's schema; `%s` names them", s.command("ls", "--finding", WrongKind))
 	},
 }, {
 	ID: "key-mismatch", Severity: report.Warning, Section: report.WorthALook,

@@ -27,6 +27,7 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		Lost:            fields("lost-on-rewrite", func(p *Profile) []fieldpath.Path { return p.Lost }),
 		Pruned:          fields("pruned-on-read", func(p *Profile) []fieldpath.Path { return p.Effect.Pruned }),
 		Converted:       count(func(p *Profile) bool { return written(p) && c.Stale(p) && c.CRD.Webhook }),
+		Strays:          count(func(p *Profile) bool { return written(p) && c.Stray(p) }),
 		GoneNamespaces:  c.Select(written).Distinct(func(p *Profile) []string { return []string{p.GoneNamespace} }),
 		Sealed:          count(func(p *Profile) bool { return p.Sealed != "" }),
 		Undecodable:     count(func(p *Profile) bool { return p.Error != "" }),

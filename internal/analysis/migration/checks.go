@@ -82,6 +82,12 @@ func (s *subject) objects(version string) report.Check {
 		missing := s.Select(s.lacksType)
 		return verdictOn(missing, report.Fail, "%d of %d stored as %s, which Kubernetes %s has no type for",
 			missing.Count, s.total(), some(missing.Distinct(s.storedAs)), s.Of.Release.Releases)
+	case version == "" && s.Select(wrongScope).Count > 0:
+		stray := s.Select(wrongScope)
+		return verdictOn(stray, report.Fail, "%d of %d stored under a key of the other scope, which no request can reach", stray.Count, s.total())
+	case version == "" && s.Select(s.OfAnotherKind).Count > 0:
+		stray := s.Select(s.OfAnotherKind)
+		return verdictOn(stray, report.Fail, "%d of %d stored as another kind than %s, so a rewrite is refused", stray.Count, s.total(), s.CRD.Kind)
 	case version != "" && version == s.target:
 		return verdictOn(held, report.Fail, "%s stored as %s, which new writes use too", share, version)
 	case held.Count > 0:
@@ -97,6 +103,8 @@ func (s *subject) objects(version string) report.Check {
 	}
 	return s.pass(s.unread(), "%d of %[1]d stored as %s", s.total(), s.target)
 }
+
+func wrongScope(p *audit.Profile) bool { return p.WrongScope }
 
 func (s *subject) storedAs(p *audit.Profile) []string {
 	return []string{strings.TrimPrefix(p.APIVersion, s.Of.Group+"/")}

@@ -105,6 +105,8 @@ func (p *plan) fix(ctx context.Context) {
 	switch {
 	case exists && m.Underway() && !p.request.skips(report.CheckMigrator):
 		p.follow(m, write)
+	case (migrate || p.retire == "" && p.fails(report.CheckObjects)) && p.Select(p.Stray).Count > 0:
+		p.clearStrays(ctx)
 	case migrate:
 		p.migrate()
 	case p.CRD != nil:
@@ -117,6 +119,19 @@ func (p *plan) fix(ctx context.Context) {
 			p.verifyAgain("If something names the old version again, a client still writes it.")
 		}
 	}
+}
+
+func (p *plan) clearStrays(ctx context.Context) {
+	if stray := p.Select(wrongScope); stray.Count > 0 {
+		p.Run(p.cluster.Flags.Etcdscope("get", stray.Keys[0]),
+			"Objects are left from a CRD of the other scope. Save each that you need, as this shows one, and create it again afterwards.")
+		p.RemoveKeys(ctx, p.audit.Source, p.Of, remedy.Objects{Count: stray.Count, Keys: stray.Keys})
+	}
+	if p.Select(p.OfAnotherKind).Count > 0 {
+		p.Run(p.cluster.Flags.Etcdscope("ls", p.Name).With("--finding", audit.WrongKind),
+			"Save the objects of another kind. Then delete them, or patch their kind to %s, which prunes them by the CRD's schema. This lists them.", p.CRD.Kind)
+	}
+	p.verifyAgain("Any migration is offered once every object fits the CRD.")
 }
 
 func (p *plan) showLoss() {

@@ -26,7 +26,7 @@ var (
 
 // PreflightRules describes the rules that only Preflight raises.
 func PreflightRules() []audit.Rule {
-	return []audit.Rule{crdRefused, applyTooLarge, nothingServed, typeChanged, lostByMigration, conversionFails, defaultChanged}
+	return []audit.Rule{crdRefused, applyTooLarge, nothingServed, typeChanged, lostByMigration, conversionFails, defaultChanged, invalidOnceMigrated}
 }
 
 func ruleOf(finding report.Finding) audit.Rule {
@@ -58,7 +58,8 @@ type candidate struct {
 
 // Preflight audits the cluster as it is and as it would be, and reports the difference.
 func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc report.Preflight, err error) {
-	if _, err := c.Known(ctx); err != nil {
+	known, err := c.Known(ctx)
+	if err != nil {
 		return doc, err
 	}
 	var candidates []*candidate
@@ -69,6 +70,7 @@ func Preflight(ctx context.Context, c *cluster.Cluster, proposal Proposal) (doc 
 		}
 		candidates = append(candidates, applied)
 	}
+	claimNames(known, candidates)
 	slices.SortFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
 	if err := auditObjects(ctx, c, candidates, proposal.Webhook); err != nil {
 		return doc, err
@@ -145,6 +147,32 @@ func apply(ctx context.Context, c *cluster.Cluster, document manifest.Document, 
 		d.Unread = "its schemas cannot be compiled"
 	}
 	return d, nil
+}
+
+// claimNames settles which CRD gets a name that two ask for. candidates are in the order of the apply.
+func claimNames(known []*cluster.Resource, candidates []*candidate) {
+	groups, replaced := map[string][]*schema.CRD{}, map[string]bool{}
+	for _, d := range candidates {
+		if d.next != nil {
+			groups[d.next.Group], replaced[d.Name] = append(groups[d.next.Group], d.next), true
+		}
+	}
+	for _, resource := range known {
+		if groups[resource.Group] == nil || replaced[resource.Name] {
+			continue
+		}
+		if crd, err := resource.CRD(); err == nil {
+			groups[crd.Group] = append(groups[crd.Group], crd)
+		}
+	}
+	for _, d := range candidates {
+		if d.next == nil {
+			continue
+		}
+		if d.next.ClaimNames(groups[d.next.Group]); d.next.Established && d.next.NameConflict != "" {
+			d.Warnings = append(d.Warnings, "it would stay under today's names: "+d.next.NameConflict)
+		}
+	}
 }
 
 func (d *candidate) raise(rule audit.Rule, message string, hint report.Format) {

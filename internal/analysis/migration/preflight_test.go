@@ -21,6 +21,10 @@ func TestPreflight(t *testing.T) {
 	}
 	same, onlyV1 := released(version("v1beta1", "tail"), version("v1+", "tail")), released(version("v1+", "tail"))
 	tailIs := func(schema string) string { return strings.ReplaceAll(same, `{"type":"string"}`, schema) }
+	stricter := func(keywords string) string {
+		return released(version("v1beta1", "tail"), version("v1", "tail"), strings.Replace(version("v2+", "tail"), `"properties":{`, keywords, 1))
+	}
+	gliders := strings.ReplaceAll(same, "kites", "gliders")
 	stale := store{kites + "red": kite("v1beta1", "")}
 	for name, c := range map[string]struct {
 		values         store
@@ -48,11 +52,16 @@ func TestPreflight(t *testing.T) {
 			nil, strings.Replace(same, `"spec":{`, `"spec":{"conversion":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"url":"https://example.com"}}},`, 1),
 			"pass", "each request through v1beta1",
 		},
-		"another scope over leftovers": {store{kitesCRD: ""}, strings.Replace(same, "Namespaced", "Cluster", 1), "fail wrong-scope", ""},
-		"and would lose":               {nil, released(version("v1beta1"), version("v1", "tail"), version("v2+")), "fail lost-on-rewrite stale-version", ""},
-		"a tighter schema":             {nil, tailIs(`{"type":"string","maxLength":2}`), "pass invalid-object", ""},
-		"a new default":                {nil, tailIs(`{"type":"string"},"size":{"type":"integer","default":3}`), "pass read-time-default", ".size"},
-		"a new type":                   {nil, tailIs(`{"type":"integer"}`), "fail invalid-object type-changed", ".tail is stored as string, and v1 declares integer"},
+		"another scope over leftovers":  {store{kitesCRD: ""}, strings.Replace(same, "Namespaced", "Cluster", 1), "fail wrong-scope", ""},
+		"and would lose":                {nil, released(version("v1beta1"), version("v1", "tail"), version("v2+")), "fail lost-on-rewrite stale-version", ""},
+		"a tighter schema":              {nil, tailIs(`{"type":"string","maxLength":2}`), "pass invalid-object", ""},
+		"a new default":                 {nil, tailIs(`{"type":"string"},"size":{"type":"integer","default":3}`), "pass read-time-default", ".size"},
+		"a new type":                    {nil, tailIs(`{"type":"integer"}`), "fail invalid-object type-changed", ".tail is stored as string, and v1 declares integer"},
+		"storage requires more":         {nil, stricter(`"required":["size"],"properties":{"size":{"type":"integer"},`), "pass stale-version invalid-once-migrated", "invalid as v2, such as .size"},
+		"and has a default for it":      {nil, stricter(`"required":["size"],"properties":{"size":{"type":"integer","default":1},`), "pass stale-version", ""},
+		"a kind that is taken":          {nil, gliders, "fail name-conflict", `"Kite" is already in use by kites.example.com`},
+		"one that the same apply takes": {store{kitesCRD: "", kites + "red": ""}, same + "\n" + gliders, "fail name-conflict", "kites.example.com"},
+		"another kind over leftovers":   {store{kitesCRD: ""}, strings.Replace(same, `"Kite"`, `"Glider"`, 1), "fail wrong-kind", ""},
 		"a changed default": {
 			store{kitesCRD: strings.ReplaceAll(untrimmed, `{"type":"string"}`, `{"type":"string"},"size":{"type":"integer","default":3}`)},
 			tailIs(`{"type":"string"},"size":{"type":"integer","default":4}`), "pass default-changed", ".size from 3 to 4",

@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,11 +28,14 @@ var (
 	defaultChanged = audit.Rule{ID: "default-changed", Severity: report.Warning,
 		Raised:      "`preflight` only: a default that readers see and etcd does not hold would change or go.",
 		BeforeApply: "To keep today's defaults in these objects, write them into the objects first. Otherwise they change with the apply."}
+	invalidOnceMigrated = audit.Rule{ID: "invalid-once-migrated", Severity: report.Warning,
+		Raised:      "`preflight` only: an object that would fail the storage version's schema or CEL rules, once it is rewritten at that version.",
+		BeforeApply: "Repair the objects that the storage version would find invalid, or give its schema a default, or loosen it."}
 )
 
 // shifts tallies what a schema.Change does to a resource's objects.
 type shifts struct {
-	retyped, defaults, lost tally
+	retyped, defaults, lost, invalid tally
 	// retypings and resets have the wording of each distinct case.
 	retypings, resets map[string]bool
 }
@@ -55,6 +59,15 @@ func (s *shifts) add(key string, shift schema.Shift) {
 	s.lost.addPaths(key, shift.Lost)
 }
 
+func (s *shifts) addViolations(key string, violations []schema.Violation) {
+	var paths []fieldpath.Path
+	for _, v := range violations {
+		paths = append(paths, v.Path)
+		s.invalid.example = cmp.Or(s.invalid.example, fmt.Sprintf("%s: %s", v.Path, v.Message))
+	}
+	s.invalid.addPaths(key, paths)
+}
+
 // addShifts holds each object against both CRDs. census is of the audit under the next one.
 func (d *candidate) addShifts(ctx context.Context, c *cluster.Cluster, census *audit.Census) error {
 	change := schema.NewChange(d.current, d.next)
@@ -63,8 +76,11 @@ func (d *candidate) addShifts(ctx context.Context, c *cluster.Cluster, census *a
 	}
 	s := shifts{retypings: map[string]bool{}, resets: map[string]bool{}}
 	err := eachObject(ctx, c, census.Of, func(string) bool { return true }, func(o storedObject) error {
-		if shift, err := change.Of(o.version, o.content); err == nil {
+		shift, err := change.Of(o.version, o.content)
+		violations, invalidErr := change.InvalidOnceMigrated(ctx, o.version, o.content)
+		if err = cmp.Or(err, invalidErr); err == nil {
 			s.add(string(o.Key), shift)
+			s.addViolations(string(o.Key), violations)
 		} else if d.Unread == "" {
 			d.Unread = fmt.Sprintf("%s cannot be compared under both CRDs: %v", o.Key, err)
 		}
@@ -82,6 +98,8 @@ func (d *candidate) addShifts(ctx context.Context, c *cluster.Cluster, census *a
 		"the version that they would be rewritten at has no such field")
 	raise(defaultChanged, s.defaults, "would change with no write, because a default does: "+someOf(s.resets),
 		"etcd does not hold these values, so readers get whatever the CRD says")
+	raise(invalidOnceMigrated, s.invalid, "would be invalid as "+d.next.StorageVersion+", such as "+s.invalid.example,
+		"an edit of that part is refused until it is repaired, and before Kubernetes 1.30 so is the migration")
 	d.warnOfHiddenFields(census)
 	return err
 }

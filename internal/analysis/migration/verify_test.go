@@ -111,6 +111,21 @@ func TestWhatWasNotReadNeverPasses(t *testing.T) {
 	}
 }
 
+func TestLeftoversOfAnEarlierCRDFail(t *testing.T) {
+	for name, c := range map[string]struct {
+		values store
+		says   string
+	}{
+		"another scope": {store{"/registry/example.com/kites/red": object("example.com/v1", "Kite", "red", "", "")}, `del "/registry/example.com/kites/red"`},
+		"another kind":  {store{kites + "red": strings.Replace(kite("v1", ""), "Kite", "Glider", 1)}, "--finding wrong-kind"},
+	} {
+		list := checklist(t, park(t, store{kitesCRD: trimmed}.and(c.values)), "kites", request{})
+		if mentions(t, list.Next, c.says); summary(list) != "fail objects!" {
+			t.Errorf("%s: %s", name, summary(list))
+		}
+	}
+}
+
 func TestADamagedStorePassesNothing(t *testing.T) {
 	damaged := testkit.Read(t, testkit.After(t))
 	damaged[len(damaged)-1]++
