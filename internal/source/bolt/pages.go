@@ -79,7 +79,19 @@ func (ps *pages) peek(id pageID) []byte {
 	if !ok || ps.uses[id] == usedAsStart || id+pageID(h.overflow) >= ps.end {
 		return nil
 	}
+	// In a copy that was made while etcd wrote, a part of the overflow may hold another key's page.
+	for next := id + 1; next <= id+pageID(h.overflow) && !hasChecksum(len(ps.data)); next++ {
+		if _, rewritten := ps.headerOf(next); rewritten {
+			return nil
+		}
+	}
 	return ps.from(id)[:(1+int(h.overflow))*ps.size]
+}
+
+// isZeroed tells whether a page holds only zeros.
+func (ps *pages) isZeroed(id pageID) bool {
+	data := ps.from(id)
+	return len(data) >= ps.size && !slices.ContainsFunc(data[:ps.size], func(b byte) bool { return b != 0 })
 }
 
 // claim notes that a page, which peek returned as data, is in use.

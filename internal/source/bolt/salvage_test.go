@@ -163,6 +163,30 @@ func TestATornValueEndsBeforeAnotherKeysBytes(t *testing.T) {
 	}
 }
 
+func TestAValueNeverRunsIntoAPageThatWasUsedAgain(t *testing.T) {
+	sound := testkit.Read(t, build(t, 0, func(tx *bbolt.Tx) error { return put(tx, 2, "/large", bytes.Repeat([]byte{'v'}, 5*testPageSize)) }))
+	large := keyRootOf(sound)
+	for name, edit := range map[string]func([]byte){
+		"in a copy made while etcd was writing": func([]byte) {},
+		"whose own start is zeroed": func(data []byte) {
+			clear(at(data, large+2))
+			clear(data[:2*testPageSize])
+			clear(at(data, rootOf(sound)))
+		},
+	} {
+		data := slices.Clone(sound)
+		copy(at(data, large+2), bytesOf(&pageHeader{id: large + 2, flags: leafPage, overflow: 1}))
+		copy(at(data, large+3), "a Secret")
+		edit(data)
+		store, err := openSalvage(t, data)
+		testkit.Check(t, err)
+		records, info := sourcetest.ReadAll(t, store)
+		if r := records["/large"]; bytes.Contains(r.Value, []byte("a Secret")) || r.Origin.Doubts&source.Torn == 0 || info.Integrity != source.Damaged {
+			t.Errorf("%s: got %+v with %d bytes", name, r.Origin, len(r.Value))
+		}
+	}
+}
+
 // The verdict on each list is bbolt's own, which `etcdutl snapshot status` gives too.
 func TestFreeList(t *testing.T) {
 	path := build(t, 300, nil)

@@ -16,7 +16,8 @@ import (
 
 // unlinked returns the leaves that no tree has reached: those below a lost branch, and free ones.
 // Each ends where the file does, or where another page has been written into its overflow: the
-// bytes from there on belong to other keys, and may be a Secret's.
+// bytes from there on belong to other keys, and may be a Secret's. A zeroed page may have been
+// the start of such another.
 func (ps *pages) unlinked() iter.Seq[page] {
 	return func(yield func(page) bool) {
 		total := pageID(len(ps.uses))
@@ -27,7 +28,7 @@ func (ps *pages) unlinked() iter.Seq[page] {
 			}
 			end := id + 1
 			for ; end <= id+pageID(h.overflow) && end < total; end++ {
-				if _, rewritten := ps.headerOf(end); rewritten || ps.uses[end] != unused {
+				if _, rewritten := ps.headerOf(end); rewritten || ps.uses[end] != unused || ps.isZeroed(end) {
 					break
 				}
 			}
