@@ -26,6 +26,7 @@ const (
 	maxTail = 256 << 20
 
 	unpackYourself = "unpack it yourself, and give the result"
+	copyAgain      = "copy or download it again, and check that the disk was not full; or read an older copy"
 )
 
 var errTooManyLayers = fault.WithHint(fmt.Errorf("it is packed more than %d times over, which is the limit", maxLayers), unpackYourself)
@@ -106,16 +107,15 @@ func (u unpacker) Read(into []byte) (int, error) {
 type brokenPacking struct{ error }
 
 func unpackError(format string, err error) error {
-	const again = "copy or download it again, and check that the disk was not full; or add --salvage to read what is left in it"
 	switch {
 	case fault.Hint(err) != "":
 		return err // It comes from an outer layer, and names the real cause.
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return fault.WithHint(brokenPacking{fmt.Errorf("it is cut short: the %s data ends early", format)}, again)
+		return fault.WithHint(brokenPacking{fmt.Errorf("it is cut short: the %s data ends early", format)}, copyAgain)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fault.Errorf(unpackYourself, "it needs a zstd window of over %d MiB, which is the limit", maxZstdWindow>>20)
 	}
-	return fault.WithHint(brokenPacking{fmt.Errorf("the %s data is damaged, or followed by something else: %w", format, err)}, again)
+	return fault.WithHint(brokenPacking{fmt.Errorf("the %s data is damaged, or followed by something else: %w", format, err)}, copyAgain)
 }
 
 // openStream opens a stream. wal, which may be nil, is used if the stream is a kine database.
@@ -149,22 +149,49 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 	}
 	defer file.Close()
 	size, err := scratch.Copy(ctx, file, io.LimitReader(s, limit+1))
-	switch {
-	case err != nil && !in.goesOnAfter(err):
-		return nil, err
-	case size > limit:
+	if size > limit {
 		return nil, fault.Errorf(unpackYourself, "it goes on for over %d MiB after its database ends, which is the limit", maxTail>>20)
-	case s.format == zipFormat:
-		return in.openZip(ctx, file)
 	}
-	return in.openBolt(ctx, file)
+	return in.openUnpacked(ctx, err, func(in input) (source.Store, error) {
+		if s.format == zipFormat {
+			return in.openZip(ctx, file)
+		}
+		return in.openBolt(ctx, file)
+	})
 }
 
-// goesOnAfter tells whether to salvage what was unpacked before an error, which it then notes as damage.
-func (in input) goesOnAfter(err error) bool {
-	_, isBroken := errors.AsType[brokenPacking](err)
-	if damage := err.Error(); isBroken && in.options.Salvage && !slices.Contains(in.notes.Damage, damage) {
-		in.notes.Damage = append(in.notes.Damage, damage)
+// openUnpacked opens what was unpacked before an error, if any. Without --salvage it only says how far that reaches.
+func (in input) openUnpacked(ctx context.Context, unpacking error, open func(input) (source.Store, error)) (source.Store, error) {
+	if unpacking == nil {
+		return open(in)
 	}
-	return isBroken && in.options.Salvage
+	if !isBrokenPacking(unpacking) {
+		return nil, unpacking
+	}
+	if in.options.Salvage {
+		if damage := unpacking.Error(); !slices.Contains(in.notes.Damage, damage) {
+			in.notes.Damage = append(in.notes.Damage, damage)
+		}
+		store, err := open(in)
+		if err != nil && !isBrokenPacking(err) {
+			err = fault.Errorf(copyAgain, "%w; of what comes before that, %w", unpacking, err)
+		}
+		return store, err
+	}
+	in.options.Salvage, in.options.Base, in.notes = true, "", &source.Info{}
+	store, err := open(in)
+	if err != nil {
+		return nil, fault.Errorf(copyAgain, "%w; no record can be read from it", unpacking)
+	}
+	defer store.Close()
+	newest, err := store.At(ctx, 0)
+	if err != nil {
+		return nil, unpacking
+	}
+	return nil, fault.Errorf(copyAgain+"; or add --salvage to read what is left in it", "%w; some records up to revision %d are left", unpacking, newest.Revision())
+}
+
+func isBrokenPacking(err error) bool {
+	_, is := errors.AsType[brokenPacking](err)
+	return is
 }

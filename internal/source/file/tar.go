@@ -27,10 +27,8 @@ func (in input) openTar(ctx context.Context, r io.Reader) (source.Store, error) 
 			e.close()
 		}
 	}()
-	if err := a.readTar(ctx, r); err != nil && (len(a.entries) == 0 || !in.goesOnAfter(err)) {
-		return nil, err
-	}
-	return in.openArchive(ctx, a)
+	err := a.readTar(ctx, r)
+	return in.openUnpacked(ctx, err, func(in input) (source.Store, error) { return in.openArchive(ctx, a) })
 }
 
 func (e entry) close() {

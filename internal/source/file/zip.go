@@ -2,7 +2,9 @@ package file
 
 import (
 	"archive/zip"
+	"compress/flate"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -22,7 +24,7 @@ func (in input) openZip(ctx context.Context, file *os.File) (source.Store, error
 	}
 	contents, err := zip.NewReader(file, stat.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, fault.WithHint(errors.New("it is a zip that is cut short or damaged: its table of contents cannot be read"), "copy or download it again")
+		return in.openFirstZipped(ctx, io.NewSectionReader(file, 0, stat.Size()))
 	}
 	if len(contents.File) > maxEntries {
 		return nil, errTooManyFiles
@@ -34,6 +36,32 @@ func (in input) openZip(ctx context.Context, file *os.File) (source.Store, error
 		}
 	}
 	return in.openArchive(ctx, a)
+}
+
+var errNoTable = fault.WithHint(brokenPacking{errors.New("it is a zip that is cut short or damaged: its table of contents cannot be read")}, copyAgain)
+
+// localHeader comes before each file in a zip. archive/zip finds them only through the table at the end.
+type localHeader struct {
+	_                   [8]byte
+	Method              uint16
+	_                   [16]byte
+	NameSize, ExtraSize uint16
+}
+
+// openFirstZipped opens the first file of a zip that has no table of contents. k3s zips a snapshot alone.
+func (in input) openFirstZipped(ctx context.Context, r *io.SectionReader) (source.Store, error) {
+	var header localHeader
+	if binary.Read(r, binary.LittleEndian, &header) != nil || header.Method != zip.Deflate {
+		return nil, errNoTable
+	}
+	if _, err := r.Seek(int64(header.NameSize)+int64(header.ExtraSize), io.SeekCurrent); err != nil {
+		return nil, err
+	}
+	store, err := in.openStream(ctx, io.MultiReader(unpacker{flate.NewReader(r), "zip"}, failedReader{errNoTable}), nil)
+	if err != nil && !isBrokenPacking(err) {
+		err = errNoTable
+	}
+	return store, err
 }
 
 // unzip returns an entry's content, which needs no closing: the zip's file holds all there is.

@@ -59,7 +59,8 @@ func checkFiles(ctx context.Context, path string) (info source.Info, err error) 
 	}
 	// During a checkpoint the header counts whole pages that only the log holds so far.
 	if short != nil || size < pages*pageSize && (!hasFrames || size%pageSize != 0) {
-		return info, fault.Errorf("copy it again, together with its -wal file", "it is an SQLite database that is cut short after %d bytes", size)
+		return info, fault.Errorf("copy it again, together with its -wal file, or read an older copy. --salvage cannot read it: see what `sqlite3 COPY .recover` saves",
+			"it is an SQLite database that is cut short after %d bytes, so no revision can be read", size)
 	}
 	return info, nil
 }
