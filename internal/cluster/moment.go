@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // Moment is a time as a user gives it: RFC 3339, or how long before the store's newest time.
@@ -60,27 +61,60 @@ type Chosen struct {
 
 // At returns the target at the last revision that was surely written by a moment.
 func At(ctx context.Context, target Target, m Moment) (Target, error) {
-	chosen, err := Read(ctx, target, func(c *Cluster) (Chosen, error) { return c.choose(ctx, m) })
+	chosen, err := choose(ctx, target, m)
 	target.Revision, target.Chosen, target.Flags = chosen.Revision, chosen, target.Flags.At(chosen.Revision)
 	return target, err
 }
 
-func (c *Cluster) choose(ctx context.Context, m Moment) (Chosen, error) {
-	chronicle, err := c.Chronicle(ctx, func(_ *Resource, value *decode.Value) decode.Stamps { return value.Stamps() })
+// period is a part of a store's history with no gap in it.
+type period struct {
+	Times
+	info source.Info
+}
+
+func readPeriod(ctx context.Context, target Target) (period, error) {
+	return Read(ctx, target, func(c *Cluster) (period, error) {
+		chronicle, err := c.Chronicle(ctx, func(_ *Resource, value *decode.Value) decode.Stamps { return value.Stamps() })
+		if err != nil {
+			return period{}, err
+		}
+		info, err := c.View.Info(ctx)
+		return period{chronicle.Times, info}, err
+	})
+}
+
+func choose(ctx context.Context, target Target, m Moment) (Chosen, error) {
+	p, err := readPeriod(ctx, target)
 	if err != nil {
 		return Chosen{}, err
 	}
-	moment, err := chronicle.Time(m)
+	moment, err := p.Time(m)
 	if err != nil {
 		return Chosen{}, err
 	}
-	first, last, reached := chronicle.Current(moment)
-	if !reached {
-		return Chosen{}, c.refuseMoment(ctx, chronicle.Times, moment)
+	for {
+		if first, last, reached := p.Current(moment); reached {
+			return p.describeChoice(first, last, moment), nil
+		}
+		if target.Revision = p.info.BeforeGap; target.Revision == 0 {
+			return Chosen{}, p.refuse(moment)
+		}
+		earlier, err := readPeriod(ctx, target)
+		if err != nil {
+			return Chosen{}, err
+		}
+		if end, known := earlier.Clock().Now(); !known || !moment.Before(end) {
+			return Chosen{}, fault.Errorf("choose another time; "+p.info.Reach(),
+				"%s lies in a gap in this source's history, which goes on at about %s", moment.Format(time.RFC3339), p.start())
+		}
+		p = earlier
 	}
+}
+
+func (p period) describeChoice(first, last int64, moment time.Time) Chosen {
 	note := fmt.Sprintf("--at chose revision %d for %s", first, moment.Format(time.RFC3339))
-	_, writtenBy := chronicle.Bounds(first)
-	switch now, _ := chronicle.Clock().Now(); {
+	_, writtenBy := p.Bounds(first)
+	switch now, _ := p.Clock().Now(); {
 	case writtenBy.IsZero() || writtenBy.After(moment):
 		note += ": it is the oldest in this source, and may have been written later"
 	case moment.After(now) && first == last:
@@ -90,18 +124,18 @@ func (c *Cluster) choose(ctx context.Context, m Moment) (Chosen, error) {
 	default:
 		note += fmt.Sprintf(", the last that was surely written by then; the writes up to revision %d have no time of their own, and may be earlier too", last)
 	}
-	return Chosen{first, note}, nil
+	return Chosen{first, note}
 }
 
-func (c *Cluster) refuseMoment(ctx context.Context, t Times, moment time.Time) error {
-	info, err := c.View.Info(ctx)
-	if err != nil {
-		return err
-	}
-	start, _ := t.Bounds(max(t.Oldest, t.floor[0].revision))
+func (p period) start() string {
+	start, _ := p.Bounds(max(p.Oldest, p.floor[0].revision))
+	return start.Format(time.RFC3339)
+}
+
+func (p period) refuse(moment time.Time) error {
 	hint := "choose a later time"
-	if info.HistoryFrom() > 0 {
-		hint += "; " + info.Reach()
+	if p.info.HistoryFrom() > 0 {
+		hint += "; " + p.info.Reach()
 	}
-	return fault.Errorf(hint, "%s is before this source's history, which starts at about %s", moment.Format(time.RFC3339), start.Format(time.RFC3339))
+	return fault.Errorf(hint, "%s is before this source's history, which starts at about %s", moment.Format(time.RFC3339), p.start())
 }

@@ -34,6 +34,7 @@ type Info struct {
 	Revision        int64
 	CompactRevision int64  // 0 if never compacted
 	OldestRevision  int64  // set where a log gives revisions from before the compaction
+	BeforeGap       int64  // the last revision that can be read before a gap in the history, or 0
 	SHA256          string // of the unpacked file, in hex
 	ClusterID       string // of a live etcd, in hex
 	MemberID        string // of the member that answered or wrote the log, in hex
@@ -42,6 +43,7 @@ type Info struct {
 
 	Integrity Integrity
 	Salvaged  bool     // records with an Origin may be among the store's own, so it passes no gate
+	Replayed  bool     // the view comes from a log and a sound base or none, so Damage does not touch its keys
 	Damage    []string // a sentence per fault: checksum, missing revisions, a CORRUPT alarm
 	Caveats   []string // a sentence per way in which the view may be stale or partial
 
@@ -70,6 +72,8 @@ func (i Info) Reach() string {
 	switch from := i.HistoryFrom(); {
 	case from == 0:
 		return ""
+	case i.BeforeGap > 0:
+		return fmt.Sprintf("this source has a gap between revisions %d and %d; --revision %[1]d reads what came before, and another member's log may cover it", i.BeforeGap, from)
 	case i.Salvaged:
 		return fmt.Sprintf("before revision %d this source has only what could be salvaged; for the rest, read a member's data directory with an older snapshot as --base", from)
 	default:

@@ -16,11 +16,12 @@ const (
 	UnlinkedPage              // in a page of the database that nothing links to
 	Log                       // in the write-ahead log
 	Inferred                  // nowhere: a deletion that must have happened, since the key is gone
+	Base                      // in an older snapshot that the log does not join to the store
 )
 
 // String returns the word for JSON, which is empty for an ordinary record.
 func (p Place) String() string {
-	return [...]string{Linked: "", UnlinkedPage: "unlinked-page", Log: "log", Inferred: "inferred"}[p]
+	return [...]string{Linked: "", UnlinkedPage: "unlinked-page", Log: "log", Inferred: "inferred", Base: "base"}[p]
 }
 
 // Doubts is a set of things that cannot be proven about a record.

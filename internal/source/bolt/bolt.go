@@ -26,6 +26,7 @@ type database struct {
 	remnants    []source.Record
 
 	compacted, newest int64
+	holes             []index.Span
 	leases            []source.Lease
 	buckets           map[string]index.Bucket
 	info              source.Info
@@ -110,6 +111,8 @@ func (d *database) Bytes() []byte { return d.data }
 func (d *database) Revisions() (compacted, newest int64) { return d.compacted, d.newest }
 
 func (d *database) Leases(int64) []source.Lease { return d.leases }
+
+func (d *database) Lost(revision int64) bool { return inAnySpan(d.holes, revision) }
 
 func (d *database) Info(ctx context.Context) (source.Info, error) {
 	if err := d.hashing.wait(ctx); err != nil {

@@ -67,7 +67,7 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 	if len(reader.holes) == 0 {
 		d.info.FreeBytes = max(0, h.size()-int64(d.pages.used)*int64(h.pageSize))
 	}
-	d.newest = max(1, reader.newest, d.compacted)
+	d.newest, d.holes = max(1, reader.newest, d.compacted), reader.holes
 	if d.options.Salvage {
 		return reader.log, d.findRemnants(ctx, reader.knowsCompaction)
 	}

@@ -88,9 +88,11 @@ func (k *keyReader) add(r *record) {
 	}
 }
 
-func (k *keyReader) inAnyHole(revision int64) bool {
-	i := sort.Search(len(k.holes), func(i int) bool { return k.holes[i].Last >= revision })
-	return i < len(k.holes) && k.holes[i].First <= revision
+func (k *keyReader) inAnyHole(revision int64) bool { return inAnySpan(k.holes, revision) }
+
+func inAnySpan(sorted []index.Span, revision int64) bool {
+	i := sort.Search(len(sorted), func(i int) bool { return sorted[i].Last >= revision })
+	return i < len(sorted) && sorted[i].First <= revision
 }
 
 // gaps returns the revisions since compaction that have no record. etcd writes one for every revision.

@@ -26,6 +26,8 @@ var layouts = []string{
 	"server/db/etcd/" + memberDatabase, "server/db/state.db",
 }
 
+var errNoDatabase = fault.WithHint(errors.New("it is a data directory without member/snap/db: an etcd v2 store, or one that lost its database"), v2Hint)
+
 func isMemberDatabase(path string) bool { return strings.HasSuffix("/"+path, "/snap/db") }
 
 // resolve returns a path without links or dots, as far as that can be done.
@@ -94,7 +96,7 @@ func findIn(folder string) (string, error) {
 		return "", errDqlite
 	}
 	if len(found) == 0 && isV2(folder) {
-		return "", fault.WithHint(errors.New("it is a data directory without member/snap/db: an etcd v2 store, or one that lost its database"), v2Hint)
+		return "", errNoDatabase
 	}
 	if len(found) == 0 {
 		for _, entry := range entries {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -25,6 +26,12 @@ func (in input) openFolder(ctx context.Context, folder string) (source.Store, er
 		return in.openGardener(ctx, backup, openerIn(folder))
 	}
 	path, err := findIn(folder)
+	// etcd's --wal-dir, or all that was saved of a member.
+	if errors.Is(err, errNoDatabase) && hasMatch(folder, segmentPattern) && !in.isBase {
+		return in.openMember(ctx,
+			func(input) (source.Store, error) { return nil, fs.ErrNotExist },
+			func() (*wal.Log, error) { return wal.OpenFolder(ctx, folder) })
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +82,9 @@ func (in input) openMember(ctx context.Context, openDatabase func(input) (source
 			member.Base, err = base.openStream(ctx, in.base, nil)
 		} else {
 			member.Base, err = base.openPath(ctx, base.location)
+		}
+		if strings.Contains(fault.Hint(err), "--salvage") { // which is not applied to a base
+			err = fault.WithHint(err, "a base must be whole, so give another snapshot; to see what is left in this one, give it as --file with --salvage")
 		}
 		err = explain(ctx, "the base "+base.location, err)
 	}

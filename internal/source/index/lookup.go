@@ -24,14 +24,17 @@ type View interface {
 	Compacted() int64
 	// Bucket returns one of the buckets in which etcd keeps its own state, such as "meta".
 	Bucket(name string) Bucket
+	// Lost tells whether the records of a revision lay in a part of the file that cannot be read.
+	Lost(revision int64) bool
 }
 
 // Bucket is the keys and values of a small bucket.
 type Bucket map[string][]byte
 
-// Bookkeeper is a File that has etcd's own buckets.
+// Bookkeeper is a File that has etcd's own buckets, and knows where it is unreadable.
 type Bookkeeper interface {
 	Bucket(name string) Bucket
+	Lost(revision int64) bool
 }
 
 func (v *view) from(key []byte) []uint32 {
@@ -98,4 +101,9 @@ func (emptyFile) Close() error                         { return nil }
 
 func (emptyFile) Info(context.Context) (source.Info, error) {
 	return source.Info{Integrity: source.Unchecked}, nil
+}
+
+func (v *view) Lost(revision int64) bool {
+	keeper, ok := v.file.(Bookkeeper)
+	return ok && keeper.Lost(revision)
 }

@@ -119,6 +119,9 @@ func (l *Layer) Base() index.View { return l.top }
 // Revision returns the newest revision.
 func (l *Layer) Revision() int64 { return l.revision }
 
+// Skip lets revisions pass without a record.
+func (l *Layer) Skip(revisions int64) { l.revision += revisions }
+
 // Close closes the base.
 func (l *Layer) Close() error { return l.base.Close() }
 

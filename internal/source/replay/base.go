@@ -44,11 +44,41 @@ func (s *store) replayBase(ctx context.Context, own *stretch) (*stretch, error) 
 	if err == nil && agrees(ctx, based, own) {
 		return based, nil
 	}
-	if first, err := replay(ctx, s.Base, s.Log.After(0), 0); err == nil && agrees(ctx, first, own) {
-		first.hasBase = true
-		return first, nil
+	if restored := s.replayRestored(ctx, own); restored != nil {
+		restored.hasBase = true
+		return restored, nil
 	}
 	return based, err
+}
+
+// replayRestored returns nil unless the base is the snapshot that the log began with.
+func (s *store) replayRestored(ctx context.Context, own *stretch) *stretch {
+	run := s.Log.After(0)
+	plain, err := replay(ctx, s.Base, run, 0)
+	if err != nil {
+		return nil
+	}
+	if agrees(ctx, plain, own) {
+		return plain
+	}
+	// The log does not hold a restore's bump. The first write that expects a new revision shows it,
+	// and if there is none, the database does.
+	bump := plain.fit.firstExcess
+	if bump == 0 && own != nil {
+		bump = own.Revision() - plain.Revision()
+	}
+	if bump <= 0 {
+		return nil
+	}
+	bumped, err := replayBumped(ctx, s.Base, run, 0, bump)
+	if err != nil || !agrees(ctx, bumped, own) {
+		return nil
+	}
+	// Any older snapshot fits some bump, so without a database no key may speak against this one.
+	if own == nil && countVotes(bumped.fit.old).against > 0 {
+		return nil
+	}
+	return bumped
 }
 
 func agrees(ctx context.Context, based, own *stretch) bool {
@@ -68,6 +98,9 @@ func (s *store) replayFromPlace(ctx context.Context, own *stretch, sameCluster b
 	}
 	s.Log.Confirm(at.index, at.term)
 	run := s.Log.After(at.index)
+	if run == nil && at.index > 0 && s.Salvage && s.firstRunAfter(at) != nil {
+		return s.keepApart(ctx, own, at, sameCluster)
+	}
 	if run == nil || at.index == 0 {
 		return nil, s.unreachedBase(own, at)
 	}
@@ -84,7 +117,7 @@ func (s *store) replayFromPlace(ctx context.Context, own *stretch, sameCluster b
 		return nil, s.foreignBase(own, "the log's transactions expect revisions that its keys do not have")
 	}
 	if based.fit.isAstray() && !agrees(ctx, based, own) {
-		return nil, fault.Errorf("give a sound snapshot of this cluster, from after any restore; "+s.apart(own),
+		return nil, fault.Errorf("give a sound snapshot of this cluster, from after any restore; "+s.apart(own)+salvageWithoutBase,
 			"its write-ahead log does not go on from the base %s: the log's transactions expect other revisions than a replay gives", s.BaseName)
 	}
 	return based, nil
@@ -98,12 +131,62 @@ func (s *store) knowsMember(since []wal.Entry) bool {
 }
 
 func (s *store) foreignBase(own *stretch, evidence string) error {
-	return fault.Errorf("give a snapshot of this cluster; "+s.apart(own),
+	return fault.Errorf("give a snapshot of this cluster; "+s.apart(own)+salvageWithoutBase,
 		"the base %s is from another cluster, or from before this one was restored: %s", s.BaseName, evidence)
 }
 
+// firstRunAfter returns the first run that starts too late to go on from a place, or nil.
+func (s *store) firstRunAfter(at position) *wal.Run {
+	if i := slices.IndexFunc(s.Log.Runs, func(run wal.Run) bool { return run.First > at.index+1 }); i >= 0 {
+		return &s.Log.Runs[i]
+	}
+	return nil
+}
+
+// keepApart makes a stretch of a base that is older than the log, for salvage to go on from.
+func (s *store) keepApart(ctx context.Context, own *stretch, at position, sameCluster bool) (*stretch, error) {
+	if tally := expectationsOf(s.base, s.firstRunAfter(at)); !sameCluster && tally.against > tally.inFavour+1 {
+		return nil, s.foreignBase(own, "the log's transactions expect revisions that its keys do not have")
+	}
+	based, err := replay(ctx, s.Base, nil, at.index)
+	if err != nil {
+		return nil, err
+	}
+	why, _ := s.whyUnreached(at)
+	based.hasBase, based.stop = true, &wal.Break{Cause: fmt.Sprintf("the write-ahead log does not reach the base %s: %s", s.BaseName, why)}
+	return based, nil
+}
+
+// expectationsOf counts the keys that a run expects at a revision from the time of the base, by
+// whether the base has them so.
+func expectationsOf(base index.View, run *wal.Run) votes {
+	met := map[string]bool{}
+	var r pb.InternalRaftRequest
+	for _, entry := range run.Entries {
+		if parseRequest(entry, &r) != nil || r.Txn == nil {
+			continue
+		}
+		if kind, expected := conditionOf(r.Txn); kind == onMod && 0 < expected && expected <= base.Revision() {
+			key := r.Txn.Compare[0].Key
+			old, _, _ := base.Find(key)
+			met[string(key)] = met[string(key)] || old.ModRevision == expected
+		}
+	}
+	return countVotes(met)
+}
+
 func (s *store) unreachedBase(own *stretch, at position) error {
-	why, advice := "the base is newer than the log, or from another cluster", "give an older snapshot of this cluster"
+	why, advice := s.whyUnreached(at)
+	salvage := salvageWithoutBase
+	if at.index > 0 && s.firstRunAfter(at) != nil {
+		salvage = ", and --salvage adds to the base what else survives"
+	}
+	return fault.Errorf(advice+"; "+s.apart(own)+salvage,
+		"its write-ahead log does not reach the base %s, which ends at entry %d: %s", s.BaseName, at.index, why)
+}
+
+func (s *store) whyUnreached(at position) (why, advice string) {
+	why, advice = "the base is newer than the log, or from another cluster", "give an older snapshot of this cluster"
 	var before *wal.Break
 	for _, run := range s.Log.Runs {
 		if run.First > at.index+1 {
@@ -115,10 +198,9 @@ func (s *store) unreachedBase(own *stretch, at position) error {
 	if before != nil {
 		why, advice = before.Cause, "give a newer snapshot, or the data directory of another member"
 	} else if s.Log.Restored {
-		why, advice = "the log began with a restore of another snapshot, or one that bumped the revision", "give a snapshot from after the restore"
+		why, advice = "the log began with a restore of another snapshot", "give the snapshot that was restored, or a later one"
 	}
-	return fault.Errorf(advice+"; "+s.apart(own),
-		"its write-ahead log does not reach the base %s, which ends at entry %d: %s", s.BaseName, at.index, why)
+	return why, advice
 }
 
 // describeStart also gives a run's first revision, as far as the revisions that its writes expect tell it.
@@ -144,8 +226,10 @@ func (s *store) apart(own *stretch) string {
 	if own != nil {
 		text += " and the directory " + index.Describe([]index.Span{own.span()})
 	}
-	return text + ", and --salvage in place of --base takes what else survives"
+	return text
 }
+
+const salvageWithoutBase = ", and --salvage in place of --base takes what else survives"
 
 var errEnough = errors.New("enough records were compared")
 

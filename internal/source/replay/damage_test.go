@@ -3,6 +3,7 @@ package replay_test
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -134,6 +135,21 @@ func TestBadInput(t *testing.T) {
 		if got, want := historyOf(t, store, source.Query{InDatabase: true}), historyOf(t, alone, source.Query{}); !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	})
+	t.Run("what lies before a break", func(t *testing.T) {
+		_, info := fresh(t).spoil(200, flip).open(base)
+		says(t, []string{info.Reach()}, "gap between revisions 199 and 250", "--revision 199")
+	})
+	t.Run("a log in a folder of any name", func(t *testing.T) {
+		d := fresh(t)
+		testkit.Check(t, os.Rename(d.path+"/member/wal", d.path+"/saved"))
+		if _, info := (directory{t, d.path + "/saved"}).open(base); info.Revision != newest || !info.Replayed {
+			t.Errorf("got %+v", info)
+		}
+	})
+	t.Run("a base that is cut short", func(t *testing.T) {
+		_, err := fresh(t).try(source.Options{Base: testkit.Write(t, "cut.db", testkit.Read(t, base)[:20<<10]), Salvage: true})
+		refused(t, err, "cut short", "a base must be whole")
 	})
 	t.Run("no base", func(t *testing.T) {
 		store, _ := fresh(t).open("")

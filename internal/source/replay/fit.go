@@ -15,6 +15,8 @@ type fit struct {
 	// later has the keys that were last expected at a revision after the base, and whether the
 	// replay ever wrote them at that revision.
 	later map[string]bool
+	// firstExcess is by how much a revision that the replay gave out was first expected to be higher.
+	firstExcess int64
 }
 
 func newFit(base int64) fit {
@@ -29,6 +31,9 @@ func (m *machine) noteExpectation(c *pb.Compare, actual int64) {
 	}
 	if actual <= f.base && !f.old[string(c.Key)] {
 		f.old[string(c.Key)] = expected == actual
+	}
+	if f.firstExcess == 0 && f.base < actual && actual < expected {
+		f.firstExcess = expected - actual
 	}
 	if expected > f.base {
 		f.later[string(c.Key)] = expected == actual || m.Wrote(c.Key, expected)

@@ -150,13 +150,17 @@ func (s *store) replayDatabase(ctx context.Context) (*stretch, error) {
 	run := s.Log.After(at.index)
 	switch {
 	case at.contradicts(s.Log):
-		run = nil
+		run, s.disputed = nil, true
 		s.damage("the database and the write-ahead log are not of one member: they disagree on the term of entry %d, so the log was not laid over the database", at.index)
 	case at.index == 0 && (s.database.Revision() > 1 || s.Log.Restored):
 		run = nil
 		s.damage("the database does not say where it stands in the write-ahead log, so the last writes may be missing")
 	}
-	return replay(ctx, s.Database, run, at.index)
+	own, err := replay(ctx, s.Database, run, at.index)
+	if err == nil {
+		own.hasDatabase = true
+	}
+	return own, err
 }
 
 func (s *store) refuseWithoutDatabase() error {
@@ -197,6 +201,7 @@ func (s *store) join(ctx context.Context, next *stretch, isOwn bool) error {
 		return last.graft(ctx, next)
 	case difference == "":
 	case !isOwn:
+		s.disputed = true
 		s.damage("the base differs from a replay of the whole log: %s", difference)
 	default:
 		info, err := s.database.Info(ctx)
@@ -207,6 +212,7 @@ func (s *store) join(ctx context.Context, next *stretch, isOwn bool) error {
 			s.damage("the database differs from a replay of its log, so the state was rebuilt from the log: %s", difference)
 			return nil
 		}
+		s.disputed = true
 		s.damage("the database differs from a replay of its log: %s; the database is shown from revision %d on", difference, next.Oldest())
 	}
 	s.stretches = append(s.stretches, next)
@@ -217,7 +223,7 @@ func (s *stretch) graft(ctx context.Context, next *stretch) error {
 	if next.end <= s.end {
 		return nil
 	}
-	s.end, s.run, s.stop = next.end, next.run, next.stop
+	s.end, s.run, s.stop, s.hasDatabase = next.end, next.run, next.stop, next.hasDatabase
 	s.compacted, s.alarms, s.hasBase = next.compacted, next.alarms, s.hasBase || next.hasBase
 	return s.Graft(ctx, next.Layer)
 }
@@ -236,9 +242,15 @@ func (s *store) judge() {
 	case lost == nil:
 		s.judgeEnd()
 	case s.Salvage:
+		newest.lostAfter = newest.Revision()
 		s.damage("%s; after revision %d there is only what could be salvaged", lost.Cause, newest.Revision())
 	default:
 		s.damage("%s; writes after revision %d are missing, and --salvage takes those that survive", lost.Cause, newest.Revision())
+	}
+	for _, each := range s.stretches {
+		if each.run == nil && each.stop != nil && each.stop != lost {
+			s.caveat("%s; %s can be read", each.stop.Cause, s.spans())
+		}
 	}
 	for _, run := range s.Log.Runs {
 		switch {

@@ -36,7 +36,15 @@ func (s *store) salvage(ctx context.Context, own *stretch) (err error) {
 	newest := s.newest()
 	top := newest.Revision()
 	if newest == own {
+		if err := s.fillFromEarlier(ctx, logged); err != nil {
+			return err
+		}
 		if logged, err = s.fillHoles(ctx, logged); err != nil {
+			return err
+		}
+	}
+	for _, earlier := range s.stretches[:len(s.stretches)-1] {
+		if err := s.addRemnantsOf(ctx, earlier); err != nil {
 			return err
 		}
 	}
@@ -61,22 +69,76 @@ func (s *store) salvage(ctx context.Context, own *stretch) (err error) {
 	return nil
 }
 
+// addRemnantsOf puts the records of a stretch before a gap into the history after it.
+func (s *store) addRemnantsOf(ctx context.Context, earlier *stretch) error {
+	view, err := earlier.At(ctx, 0)
+	if err != nil {
+		return err
+	}
+	return view.History(ctx, source.Query{}, source.Each(func(r source.Record) error {
+		r.Origin.Place = earlier.placeOf(r)
+		if !r.Deleted && earlier.Modified(r.Key) == r.ModRevision {
+			r.Origin.Doubts |= source.MaybeStale
+		}
+		s.remnants = append(s.remnants, r)
+		return nil
+	}))
+}
+
+// fillFromEarlier gives a damaged database the keys from before a gap whose records would lie in
+// its unreadable pages, if neither it nor the log has another word on them.
+func (s *store) fillFromEarlier(ctx context.Context, logged []loggedRecord) error {
+	if len(s.stretches) < 2 {
+		return nil
+	}
+	newest, earlier := s.newest(), s.stretches[len(s.stretches)-2]
+	view, err := earlier.At(ctx, 0)
+	if err != nil {
+		return err
+	}
+	lost := map[string]loggedRecord{}
+	err = source.Wrap(view).Export(ctx, func(r source.Record, attributes source.Attributes) error {
+		if s.database.Lost(r.ModRevision) && newest.Modified(r.Key) == 0 {
+			r.Origin = source.Origin{Place: earlier.placeOf(r), Doubts: source.MaybeStale}
+			lost[string(r.Key)] = loggedRecord{Record: r, lease: attributes.Lease}
+		}
+		return nil
+	})
+	for r := range s.database.Since(0) {
+		delete(lost, string(r.Key))
+	}
+	for _, r := range logged {
+		if r.ModRevision > earlier.Revision() {
+			delete(lost, string(r.Key))
+		}
+	}
+	for _, r := range lost {
+		newest.addSalvaged(r)
+	}
+	return err
+}
+
 // fillHoles gives a damaged database the logged writes that it has lost: for each key whose last
-// write is proven, those that are newer than its last record. It returns the other writes.
+// write is proven, those that are newer than its last record. A key that it has no record of also
+// gets the unproven writes that would lie in its unreadable pages. It returns the other writes.
 func (s *store) fillHoles(ctx context.Context, logged []loggedRecord) ([]loggedRecord, error) {
 	newest := s.newest()
 	if info, err := s.database.Info(ctx); err != nil || info.Integrity != source.Damaged {
 		return logged, err
 	}
 	// held has the revision of the last record of each key that is to be mended.
-	held := map[string]int64{}
+	held, unproven := map[string]int64{}, map[string]bool{}
 	for _, r := range logged {
-		if held[string(r.Key)] = 0; r.Origin.Doubts&^source.RevisionGuessed != 0 || newest.Modified(r.Key) > s.database.Revision() {
-			delete(held, string(r.Key))
+		key := string(r.Key)
+		held[key], unproven[key] = 0, r.Origin.Doubts&^source.RevisionGuessed != 0
+		if unproven[key] && !s.database.Lost(r.ModRevision) || newest.Modified(r.Key) > s.database.Revision() {
+			delete(held, key)
 		}
 	}
 	for r := range s.database.Since(0) {
-		if _, wanted := held[string(r.Key)]; wanted {
+		if _, wanted := held[string(r.Key)]; wanted && unproven[string(r.Key)] {
+			delete(held, string(r.Key))
+		} else if wanted {
 			held[string(r.Key)] = r.ModRevision
 		}
 	}

@@ -182,3 +182,49 @@ func TestABaseThatIsTooOldIsToldWhichWouldDo(t *testing.T) {
 	_, err := copyOf(t, server.Dir).purged().try(source.Options{Base: base})
 	refused(t, err, "does not reach the base", ", which is revision ")
 }
+
+func TestSalvageGoesOnFromABaseThatIsTooOld(t *testing.T) {
+	server, other := etcdtest.Start(t, keepSegments), etcdtest.Start(t)
+	for _, key := range []string{"/kept", "/gone", "/a", "/b", "/c"} {
+		update(t, server.Client, key, fmt.Sprintf("%9000s", "IN THE BASE "+key))
+		update(t, other.Client, "/other"+key, "1")
+	}
+	base := server.Snapshot(t)
+	for i := range 150 {
+		update(t, server.Client, "/busy", fmt.Sprintf("%0400d", i))
+	}
+	for _, key := range []string{"/a", "/b", "/c"} {
+		update(t, server.Client, key, "new")
+	}
+	update(t, server.Client, "/gone", "")
+	update(t, server.Client, "/busy", "last")
+	_, err := server.Client.Compact(t.Context(), server.Revision(), clientv3.WithCompactPhysical())
+	testkit.Check(t, err)
+	testkit.Check(t, server.Etcd.Server.Backend().Defrag())
+	server.Stop()
+	late := func() directory { return copyOf(t, server.Dir).purged().purged().purged() }
+	open := func(d directory) source.Store {
+		store, err := d.try(source.Options{Base: base, Salvage: true})
+		testkit.Check(t, err)
+		return store
+	}
+
+	sound := open(late())
+	want, _ := liveValues(t, sound)
+	if got := historyOf(t, sound, source.Query{Key: "/gone"}); len(got) != 2 || got[0] != "/gone 3" {
+		t.Errorf("the history lacks the base's value: %q", got)
+	}
+	if got, doubted := liveValues(t, open(late().zeroed())); !maps.Equal(got, want) || !doubted["/kept"] {
+		t.Errorf("without a database, got %d keys of %d, and the doubts %v", len(got), len(want), doubted)
+	}
+	holed := late()
+	holed.edit(holed.database(), func(data []byte) []byte {
+		clear(data[bytes.Index(data, []byte("/kept"))&^4095:][:12<<10])
+		return data
+	})
+	if got, doubted := liveValues(t, open(holed)); got["/kept"] != want["/kept"] || !doubted["/kept"] || got["/gone"] != "" {
+		t.Errorf("with a lost page, got the doubts %v", doubted)
+	}
+	_, err = late().zeroed().try(source.Options{Base: other.Snapshot(t), Salvage: true})
+	refused(t, err, "another cluster")
+}

@@ -23,6 +23,7 @@ type store struct {
 	starts           []start
 	remnants         []source.Record
 	damages, caveats []string
+	disputed         bool // two parts that are each sound disagree
 	closing          sync.Once
 }
 
@@ -119,8 +120,13 @@ func (v *view) Info(ctx context.Context) (info source.Info, err error) {
 	}
 	info.Caveats = append(slices.DeleteFunc(info.Caveats, func(caveat string) bool { return caveat == source.LogUnread }), s.caveats...)
 	info.Damage = append(info.Damage, s.damages...)
-	if len(info.Damage) == 0 && s.newest().raised(pb.AlarmType_CORRUPT) {
+	corrupt := s.newest().raised(pb.AlarmType_CORRUPT)
+	if len(info.Damage) == 0 && corrupt {
 		info.Damage = []string{"etcd had raised the CORRUPT alarm"}
+	}
+	info.Replayed = !s.Salvage && !s.disputed && !corrupt && !v.stretch.hasDatabase
+	if i := slices.Index(s.stretches, v.stretch); i > 0 {
+		info.BeforeGap = min(s.stretches[i-1].Revision(), v.stretch.Oldest()-1)
 	}
 	if v.stretch.hasBase {
 		base, err := s.base.Info(ctx)
@@ -128,13 +134,46 @@ func (v *view) Info(ctx context.Context) (info source.Info, err error) {
 			return info, err
 		}
 		for _, damage := range base.Damage {
-			info.Damage = append(info.Damage, "in the base, "+damage)
+			info.Damage, info.Replayed = append(info.Damage, "in the base, "+damage), false
 		}
 	}
 	if info.Integrity = source.Unchecked; len(info.Damage) > 0 {
 		info.Integrity = source.Damaged
 	}
 	return info, nil
+}
+
+// isAfterLoss tells whether the view is of salvaged writes over a state that lacks the ones between.
+func (v *view) isAfterLoss() bool {
+	return 0 < v.stretch.lostAfter && v.stretch.lostAfter < v.Revision()
+}
+
+func (v *view) markStale(r source.Record) source.Record {
+	if r.ModRevision <= v.stretch.lostAfter {
+		r.Origin.Place = v.stretch.placeOf(r)
+		r.Origin.Doubts |= source.MaybeStale
+	}
+	return r
+}
+
+func (v *view) Scan(ctx context.Context, q source.Query, visit source.Visitor) error {
+	if !v.isAfterLoss() {
+		return v.View.Scan(ctx, q, visit)
+	}
+	return source.Guard(func() error {
+		batcher := index.NewBatcher(ctx, visit)
+		if err := v.View.Scan(ctx, q, source.Each(func(r source.Record) error { return batcher.Add(v.markStale(r)) })); err != nil {
+			return err
+		}
+		return batcher.Flush()
+	})
+}
+
+func (v *view) Export(ctx context.Context, visit func(source.Record, source.Attributes) error) error {
+	if !v.isAfterLoss() {
+		return v.View.Export(ctx, visit)
+	}
+	return v.View.Export(ctx, func(r source.Record, attributes source.Attributes) error { return visit(v.markStale(r), attributes) })
 }
 
 func (v *view) History(ctx context.Context, q source.Query, visit source.Visitor) error {

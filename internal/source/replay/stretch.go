@@ -18,6 +18,10 @@ type stretch struct {
 	run     *wal.Run   // nil if the log does not go on from the database
 	stop    *wal.Break // why the replay ended before the log did
 	hasBase bool       // it starts from the user's base
+	// hasDatabase is set if some of its records come from the member's database.
+	hasDatabase bool
+	// lostAfter is the last exact revision, if writes were lost between that and salvaged ones.
+	lostAfter int64
 }
 
 // start is a place in the log at which the state is known.
@@ -51,9 +55,18 @@ func (p position) contradicts(log *wal.Log) bool {
 
 // replay applies the entries of a run after start to a database. The run may be nil.
 func replay(ctx context.Context, database source.Store, run *wal.Run, applied uint64) (*stretch, error) {
+	return replayBumped(ctx, database, run, applied, 0)
+}
+
+// replayBumped first raises the revision and calls all before it compacted, as a restore can.
+func replayBumped(ctx context.Context, database source.Store, run *wal.Run, applied uint64, bump int64) (*stretch, error) {
 	m, err := newMachine(ctx, database)
 	if err != nil {
 		return nil, err
+	}
+	if bump > 0 {
+		m.Skip(bump)
+		m.compacted, m.fit = m.Revision(), newFit(m.Revision())
 	}
 	s := &stretch{machine: m, start: start{m.Base(), applied, run}, end: applied, run: run}
 	if run == nil {
@@ -74,3 +87,16 @@ func replay(ctx context.Context, database source.Store, run *wal.Run, applied ui
 }
 
 func (s *stretch) span() index.Span { return index.Span{First: s.Oldest(), Last: s.Revision()} }
+
+// placeOf says where one of its records was found, for showing it among salvaged ones.
+func (s *stretch) placeOf(r source.Record) source.Place {
+	switch {
+	case r.Origin.Place != source.Linked:
+		return r.Origin.Place
+	case r.ModRevision > s.Base().Revision():
+		return source.Log
+	case s.hasBase:
+		return source.Base
+	}
+	return source.Linked
+}
