@@ -38,10 +38,18 @@ func Save(ctx context.Context, target cluster.Target, path string, without []str
 			return err
 		}
 		var plan remedy.Plan
-		if b.doc.Source.Damaged() {
+		switch {
+		case !b.doc.Source.Damaged():
+		case b.replayed:
+			plan.PreferSoundMember(b.content.Revision)
+		default:
 			plan.WarnOfPartialSnapshot()
 		}
-		plan.RestoreSnapshot(path, b.behind)
+		if b.isKine() {
+			plan.MoveFromKine(path, b.behind)
+		} else {
+			plan.RestoreSnapshot(path, b.behind)
+		}
 		doc.Rebuilt = &b.doc
 		b.doc.Steps, err = plan.Steps()
 		return err
@@ -56,6 +64,7 @@ type builder struct {
 	unwanted   map[string]bool
 	lastRecord int64
 	behind     int64 // how far the store went on after lastRecord
+	replayed   bool  // as source.Info has it
 }
 
 func gather(ctx context.Context, target cluster.Target, without []string) (*builder, error) {
@@ -69,7 +78,11 @@ func gather(ctx context.Context, target cluster.Target, without []string) (*buil
 			return nil, err
 		}
 	}
-	b := &builder{content: bolt.Content{Revision: view.Revision()}, unwanted: map[string]bool{}}
+	info, err := view.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{content: bolt.Content{Revision: view.Revision()}, unwanted: map[string]bool{}, replayed: info.Replayed}
 	if b.doc.Source, err = target.SourceOf(ctx, view); err != nil {
 		return nil, err
 	}

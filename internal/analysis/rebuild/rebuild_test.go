@@ -98,7 +98,11 @@ func TestEtcdServesTheSameKeysRevisionsAndLeases(t *testing.T) {
 
 func TestKineMovesToEtcd(t *testing.T) {
 	target := open(t, testkit.Unpack(t, "awkward/kine-checkpointed.db.unpack.gz"), 0)
-	restored := serve(t, save(t, target).Path)
+	doc := save(t, target)
+	if steps := fmt.Sprint(doc.Rebuilt.Steps); !strings.Contains(steps, "--etcd-servers") {
+		t.Errorf("no step turns the API servers to etcd: %s", steps)
+	}
+	restored := serve(t, doc.Path)
 	want, info := sourcetest.ReadAll(t, target.Store)
 	delete(want, "compact_rev_key")
 	delete(want, "compact_rev_key_apiserver")
@@ -119,5 +123,19 @@ func TestAKeyThatIsNotThereLeavesNoFile(t *testing.T) {
 	_, err := rebuild.Save(t.Context(), open(t, testkit.After(t), 0), folder+"/new.db", []string{"/registry/namespaces/shop", "/registry/namespaces/"})
 	if left, _ := os.ReadDir(folder); err == nil || !strings.Contains(err.Error(), "no such key") || len(left) > 0 {
 		t.Errorf("got %v, and the files %v", err, left)
+	}
+}
+
+func TestAnExactReplayIsNotSaidToLackKeys(t *testing.T) {
+	server := etcdtest.Start(t)
+	for range 2 {
+		_, err := server.Client.Put(t.Context(), "/key", "value")
+		testkit.Check(t, err)
+	}
+	server.Stop()
+	testkit.Check(t, os.Truncate(server.Dir+"/member/snap/db", 0))
+	doc := save(t, open(t, server.Dir, 0)).Rebuilt
+	if steps := fmt.Sprint(doc.Steps); doc.Result != report.Unknown || !strings.Contains(steps, "does not touch these keys") || strings.Contains(steps, "missing key") {
+		t.Errorf("got %s, with the steps %s", doc.Result, steps)
 	}
 }
