@@ -25,6 +25,7 @@ func (w *Writer) Rewrite(version, goal string) {
 	}
 	var started cluster.Migration
 	started.Name, started.APIVersion = m.newName(of), m.group+"/"+m.version
+	p.makeRoom(w.write)
 	p.RestoreNamespaces(w.write)
 	p.Run(apply(object{
 		"apiVersion": started.APIVersion, "kind": "StorageVersionMigration",

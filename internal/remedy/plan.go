@@ -19,8 +19,9 @@ type Plan struct {
 	// Migrator is needed by the steps that write objects.
 	Migrator Migrator
 
-	steps []report.Step
-	err   error
+	steps     []report.Step
+	err       error
+	rewritten int64 // the bytes that the steps so far may write
 }
 
 // Say adds a step that no command can do.

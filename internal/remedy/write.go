@@ -25,6 +25,8 @@ type Write struct {
 	Converted      int    // the objects that a webhook would convert
 	Strays         int    // the objects that have another scope or kind than their CRD
 	GoneNamespaces []string
+	Bytes          int64
+	Room           Room // of the whole store
 
 	// These are about all objects of the resource, because each command lists them all.
 	Sealed, Undecodable int
@@ -143,6 +145,7 @@ func (p *Plan) RestoreNamespaces(w Write) {
 // It is no `kubectl replace`: that puts the whole object into the last-applied annotation, and the
 // next apply then deletes the fields of other writers.
 func (w *Writer) PatchAll(goal string) {
+	w.plan.makeRoom(w.write)
 	w.plan.RestoreNamespaces(w.write)
 	w.plan.Run(kubectl("get", endpoint(w.write.Resource), "-A", "-o", "json").Pipe(kubectl("patch", "-f", "-", "--type=merge", "-p", "{}")),
 		"Rewrite every object of %s %s, by an empty patch. kubectl may say \"no change\".", w.write.Resource.Name, goal)

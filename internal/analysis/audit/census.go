@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -24,7 +25,8 @@ type Census struct {
 
 	profiles  []*Profile // in every namespace
 	outages   []string   // the admission webhooks or aggregated APIs among them that do not answer
-	encrypted bool       // at least one object is
+	room      remedy.Room
+	encrypted bool // at least one object is
 }
 
 // Select gathers the resource's objects, in every namespace, whose profile matches.
@@ -73,7 +75,7 @@ func (r *Result) count() {
 }
 
 func (r *Result) newCensus(resource *cluster.Resource, profiles, owned []*Profile) *Census {
-	c := &Census{Of: resource, profiles: profiles}
+	c := &Census{Of: resource, profiles: profiles, room: r.room()}
 	c.Name, c.Kind, c.Type, c.Elsewhere = resource.Name, resource.Kind, resource.Type, resource.Elsewhere
 	switch {
 	case c.Type == report.Custom:

@@ -21,8 +21,14 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 	}
 	undefined := func(version string) bool { return c.CRD != nil && !c.Defines(version) }
 	missing := c.Select(func(p *Profile) bool { return p.LacksType(c.Of.Release.Releases) })
+	var bytes int64
+	for _, p := range c.Select(written).Profiles {
+		bytes += p.Bytes
+	}
 	return remedy.Write{
 		Resource:        c.Of,
+		Bytes:           bytes,
+		Room:            c.room,
 		MissingType:     remedy.Objects{Count: missing.Count, Keys: missing.Keys},
 		Lost:            fields("lost-on-rewrite", func(p *Profile) []fieldpath.Path { return p.Lost }),
 		Pruned:          fields("pruned-on-read", func(p *Profile) []fieldpath.Path { return p.Effect.Pruned }),
@@ -36,4 +42,15 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		RemovedVersions: c.Select(c.atRemovedVersion).Versions(),
 		OldManagers:     count(func(p *Profile) bool { return slices.ContainsFunc(p.ManagerVersions(), undefined) }),
 	}
+}
+
+// room counts free pages as room, since new writes use them first.
+func (r *Result) room() remedy.Room {
+	if r.info.NoSpace {
+		return remedy.Room{Known: true}
+	}
+	quota, assumed := r.cluster.QuotaOf(r.info)
+	// A file that has passed the default with no alarm has a larger quota.
+	known := quota > 0 && (!assumed || r.info.FileBytes <= quota)
+	return remedy.Room{Known: known, Bytes: quota - r.info.FileBytes + r.info.FreeBytes}
 }

@@ -130,3 +130,16 @@ func TestOnlyAStepAfterAChangeLeavesTheRevision(t *testing.T) {
 	hooked := at(stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}))
 	mentions(t, checklist(t, hooked, "kites", request{}).Next, ".db --endpoints=e}", "Verify again, at the newest revision")
 }
+
+func TestARewriteThatMayFillEtcdWarnsFirst(t *testing.T) {
+	stale := store{kites + "red": kite("v1beta1", `,"annotations":{"note":"`+strings.Repeat("x", 600<<10)+`"}`)}
+	for name, values := range map[string]store{"by kubectl": stale, "by the migrator": stale.and(serving("v1"))} {
+		target := park(t, values)
+		for quota, want := range map[int64]bool{512 << 10: true, 1 << 30: false} {
+			target.Quota = quota
+			if first := checklist(t, target, "kites", request{}).Next[0]; strings.HasPrefix(first.Why, "Make room") != want {
+				t.Errorf("%s, with a quota of %d: %v", name, quota, first)
+			}
+		}
+	}
+}
