@@ -23,6 +23,7 @@ type database struct {
 	pages    *pages
 
 	rootGuessed bool // the list of buckets was found by a search, so it may be an old one
+	rootIsOld   bool // it surely is
 	remnants    []source.Record
 
 	compacted, newest int64

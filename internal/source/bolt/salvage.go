@@ -27,6 +27,7 @@ func (d *database) mendHeader(h header) (header, error) {
 		if d.pagesOf(h).tree(h.root).each(func(element) {}) {
 			return h, nil
 		}
+		d.rootIsOld = true
 		d.damage("the newest list of buckets is lost, so the last writes may be missing")
 	}
 	d.rootGuessed = true
@@ -78,8 +79,9 @@ func (d *database) salvageKeys(ctx context.Context, reader *keyReader, keys *tre
 		sinceCompaction := reader.knowsCompaction && r.main > d.compacted
 		return reader.inAnyHole(r.main) || sinceCompaction && r.main <= linked || d.rootGuessed && r.main > max(linked, d.compacted)
 	})
-	// The list of buckets is then older than the records, and would misplace them in the log.
-	if d.rootGuessed && reader.newest > linked {
+	// A list of buckets that is older than the records would misplace them in the log. It can even
+	// lead to the newest of them, through pages that were used again.
+	if d.rootIsOld || d.rootGuessed && (reader.newest > linked || len(reader.holes) > 0) {
 		delete(d.buckets["meta"], consistentIndex)
 	}
 	return err

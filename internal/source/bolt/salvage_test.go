@@ -16,6 +16,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/index"
 	"github.com/etcdscope/etcdscope/internal/source/salvage"
 	"github.com/etcdscope/etcdscope/internal/source/sourcetest"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -128,6 +129,25 @@ func TestSalvageAgainstEtcd(t *testing.T) {
 		})
 	}
 
+	t.Run("an old list of buckets gives no place in the log", func(t *testing.T) {
+		// Its bucket of keys starts at a page that now holds the newest root.
+		data := slices.Clone(l.data)
+		copied := pageID(len(data) / testPageSize)
+		data = append(data, at(data, rootOf(data))...)
+		copy(at(data, copied), bytesOf(&copied))
+		clear(at(data, rootOf(data)))
+		file, err := os.Open(testkit.Write(t, "db", data))
+		testkit.Check(t, err)
+		defer file.Close()
+		store, err := Open(t.Context(), file, source.Snapshot, "db", source.Options{Salvage: true, Export: true})
+		testkit.Check(t, err)
+		defer store.Close()
+		view, err := store.At(t.Context(), 0)
+		testkit.Check(t, err)
+		if meta := view.(index.View).Bucket("meta"); meta == nil || meta[consistentIndex] != nil {
+			t.Errorf("got %q", meta)
+		}
+	})
 	t.Run("random pages lost", func(t *testing.T) { checkLostPages(t, l) })
 }
 
