@@ -151,6 +151,31 @@ func TestBadInput(t *testing.T) {
 		_, err := fresh(t).try(source.Options{Base: testkit.Write(t, "cut.db", testkit.Read(t, base)[:20<<10]), Salvage: true})
 		refused(t, err, "cut short", "a base must be whole")
 	})
+	t.Run("a damaged database that is ahead of the replay", func(t *testing.T) {
+		lose := func(d directory) directory {
+			return d.edit(d.database(), func(data []byte) []byte {
+				for _, value := range []string{"ours at 260.", "ours at 2."} {
+					for at := bytes.Index(data, []byte(value)); at >= 0; at = bytes.Index(data, []byte(value)) {
+						clear(data[at&^4095:][:4096])
+					}
+				}
+				return data
+			})
+		}
+		store, info := lose(fresh(t).endingWith(290).spoil(290, func(data []byte, at int) []byte {
+			return append(data[:at], make([]byte, 16<<10)...)
+		})).open(base)
+		says(t, info.Damage, "rebuilt from the log", "has records up to 300")
+		if values, _ := liveValues(t, store); len(values) != 15 || !info.Replayed {
+			t.Errorf("got %d keys, %+v", len(values), info)
+		}
+		store, _ = lose(fresh(t).spoil(290, flip)).open(base)
+		view, err := store.At(t.Context(), 265)
+		testkit.Check(t, err)
+		if keys, err := view.Count(t.Context(), "/"); err != nil || keys != 15 {
+			t.Errorf("before the break, got %d keys, %v", keys, err)
+		}
+	})
 	t.Run("no base", func(t *testing.T) {
 		store, _ := fresh(t).open("")
 		_, err := store.At(t.Context(), 200)

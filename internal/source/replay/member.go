@@ -85,6 +85,10 @@ func (s *store) assemble(ctx context.Context) (err error) {
 		}
 	}
 	slices.SortStableFunc(s.stretches, func(a, b *stretch) int { return cmp.Compare(a.end, b.end) })
+	// A database that has lost its place in the log is placed by its revision.
+	if s.stretches[0] == own && own.end == 0 && own.Revision() > s.newest().Revision() {
+		s.stretches = append(s.stretches[1:], own)
+	}
 	if own != nil && own.run == nil && own.end < s.newest().end && len(s.damages) == 0 {
 		s.damage("the database ends at entry %d, which the write-ahead log does not go on from, so the state was rebuilt from the log", own.end)
 	}
@@ -204,18 +208,35 @@ func (s *store) join(ctx context.Context, next *stretch, isOwn bool) error {
 		s.disputed = true
 		s.damage("the base differs from a replay of the whole log: %s", difference)
 	default:
-		info, err := s.database.Info(ctx)
-		if err != nil {
-			return err
-		}
-		if info.Integrity == source.Damaged && last.end >= next.end && last.Revision() >= next.Base().Revision() {
-			s.damage("the database differs from a replay of its log, so the state was rebuilt from the log: %s", difference)
-			return nil
-		}
-		s.disputed = true
-		s.damage("the database differs from a replay of its log: %s; the database is shown from revision %d on", difference, next.Oldest())
+		return s.joinDiffering(ctx, last, next, difference)
 	}
 	s.stretches = append(s.stretches, next)
+	return nil
+}
+
+// joinDiffering adds the database after a replay that it differs from. A sound one is what the member
+// served. A damaged one only stands in where the replay may have stopped far short of it.
+func (s *store) joinDiffering(ctx context.Context, replayed, own *stretch, difference string) error {
+	info, err := s.database.Info(ctx)
+	if err != nil {
+		return err
+	}
+	const rebuilt = "the database differs from a replay of its log, so the state was rebuilt from the log: %s"
+	tookWholeLog := replayed.run != nil && replayed.stop == nil && s.Log.DoubtfulEnd == "" && !replayed.fit.isAstray()
+	switch {
+	case info.Integrity != source.Damaged:
+		s.disputed = true
+	case replayed.end >= own.end && replayed.Revision() >= own.Base().Revision():
+		s.damage(rebuilt, difference)
+		return nil
+	case tookWholeLog:
+		s.damage(rebuilt+"; the log ends at revision %d, and member/snap/db, read alone, has records up to %d", difference, replayed.Revision(), own.Revision())
+		return nil
+	case own.Revision() > replayed.Revision():
+		own.hidden = index.Span{First: replayed.Oldest(), Last: replayed.Revision()}
+	}
+	s.damage("the database differs from a replay of its log: %s; the database is shown from revision %d on", difference, max(own.Oldest(), own.hidden.Last+1))
+	s.stretches = append(s.stretches, own)
 	return nil
 }
 

@@ -76,6 +76,8 @@ func TestTheSnapshotOfABumpedRestoreIsABase(t *testing.T) {
 		if got := historyOf(t, store, source.Query{Key: "/0"}); len(got) != 4 || got[1] != fmt.Sprint("/0 ", bumped+1) {
 			t.Errorf("got the history %q", got)
 		}
+		_, err = store.At(t.Context(), 11)
+		refused(t, err, "a restore bumped the revision", "up to 10")
 		_, err = openRestored(t, server.Dir, snapshotOf(t, 9, 5, 7, 9), withDatabase)
 		refused(t, err, "restore of another snapshot")
 	}

@@ -225,6 +225,13 @@ func TestSalvageGoesOnFromABaseThatIsTooOld(t *testing.T) {
 	if got, doubted := liveValues(t, open(holed)); got["/kept"] != want["/kept"] || !doubted["/kept"] || got["/gone"] != "" {
 		t.Errorf("with a lost page, got the doubts %v", doubted)
 	}
+	placeless := late()
+	placeless.edit(placeless.database(), func(data []byte) []byte {
+		return bytes.ReplaceAll(data, []byte("consistent_index"), []byte("consistent_indeX"))
+	})
+	if got, doubted := liveValues(t, open(placeless)); !maps.Equal(got, want) || doubted["/kept"] {
+		t.Errorf("the base took the place of a newer database: %v", doubted)
+	}
 	_, err = late().zeroed().try(source.Options{Base: other.Snapshot(t), Salvage: true})
 	refused(t, err, "another cluster")
 }

@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -53,7 +54,7 @@ func (s *store) At(ctx context.Context, revision int64) (source.View, error) {
 		revision = s.newest().Revision()
 	}
 	for _, each := range slices.Backward(s.stretches) {
-		if each.Oldest() <= revision && revision <= each.Revision() {
+		if each.Oldest() <= revision && revision <= each.Revision() && !each.hides(revision) {
 			var inner source.View
 			err := source.Guard(func() (err error) {
 				inner, err = each.At(ctx, revision)
@@ -71,6 +72,10 @@ func (s *store) At(ctx context.Context, revision int64) (source.View, error) {
 // refuse names the break in the log that hides a revision, if there is one.
 func (s *store) refuse(revision int64) error {
 	for _, each := range slices.Backward(s.stretches) {
+		if each.hides(revision) {
+			return fault.Errorf(fmt.Sprintf("choose one up to %d or from %d; for the time before the restore, read the data directory that it replaced", each.hidden.First-1, each.hidden.Last+1),
+				"revision %d is not in this store: a restore bumped the revision past it", revision)
+		}
 		stop := each.stop
 		if each == s.newest() {
 			stop = s.lostEnd()
@@ -125,7 +130,7 @@ func (v *view) Info(ctx context.Context) (info source.Info, err error) {
 		info.Damage = []string{"etcd had raised the CORRUPT alarm"}
 	}
 	info.Replayed = !s.Salvage && !s.disputed && !corrupt && !v.stretch.hasDatabase
-	if i := slices.Index(s.stretches, v.stretch); i > 0 {
+	if i := slices.Index(s.stretches, v.stretch); i > 0 && !s.stretches[i-1].hasDatabase {
 		info.BeforeGap = min(s.stretches[i-1].Revision(), v.stretch.Oldest()-1)
 	}
 	if v.stretch.hasBase {

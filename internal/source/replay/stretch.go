@@ -22,6 +22,8 @@ type stretch struct {
 	hasDatabase bool
 	// lostAfter is the last exact revision, if writes were lost between that and salvaged ones.
 	lostAfter int64
+	// hidden is revisions that are not read from it: a bump skipped them, or another stretch has them exactly.
+	hidden index.Span
 }
 
 // start is a place in the log at which the state is known.
@@ -69,6 +71,9 @@ func replayBumped(ctx context.Context, database source.Store, run *wal.Run, appl
 		m.compacted, m.fit = m.Revision(), newFit(m.Revision())
 	}
 	s := &stretch{machine: m, start: start{m.Base(), applied, run}, end: applied, run: run}
+	if bump > 0 {
+		s.hidden = index.Span{First: m.Base().Revision() + 1, Last: m.Revision() - 1}
+	}
 	if run == nil {
 		return s, nil
 	}
@@ -84,6 +89,10 @@ func replayBumped(ctx context.Context, database source.Store, run *wal.Run, appl
 		s.end++
 	}
 	return s, nil
+}
+
+func (s *stretch) hides(revision int64) bool {
+	return s.hidden.First <= revision && revision <= s.hidden.Last
 }
 
 func (s *stretch) span() index.Span { return index.Span{First: s.Oldest(), Last: s.Revision()} }
