@@ -30,12 +30,19 @@ func SecrecyOf(resource *cluster.Resource, value *decode.Value) Secrecy {
 	if isSecret(resource, value) {
 		return Secret
 	}
-	if follows(value.Plain, "kind", "Secret") || hasHelmMarks(value.Plain) {
+	if mayEmbedSecret(value) {
 		if stored, _, err := value.Object(); err != nil || embedsSecret(stored) {
 			return HoldsSecret
 		}
 	}
 	return Public
+}
+
+// mayEmbedSecret is false only where embedsSecret would be. It spares most values the building of an object.
+func mayEmbedSecret(value *decode.Value) bool {
+	plain := value.Plain
+	return value.Encoding == decode.CBOR || value.Encoding == decode.YAML || follows(plain, "kind", "Secret") || hasHelmMarks(plain) ||
+		bytes.Contains(plain, []byte(`"data"`)) || bytes.Contains(plain, []byte("stringData"))
 }
 
 const secretsResource = "secrets"

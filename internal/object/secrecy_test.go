@@ -127,6 +127,7 @@ func TestWhatIsSecret(t *testing.T) {
 		"Helm release in a List":   {list("ConfigMapList", `{"metadata":{"name":"public"}}`, helm), object.HoldsSecret},
 		"template":                 {custom("", `{"resources":[`+secret+`]}`), object.HoldsSecret},
 		"template, no apiVersion":  {custom("", `{"kind":"Secret","stringData":{"a":"CANARY"}}`), object.HoldsSecret},
+		"template, wrong kind":     {custom("", strings.Replace(secret, "Secret", "secret", 1)), object.HoldsSecret},
 		"last-applied":             {custom(lastApplied(custom("", secret)), "{}"), object.HoldsSecret},
 		"YAML":                     {custom("", `{"manifest":`+quoted(manifest)+`}`), object.HoldsSecret},
 		"YAML in columns":          {custom("", `{"manifest":`+quoted(strings.ReplaceAll(manifest, ": ", ":"+strings.Repeat(" \t", 20)))+`}`), object.HoldsSecret},

@@ -230,7 +230,7 @@ func (v *diffView) verdict() {
 		if v.doc.Before.Revision != v.doc.After.Revision {
 			text = "the stores hold other bytes under one revision of " + report.Some(v.doc.Clashes, 3) + ", which no edit can do"
 		}
-		text += ". Unless one was restored from a backup, a member is corrupt: `etcdscope members` names the odd one out"
+		text += ". Unless one was restored from a backup, a member is corrupt: give every member to the `members` command, which names the odd one out"
 	case lost > 0:
 		text = report.Count(lost, "object") + " lost a field. Keep BEFORE, which may hold the only copy"
 	case doubtful > 0:

@@ -106,7 +106,7 @@ func refuse(head []byte) error {
 	case kine.RecogniseWAL(head):
 		return named("SQLite's write-ahead log, not the database", "give the file of the same name without -wal; the log is read with it")
 	case hasAt(head, 1, "\x00\x00\x00\x00\x00\x00") && hasAt(head, 8, "\x08\x04\x10"):
-		return named("etcd's write-ahead log, not the database", "give the data directory, which holds member/snap/db")
+		return named("etcd's write-ahead log, not the database", "give the data directory, which holds member/snap/db; if only the log is left, give the folder of its files")
 	case hasAt(head, 0, "\x08") && bytes.Contains(head, []byte(`{"Root":{"Path":"/"`)):
 		return named("a snapshot of an etcd v2 store; the keys of v3 are in the file named db", v2Hint)
 	case hasAt(head, 0, `[{"etcdEvent":`):
