@@ -77,6 +77,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 	}
 	switch doc := result.Report(); {
 	case o.Objects:
+		defer collectEarly()()
 		err = render.JSONWith(a.Stdout, doc, "objects", audit.Reports(result.Objects.Items()))
 	case o.output == "prometheus":
 		err = render.Prometheus(a.Stdout, doc)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -57,8 +56,7 @@ func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, pat
 	if o.Created, err = creationTime(); err != nil {
 		return err
 	}
-	// Up to three indexes of every key are held while much garbage is made. They are cheap to mark.
-	defer debug.SetGCPercent(debug.SetGCPercent(40))
+	defer collectEarly()()
 	var doc report.EvidenceArchive
 	err = newfile.Write(path, 0o600, func(file *os.File) (err error) {
 		doc, err = writeEvidence(ctx, a, o, path, names, file)
