@@ -9,7 +9,6 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 	corev1 "k8s.io/api/core/v1"
 )
@@ -71,9 +70,9 @@ func (v *Value) labelsAndRelease() (labels map[string]string, packed []byte) {
 
 // HelmReader unpacks releases, reusing its memory. The zero value is ready.
 type HelmReader struct {
-	unzip            gzip.Reader
-	zipped, manifest []byte
-	document         bytes.Buffer
+	unzip                       gzip.Reader
+	zipped, unescaped, manifest []byte
+	document                    bytes.Buffer
 }
 
 // Types returns each type in a release's manifest once, sorted. Hooks are left out: an upgrade runs
@@ -111,26 +110,17 @@ func (r *HelmReader) unpack(packed []byte) (_ []byte, err error) {
 }
 
 func (r *HelmReader) findManifest(document []byte) error {
-	r.manifest = r.manifest[:0]
-	// The decoder reads a Buffer in place.
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(document), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if open, err := tokens.ReadToken(); err != nil || open.Kind() != '{' {
-		return errHelmJSON
+	reader := jsonReader{document: document, unescaped: r.unescaped[:0]}
+	entered, fits := reader.enter('{')
+	for r.manifest = nil; entered && fits && reader.more('}'); {
+		if string(reader.name()) != "manifest" {
+			reader.skip()
+		} else if text, isText := reader.text(); text != nil || !isText {
+			r.manifest, fits = text, isText
+		}
 	}
-	for tokens.PeekKind() != '}' {
-		name, err := tokens.ReadToken()
-		if err != nil {
-			return errHelmJSON
-		}
-		isManifest := name.String() == "manifest"
-		value, err := tokens.ReadValue()
-		switch {
-		case err != nil, isManifest && value.Kind() != '"' && value.Kind() != 'n':
-			return errHelmJSON
-		case isManifest && value.Kind() == '"':
-			// The only error left is for bytes that are not UTF-8, which it replaces as Helm does.
-			r.manifest, _ = jsontext.AppendUnquote(r.manifest[:0], value)
-		}
+	if r.unescaped = reader.unescaped; !entered || !fits || reader.err != nil {
+		return errHelmJSON
 	}
 	return nil
 }

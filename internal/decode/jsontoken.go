@@ -26,7 +26,7 @@ func (r *jsonReader) quoted() (raw []byte, length int) {
 			return document[start:r.at], at - start - 1 - escapes
 		case c == '\\':
 			escapes++
-			if at++; at < len(document) && document[at] != '"' {
+			if at++; at < len(document) && document[at] != '"' && document[at] != 'n' {
 				ascii = r.escape(at) && ascii
 			}
 		case c < ' ':

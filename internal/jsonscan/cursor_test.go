@@ -11,7 +11,7 @@ import (
 
 // FuzzCursor holds a Cursor to encoding/json on sound objects, and to ending on anything else.
 func FuzzCursor(f *testing.F) {
-	const awkward = ` { "a" : [1, {"b":"]\"}\\"}], "\u0061/~" :-1.5e3,"é":null, "a long name, with \" and \\":{ },"` + "\xff" + `":"x","":true}`
+	const awkward = ` { "a" : [1, {"b":"]\"}\\"}], "\n\t\/x":0, "\u0061/~" :-1.5e3,"é":null, "a long name, with \" and \\":{ },"` + "\xff" + `":"x","":true}`
 	for cut := range len(awkward) + 1 {
 		f.Add(awkward[:cut])
 	}

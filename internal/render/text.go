@@ -105,18 +105,15 @@ func (t *Text) hang(label Span, column int, tone Tone, words []string) {
 func Wrap(text string, width int) []string { return wrapWords(strings.Split(Safe(text), " "), width) }
 
 func wrapWords(words []string, width int) (lines []string) {
-	line := ""
+	first, used := 0, -1
 	for i, word := range words {
-		switch {
-		case i == 0:
-			line = word
-		case ansi.StringWidth(line)+1+ansi.StringWidth(word) > width:
-			lines, line = append(lines, line), word
-		default:
-			line += " " + word
+		needed := 1 + ansi.StringWidth(word)
+		if i > 0 && used+needed > width {
+			lines, first, used = append(lines, strings.Join(words[first:i], " ")), i, -1
 		}
+		used += needed
 	}
-	return append(lines, line)
+	return append(lines, strings.Join(words[first:], " "))
 }
 
 // Table writes aligned columns. It goes through the rows twice, so they need not be held.
