@@ -82,7 +82,7 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 const warmAtOnce = 16
 
 // warm brings records into the processor's cache. Their misses overlap here, and would come one by
-// one while they are parsed.
+// one while they are parsed. BenchmarkWarm shows the gain.
 //
 //go:noinline
 func warm(entries []cluster.Entry) (sum byte) {
