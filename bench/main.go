@@ -61,7 +61,7 @@ func files(dir, large, small, migrated string) {
 	audit.print("audit --summary -o json", audit.over(least, "floor"))
 	full := ours("audit", "-o", "json", "-f", large)
 	full.print("audit -o json", full.over(least, "floor"))
-	for _, command := range []string{"audit --summary --builtin-defaults", "du", "verify zones", "get widget w1"} {
+	for _, command := range []string{"du", "verify zones", "get widget w1"} {
 		c := ours(append(strings.Fields(command), "-f", large)...)
 		c.print(command, c.over(audit, "audit"))
 	}
@@ -77,6 +77,8 @@ func files(dir, large, small, migrated string) {
 
 	tenth := summary(small)
 	tenth.print("audit --summary, a tenth of the objects", fmt.Sprintf("the whole takes %.1f× the time, %.1f× the heap", audit.seconds/tenth.seconds, audit.heapMB/tenth.heapMB))
+	defaults := ours("audit", "--summary", "--builtin-defaults", "-o", "json", "-f", small)
+	defaults.print("the same, with --builtin-defaults", defaults.over(tenth, "audit"))
 	diff := ours("diff", small, migrated, "-o", "json")
 	diff.print("diff of those, 40% rewritten", diff.over(tenth, "audit"))
 	ours("--help").print("--help", "")
