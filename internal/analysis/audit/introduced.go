@@ -40,11 +40,11 @@ func Introduced(before, after *Result, resource string) (findings []report.Findi
 
 // pairProfiles returns a profile of what is new for each pair of profiles that an object has had.
 func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
-	type state struct {
-		profile *Profile
-		paths   *Paths
+	type pairID struct {
+		before, after *Profile
+		rest          string // tells apart objects with map keys of their own
 	}
-	pairs := map[[2]state]*Profile{}
+	pairs := map[pairID]*Profile{}
 	for i := after.Objects.Search(census.Of.Folder); i < after.Objects.Len(); i++ {
 		item := after.Objects.At(i)
 		if item.Profile.Resource != census.Of {
@@ -54,9 +54,12 @@ func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
 		if j := before.Objects.Search(string(item.Key)); j < before.Objects.Len() && slices.Equal(before.Objects.At(j).Key, item.Key) {
 			old = before.Objects.At(j)
 		}
-		pair := [2]state{{old.Profile, old.Paths()}, {item.Profile, item.Paths()}}
+		pair := pairID{before: old.Profile, after: item.Profile}
+		if old.exact != nil || item.exact != nil {
+			pair.rest = string(item.minus(old, census.CRD).signature(nil))
+		}
 		if pairs[pair] == nil {
-			pairs[pair] = item.minus(old)
+			pairs[pair] = item.minus(old, census.CRD)
 			changes = append(changes, pairs[pair])
 		}
 		pairs[pair].add(item.Key, item.Size)
@@ -64,7 +67,7 @@ func pairProfiles(before, after *Result, census *Census) (changes []*Profile) {
 	return changes
 }
 
-func (item Item) minus(before Item) *Profile {
+func (item Item) minus(before Item, crd *schema.CRD) *Profile {
 	rest, p, old := *item.Profile, item.Paths(), before.Paths()
 	rest.Objects, rest.Bytes, rest.Keys = 0, 0, nil
 	rest.Rules = without(rest.Rules, before.Profile.Rules, itself)
@@ -73,6 +76,7 @@ func (item Item) minus(before Item) *Profile {
 	rest.Effect.Pruned = without(p.Effect.Pruned, old.Effect.Pruned, itself)
 	rest.Effect.Defaulted = without(p.Effect.Defaulted, old.Effect.Defaulted, func(d schema.Default) fieldpath.Path { return d.Path })
 	rest.Violations = without(p.Violations, old.Violations, func(v schema.Violation) fieldpath.Path { return v.Path })
+	rest.Paths, _ = rest.anyKey(crd.Version(rest.Version()))
 	return &rest
 }
 

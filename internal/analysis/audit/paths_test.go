@@ -2,9 +2,11 @@ package audit_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 )
@@ -25,6 +27,10 @@ func TestObjectsWithMapKeysOfTheirOwnShareAProfile(t *testing.T) {
 		if len(finding.Fields) != 1 || finding.Fields[0].Path.String() != want || finding.Fields[0].Count != 9 {
 			t.Errorf("%s names %v, want %s in 9 objects", rule, finding.Fields, want)
 		}
+	}
+	introduced := audit.Introduced(&audit.Result{Objects: &audit.Index{}}, result, "jars.example.com")
+	if len(introduced) == 0 || slices.ContainsFunc(introduced, func(f report.Finding) bool { return len(f.Fields) > 1 }) {
+		t.Errorf("a preflight would name each key apart: %v", introduced)
 	}
 	object := result.Objects.At(result.Objects.Search(jars + "j4")).Report()
 	if got, want := fmt.Sprint(object.Defaulted[0].Path, " ", object.Pruned), `.shelves["4"].depth [.shelves.top-4.dust]`; got != want {
