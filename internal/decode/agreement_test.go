@@ -174,5 +174,8 @@ func FuzzProtobuf(f *testing.F) { fuzzValues(f, Protobuf) }
 
 func FuzzJSONAndCBOR(f *testing.F) {
 	f.Add([]byte(lamp(`"Kind":null,"spec":[1e308,-1.5E+30],"metadata":{"finalizers":["\u00e9"]}`)))
+	for _, second := range []string{`{"a":[1]}`, `{"a":[1]}}`, `{"a":[1,]}`, `{"a":[1],}`} {
+		f.Add([]byte(lamp(`"spec":[{"openAPIV3Schema":{"a":[1]}},{"openAPIV3Schema":` + second + `}]`)))
+	}
 	fuzzValues(f, JSON, CBOR)
 }

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -28,7 +29,10 @@ type jsonReader struct {
 	outOfRange bool
 	// unescaped holds the strings that could not be used in place.
 	unescaped []byte
-	err       error
+	// schema is the latest that was checked, at schemaDepth.
+	schema      []byte
+	schemaDepth int
+	err         error
 }
 
 func (r *jsonReader) fail(err error) {
@@ -150,9 +154,13 @@ func (r *jsonReader) skip() {
 	case '"':
 		r.quoted()
 	case '{':
-		for r.enter('{'); r.more('}'); r.skip() {
-			r.quoted()
-			r.colon()
+		for r.enter('{'); r.more('}'); {
+			name, _ := r.quoted()
+			if r.colon(); string(name) == `"openAPIV3Schema"` {
+				r.skipSchema()
+			} else {
+				r.skip()
+			}
 		}
 	case '[':
 		for r.enter('['); r.more(']'); {
@@ -167,6 +175,17 @@ func (r *jsonReader) skip() {
 	default:
 		r.number()
 	}
+}
+
+// skipSchema checks a schema only once where the versions of a CRD repeat it.
+func (r *jsonReader) skipSchema() {
+	if r.peek() == '{' && r.depth == r.schemaDepth && bytes.HasPrefix(r.document[r.at:], r.schema) {
+		r.at += len(r.schema)
+		return
+	}
+	start := r.at
+	r.skip()
+	r.schema, r.schemaDepth = r.document[start:r.at], r.depth
 }
 
 // integer returns the next value if it is a whole number, and otherwise 0.
