@@ -102,7 +102,8 @@ func (s *compiled) whole() (*structuralschema.Structural, error) {
 	structural, err := structuralschema.NewStructural(props)
 	switch {
 	case !s.prunes:
-		return structural, nil //nolint:nilerr // CRDs from before pruning may have any schema or none, and are served all the same
+		// CRDs from before pruning may have any schema or none, and are served all the same.
+		return structural, nil
 	case err != nil:
 		return nil, err
 	case structural == nil:

@@ -58,6 +58,8 @@ func (r *Result) serviceFault(ctx context.Context, namespace, name string, port 
 }
 
 // mayHaveReadyPod looks at Endpoints and at EndpointSlices, since a cluster may keep either alone.
+//
+//nolint:staticcheck // Endpoints are deprecated, and still stored
 func (r *Result) mayHaveReadyPod(ctx context.Context, namespace, name string) (ready bool, err error) {
 	endpoints, endpointSlices := r.cluster.Named("endpoints"), r.cluster.Named("endpointslices.discovery.k8s.io")
 	record, listed, err := source.Get(ctx, r.cluster.View, endpoints.Key(namespace, name))

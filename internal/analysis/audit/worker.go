@@ -85,7 +85,7 @@ const warmAtOnce = 16
 // one while they are parsed. BenchmarkWarm shows the gain.
 //
 //go:noinline
-func warm(entries []cluster.Entry) (sum byte) {
+func warm(entries []cluster.Entry) (sum byte) { //nolint:unparam // without a result the compiler drops the loads
 	const cacheLine, most = 64, 2048
 	for i := range entries {
 		key, value := entries[i].Key, entries[i].Value

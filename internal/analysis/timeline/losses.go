@@ -24,7 +24,7 @@ func losses(c *cluster.Cluster, lines []report.Moment, oldest int64) []report.Lo
 	} else if len(bursts) > 0 {
 		least = min(2, bursts[0].Objects)
 	}
-	found := append(cascades, slices.DeleteFunc(bursts, func(loss report.Loss) bool { return loss.Objects < least })...)
+	found := slices.Concat(cascades, slices.DeleteFunc(bursts, func(loss report.Loss) bool { return loss.Objects < least }))
 	found = found[:min(len(found), mostLosses)]
 	for i, loss := range found {
 		if loss.Revision > oldest {

@@ -64,13 +64,14 @@ func Open(ctx context.Context, file *os.File, kind source.Type, location string,
 // readHeader returns the header to read by, and notes what is wrong with the file as a whole.
 func (d *database) readHeader(ctx context.Context, file *os.File) (header, error) {
 	h, err := readHeader(file, d.data)
-	if _, ok := errors.AsType[salvageable](err); ok && d.options.Salvage {
+	switch _, canSalvage := errors.AsType[salvageable](err); {
+	case canSalvage && d.options.Salvage:
 		d.damage("%s", describeHeaderFault(h, len(d.data)))
-	} else if ok {
+	case canSalvage:
 		return h, fmt.Errorf("%w; %s", err, d.whatIsLeft(ctx, h))
-	} else if err != nil {
+	case err != nil:
 		return h, err
-	} else {
+	default:
 		d.checkEnds(h)
 	}
 	if d.options.Salvage {

@@ -76,6 +76,18 @@ func (d directory) endingWith(revision int) directory {
 	return d
 }
 
+// withoutPagesOf zeroes each page of the database that holds one of the values.
+func (d directory) withoutPagesOf(values ...string) directory {
+	return d.edit(d.database(), func(data []byte) []byte {
+		for _, value := range values {
+			for at := bytes.Index(data, []byte(value)); at >= 0; at = bytes.Index(data, []byte(value)) {
+				clear(data[at&^4095:][:4096])
+			}
+		}
+		return data
+	})
+}
+
 func flip(data []byte, at int) []byte { data[at] ^= 1; return data }
 
 func TestBadInput(t *testing.T) {
@@ -152,16 +164,7 @@ func TestBadInput(t *testing.T) {
 		refused(t, err, "cut short", "a base must be whole")
 	})
 	t.Run("a damaged database that is ahead of the replay", func(t *testing.T) {
-		lose := func(d directory) directory {
-			return d.edit(d.database(), func(data []byte) []byte {
-				for _, value := range []string{"ours at 260.", "ours at 2."} {
-					for at := bytes.Index(data, []byte(value)); at >= 0; at = bytes.Index(data, []byte(value)) {
-						clear(data[at&^4095:][:4096])
-					}
-				}
-				return data
-			})
-		}
+		lose := func(d directory) directory { return d.withoutPagesOf("ours at 260.", "ours at 2.") }
 		store, info := lose(fresh(t).endingWith(290).spoil(290, func(data []byte, at int) []byte {
 			return append(data[:at], make([]byte, 16<<10)...)
 		})).open(base)
