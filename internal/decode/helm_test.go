@@ -106,6 +106,13 @@ func TestABadDocumentHidesNoOther(t *testing.T) {
 	}
 }
 
+func TestAnyObjectWithItemsIsAList(t *testing.T) {
+	got, err := manifestTypes([]byte("apiVersion: v1\nkind: ConfigMap\nitems:\n- {apiVersion: a.b/v1, kind: Lamp}\n"))
+	if diff := cmp.Diff([]TypeName{{"a.b/v1", "Lamp"}, {"v1", "ConfigMap"}}, got); err != nil || diff != "" {
+		t.Errorf("%v, %s", err, diff)
+	}
+}
+
 // The lines are those that could mislead a reader that does not parse.
 func TestManifestTypesAreThoseThatKubernetesReads(t *testing.T) {
 	lines := []string{
@@ -113,6 +120,7 @@ func TestManifestTypesAreThoseThatKubernetesReads(t *testing.T) {
 		"kind: Lamp", `kind: "Fan"`, "kind: Lamp\n  Post", "kind: &k Desk\nsame: *k", "kind: !!str Rug", "kind:\tTab", "kind: Lamp#1",
 		"spec:\n  kind: Inner\n  apiVersion: inner/v1", "rules:\n- kind: Item", "text: |\n  kind: Text\n  ---", "text: \"a\nkind: Quoted\nb: \"",
 		"# kind: Comment", "", "flow: {a: b,\nkind: Flow\n}",
+		"<<: {kind: Merged}", "<<: [{kind: First}, {kind: Second, apiVersion: v7}]", `"<<": {kind: NoMerge}`, "key: &n kind\n*n : Aliased",
 	}
 	random, compared := rand.New(rand.NewPCG(1, 2)), 0
 	for range 5000 {

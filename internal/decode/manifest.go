@@ -88,6 +88,7 @@ func (h *documentHead) field(line []byte) bool {
 		h.unusual = true
 		return false
 	}
+	h.unusual = h.unusual || string(name) == "items"
 	into := &h.kind
 	if string(name) == "apiVersion" {
 		into = &h.apiVersion
@@ -112,7 +113,7 @@ func isWord(text []byte) bool {
 
 func (h *documentHead) typeName() (name TypeName, plain bool) {
 	name = TypeName{string(h.apiVersion), string(h.kind)}
-	return name, !h.unusual && name.APIVersion != "" && name.Kind != "" && !strings.HasSuffix(name.Kind, "List")
+	return name, !h.unusual && name.APIVersion != "" && name.Kind != ""
 }
 
 // manifestReader collects types from parsed documents. It follows an alias, and never copies what it stands for.
@@ -158,6 +159,7 @@ func (m *manifestReader) child(parent yamlValue, i int) (yamlValue, error) {
 }
 
 // collect adds the type of an object, or of a list's items. These may leave theirs to the list.
+// Kubernetes takes any object with items for a list, whatever its kind.
 func (m *manifestReader) collect(object yamlValue, implied TypeName) error {
 	fields := map[string]yamlValue{"apiVersion": {Node: &yaml.Node{}}, "kind": {Node: &yaml.Node{}}, "items": {Node: &yaml.Node{}}}
 	if object.Kind != yaml.MappingNode {
@@ -173,6 +175,8 @@ func (m *manifestReader) collect(object yamlValue, implied TypeName) error {
 	itemKind, isList := strings.CutSuffix(name.Kind, "List")
 	if !isList || items.Kind != yaml.SequenceNode {
 		m.found[name] = true
+	}
+	if items.Kind != yaml.SequenceNode {
 		return nil
 	}
 	for i := range items.Content {
@@ -187,16 +191,34 @@ func (m *manifestReader) collect(object yamlValue, implied TypeName) error {
 	return nil
 }
 
-// readFields fills in the wanted fields from a mapping, or from a list of mappings to merge. The last one wins.
+// readFields fills in the wanted fields from a mapping. The last one wins.
 func (m *manifestReader) readFields(from yamlValue, wanted map[string]yamlValue) error {
-	for i := range from.Content {
-		value, err := m.child(from, i)
-		switch {
+	for i := 0; i+1 < len(from.Content); i += 2 {
+		key, keyErr := m.child(from, i)
+		value, err := m.child(from, i+1)
+		switch err = cmp.Or(keyErr, err); {
 		case err != nil:
-		case from.Kind == yaml.SequenceNode, i%2 == 1 && from.Content[i-1].Value == "<<":
-			err = m.readFields(value, wanted)
-		case i%2 == 1 && wanted[from.Content[i-1].Value].Node != nil:
-			wanted[from.Content[i-1].Value] = value
+		case from.Content[i].Tag == "!!merge":
+			err = m.merge(value, wanted)
+		case wanted[key.Value].Node != nil:
+			wanted[key.Value] = value
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge reads what follows "<<": a mapping, or a list of them in which the first one wins.
+func (m *manifestReader) merge(from yamlValue, wanted map[string]yamlValue) error {
+	if from.Kind != yaml.SequenceNode {
+		return m.readFields(from, wanted)
+	}
+	for i := range slices.Backward(from.Content) {
+		mapping, err := m.child(from, i)
+		if err == nil {
+			err = m.readFields(mapping, wanted)
 		}
 		if err != nil {
 			return err
