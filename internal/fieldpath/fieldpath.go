@@ -132,6 +132,9 @@ func (p Path) Within(outer Path) bool {
 	return found && (rest == "" || rest[0] == '/')
 }
 
+// HasAny reports whether the path stands for many places.
+func (p Path) HasAny() bool { return strings.Contains(string(p), itemMark+anyItem) }
+
 // AnyItem replaces each list index with Any, so that one field of many items counts as one.
 func (p Path) AnyItem() Path {
 	if !strings.Contains(string(p), itemMark) {

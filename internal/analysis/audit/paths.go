@@ -28,7 +28,10 @@ func (p Paths) anyKey(version *schema.Version) (shared Paths, differs bool) {
 	shared.Effect.Defaulted = replaceEach(p.Effect.Defaulted,
 		func(d schema.Default) schema.Default { return schema.Default{Path: general(d.Path), Value: d.Value} },
 		func(a, b schema.Default) int { return cmp.Compare(a.Path, b.Path) })
-	shared.LostOnWrite = replaceEach(p.LostOnWrite,
+	for _, loss := range p.LostOnWrite {
+		general(loss.Path) // one that is left out below differs too
+	}
+	shared.LostOnWrite = replaceEach(p.lossesOnWrite(),
 		func(l schema.Loss) schema.Loss { return schema.Loss{Version: l.Version, Path: general(l.Path)} },
 		func(a, b schema.Loss) int {
 			return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Path, b.Path))
@@ -41,6 +44,14 @@ func (p Paths) anyKey(version *schema.Version) (shared Paths, differs bool) {
 			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
 		})
 	return shared, differs
+}
+
+// lossesOnWrite leaves out what the storage version lacks, which is lost through every version.
+// It may lack only some keys of a map, so anyKey does this for maps while the keys are known.
+func (p Paths) lossesOnWrite() []schema.Loss {
+	return slices.DeleteFunc(slices.Clone(p.LostOnWrite), func(loss schema.Loss) bool {
+		return slices.ContainsFunc(p.Lost, func(lost fieldpath.Path) bool { return loss.Path.Within(lost) && !lost.HasAny() })
+	})
 }
 
 // replaceEach returns the replacements of the items, sorted and each once.

@@ -37,3 +37,24 @@ func TestObjectsWithMapKeysOfTheirOwnShareAProfile(t *testing.T) {
 		t.Errorf("one object has %s, want its own keys: %s", got, want)
 	}
 }
+
+func TestALostMapKeyHidesNoLossUnderAnother(t *testing.T) {
+	version := func(name, shelves string) string {
+		return fmt.Sprintf(`{"name":%q,"served":true,"storage":%v,"schema":{"openAPIV3Schema":{"type":"object","properties":{"shelves":{"type":"object",%s}}}}}`,
+			name, name == "v2", shelves)
+	}
+	const shelf = `{"type":"object","properties":{"note":{"type":"string"}}}`
+	versions := version("v1", `"additionalProperties":`+shelf) + "," + version("v2", `"properties":{"top":`+shelf+"}") + "," +
+		version("v3", `"additionalProperties":{"type":"object"}`)
+	values := store{
+		jarsCRD: `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"jars.example.com"},
+		"spec":{"group":"example.com","scope":"Namespaced","names":{"plural":"jars","kind":"Jar"},"versions":[` + versions + `]}}`,
+		jars + "both": jar("v1", "both", "", `,"shelves":{"low":{},"top":{"note":"a"}}`),
+		jars + "low":  jar("v1", "low", "", `,"shelves":{"low":{"note":"a"}}`),
+	}
+	result, err := audit.Run(t.Context(), clustertest.Open(t, pantry(t, values)), audit.Options{})
+	testkit.Check(t, err)
+	if finding, _ := result.Finding("lost-on-write", "jars.example.com"); !slices.Equal(finding.Keys, []string{jars + "both"}) {
+		t.Errorf("a write through v3 loses more than a rewrite only in one object, got %+v", finding)
+	}
+}

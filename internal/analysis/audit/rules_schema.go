@@ -2,12 +2,10 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
 // ReadTimeDefault is the id of a rule that the upgrade gate picks out.
@@ -30,7 +28,7 @@ var schemaRules = []Rule{{
 	fields:      lostOnWriteFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		versions := matched.Distinct(func(p *Profile) (versions []string) {
-			for _, loss := range lossesOnWrite(p) {
+			for _, loss := range p.lossesOnWrite() {
 				versions = append(versions, loss.Version)
 			}
 			return versions
@@ -75,13 +73,8 @@ var schemaRules = []Rule{{
 func lostFields(p *Profile) []report.Default   { return valueless(p.Lost) }
 func prunedFields(p *Profile) []report.Default { return valueless(p.Effect.Pruned) }
 
-// lossesOnWrite leaves out what the storage version lacks, which is lost through every version.
-func lossesOnWrite(p *Profile) []schema.Loss {
-	return slices.DeleteFunc(slices.Clone(p.LostOnWrite), func(loss schema.Loss) bool { return slices.ContainsFunc(p.Lost, loss.Path.Within) })
-}
-
 func lostOnWriteFields(p *Profile) (fields []report.Default) {
-	for _, loss := range lossesOnWrite(p) {
+	for _, loss := range p.lossesOnWrite() {
 		fields = append(fields, report.Default{Path: loss.Path})
 	}
 	return fields
