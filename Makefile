@@ -23,7 +23,7 @@ lint: $(TOOLS)/golangci-lint
 
 # Needs micromamba, chromium, ssh-keygen and a C compiler. Every server listens on loopback.
 # Scenarios that share a cluster mostly wait for its controllers, so more run at once than there are cores.
-e2e: build $(TOOLS)/kubernetes $(TOOLS)/kubernetes-1.37 $(TOOLS)/etcd-3.4 $(TOOLS)/kine $(TOOLS)/etcdctl $(TOOLS)/etcdutl $(TOOLS)/helm
+e2e: build $(TOOLS)/kubernetes $(TOOLS)/kubernetes-1.37 $(TOOLS)/etcd $(TOOLS)/etcd-3.4 $(TOOLS)/kine $(TOOLS)/etcdctl $(TOOLS)/etcdutl $(TOOLS)/helm
 	PATH="$(TOOLS):$(TOOLS)/kubernetes/bin:$(TOOLS)/helm/bin:$(CURDIR)/bin:$$PATH" ETCD_34=$(TOOLS)/etcd-3.4/bin/etcd KINE=$(TOOLS)/kine \
 		go test -vet=off -tags e2e -count 1 -p 1 -parallel 6 -timeout 30m ./e2e/...
 
