@@ -16,7 +16,6 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
-	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/source/sourcetest"
@@ -97,27 +96,35 @@ func TestLogAfterARestore(t *testing.T) {
 	}
 }
 
-// After a bump, a replay from the restored snapshot would refuse every second write to a key.
+// The log does not hold the bump, and a replay without it would refuse every second write to a key.
 func TestLogAfterARestoreWithABump(t *testing.T) {
 	first := etcdtest.Start(t)
-	sourcetest.NewChurn(t, first.Client, 7).RunLikeKubernetes(200)
+	churn := sourcetest.NewChurn(t, first.Client, 7)
+	churn.RunLikeKubernetes(200)
 	restored, dir := first.Snapshot(t), t.TempDir()+"/etcd"
 	restore := exec.CommandContext(t.Context(), "etcdutl", "snapshot", "restore", restored, "--data-dir", dir, "--bump-revision", "1000000", "--mark-compacted")
 	if output, err := restore.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	second := etcdtest.Start(t, func(config *embed.Config) { config.Dir = dir })
-	churn := sourcetest.NewChurn(t, second.Client, 8)
-	churn.Revision = second.Revision()
+	bumped := second.Revision()
+	churn.Client, churn.Revision = second.Client, bumped
 	churn.RunLikeKubernetes(300)
-	for _, state := range []string{"running", "stopped"} {
-		if state == "stopped" {
-			second.Stop()
-		}
-		if _, err := file.OpenWith(t.Context(), dir, source.Options{Base: restored}); !strings.Contains(fmt.Sprint(err, fault.Hint(err)), "restore") {
-			t.Errorf("%s: got %v", state, err)
-		}
+	// A lease takes the last write's commit index to the disk.
+	_, err := second.Client.Grant(t.Context(), 3600)
+	testkit.Check(t, err)
+
+	check := func(t *testing.T) {
+		store, err := file.OpenWith(t.Context(), dir, source.Options{Base: restored})
+		testkit.Check(t, err)
+		defer store.Close()
+		churn.Check(t, store, bumped, churn.Revision)
 	}
+	t.Run("running", check)
+	second.Stop()
+	t.Run("stopped", check)
+	testkit.Check(t, os.Remove(dir+"/member/snap/db"))
+	t.Run("no database", check)
 }
 
 // A killed etcd leaves a database that lags, and a log that may end with entries that are not known as committed.
