@@ -231,7 +231,8 @@ func TestNamedPipe(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	small := testkit.Read(f, testkit.Path("awkward/service-discovery.db.unpack.gz"))
-	for _, seed := range [][]byte{small, files{"a": small, "b": nil}.zip(f), files{"a": small, "b": nil}.tar(f), awkward(f, "plain.db.zst")[:200], []byte("SQLite format 3\x00")} {
+	zipped := files{"a": small, "b": nil}.zip(f)
+	for _, seed := range [][]byte{small, zipped, zipped[:len(zipped)-30], files{"a": small, "b": nil}.tar(f), awkward(f, "plain.db.zst")[:200], []byte("SQLite format 3\x00")} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

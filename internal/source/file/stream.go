@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -103,9 +102,6 @@ func (u unpacker) Read(into []byte) (int, error) {
 	return n, unpackError(u.format, err)
 }
 
-// brokenPacking is an error after which the bytes that came before it are still of use.
-type brokenPacking struct{ error }
-
 func unpackError(format string, err error) error {
 	switch {
 	case fault.Hint(err) != "":
@@ -132,9 +128,11 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 	case otherFormat:
 		return nil, refuse(s.head)
 	case tarFormat:
-		return in.openTar(ctx, s)
+		return in.openInOrder(ctx, "tar", func(a *archive) error { return a.readTar(ctx, s) })
 	case sqliteFormat:
-		return kine.Read(ctx, s, wal, in.location, in.options)
+		db := &untilBroken{Reader: s}
+		store, err := kine.Read(ctx, db, wal, in.location, in.options)
+		return in.openUnpacked(ctx, db.broken, func(input) (source.Store, error) { return store, err })
 	case boltFormat:
 		if declared := bolt.DeclaredSize(s.head); declared > limit {
 			return nil, scratch.ErrTooLarge
@@ -158,40 +156,4 @@ func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store,
 		}
 		return in.openBolt(ctx, file)
 	})
-}
-
-// openUnpacked opens what was unpacked before an error, if any. Without --salvage it only says how far that reaches.
-func (in input) openUnpacked(ctx context.Context, unpacking error, open func(input) (source.Store, error)) (source.Store, error) {
-	if unpacking == nil {
-		return open(in)
-	}
-	if !isBrokenPacking(unpacking) {
-		return nil, unpacking
-	}
-	if in.options.Salvage {
-		if damage := unpacking.Error(); !slices.Contains(in.notes.Damage, damage) {
-			in.notes.Damage = append(in.notes.Damage, damage)
-		}
-		store, err := open(in)
-		if err != nil && !isBrokenPacking(err) {
-			err = fault.Errorf(copyAgain, "%w; of what comes before that, %w", unpacking, err)
-		}
-		return store, err
-	}
-	in.options.Salvage, in.options.Base, in.notes = true, "", &source.Info{}
-	store, err := open(in)
-	if err != nil {
-		return nil, fault.Errorf(copyAgain, "%w; no record can be read from it", unpacking)
-	}
-	defer store.Close()
-	newest, err := store.At(ctx, 0)
-	if err != nil {
-		return nil, unpacking
-	}
-	return nil, fault.Errorf(copyAgain+"; or add --salvage to read what is left in it", "%w; some records up to revision %d are left", unpacking, newest.Revision())
-}
-
-func isBrokenPacking(err error) bool {
-	_, is := errors.AsType[brokenPacking](err)
-	return is
 }
