@@ -14,10 +14,13 @@ test:
 	go test -vet=off -timeout 30m ./...
 
 # The packages that start goroutines or share state between them. Needs a C compiler.
+# The skipped test lists 128 MiB, which the detector slows down past a request's timeout.
 race:
-	go test -race -vet=off -timeout 30m $(addprefix ./internal/,parallel cluster analysis/audit analysis/compare source/live source/index serve tui)
+	go test -race -vet=off -timeout 30m -skip TestNoAnswerIsHeldWhole $(addprefix ./internal/,parallel cluster analysis/audit analysis/compare source/live source/index serve tui)
 
-lint: $(TOOLS)/golangci-lint
+# Needs micromamba. Scripts are found by their #! line.
+lint: $(TOOLS)/golangci-lint $(TOOLS)/shellcheck
+	$(TOOLS)/shellcheck/bin/shellcheck $$(git grep -nI '^#!.*sh' | sed -n 's/:1:.*//p')
 	go vet -tags e2e ./...
 	$(TOOLS)/golangci-lint run ./...
 
@@ -27,9 +30,12 @@ e2e: build $(TOOLS)/kubernetes $(TOOLS)/kubernetes-1.37 $(TOOLS)/etcd $(TOOLS)/e
 	PATH="$(TOOLS):$(TOOLS)/kubernetes/bin:$(TOOLS)/helm/bin:$(CURDIR)/bin:$$PATH" ETCD_34=$(TOOLS)/etcd-3.4/bin/etcd KINE=$(TOOLS)/kine \
 		go test -vet=off -tags e2e -count 1 -p 1 -parallel 6 -timeout 30m ./e2e/...
 
-# Needs micromamba, and 4 GB in the temporary folder.
-bench: build $(TOOLS)/etcd $(TOOLS)/etcdctl $(TOOLS)/etcd-3.4
-	go run ./bench -etcdscope bin/etcdscope -etcd $(TOOLS)/etcd -etcdctl $(TOOLS)/etcdctl -etcd-old $(TOOLS)/etcd-3.4/bin/etcd
+# Needs micromamba, and 6 GB in the temporary folder. BENCH='-shape history -command timeline' runs a part.
+bench: build $(TOOLS)/kubernetes $(TOOLS)/etcd $(TOOLS)/etcdctl $(TOOLS)/etcd-3.4
+	@go run ./bench -etcdscope bin/etcdscope -etcd $(TOOLS)/etcd -etcdctl $(TOOLS)/etcdctl -etcd-old $(TOOLS)/etcd-3.4/bin/etcd $(BENCH)
+ifndef BENCH
+	@PATH="$(CURDIR)/bin:$$PATH" go test -vet=off -tags e2e -run '^$$' -bench . -benchtime 1x ./e2e/migrate
+endif
 
 dist: $(TOOLS)/nfpm
 	NFPM=$< LDFLAGS='$(LDFLAGS)' packaging/dist.sh
@@ -64,6 +70,9 @@ $(TOOLS)/kubernetes:
 
 $(TOOLS)/helm:
 	$(CONDA) -p $@ kubernetes-helm=4.2.0
+
+$(TOOLS)/shellcheck:
+	$(CONDA) -p $@ shellcheck=0.11.0
 
 $(TOOLS)/etcd-3.4:
 	$(CONDA) -p $@ etcd=3.4.16

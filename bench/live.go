@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -16,12 +18,13 @@ import (
 )
 
 // live compares an audit of a running etcd with etcdctl's dump. The heap shown is what the server gains.
-func live(title, program, dataDir, snapshot string) {
+func live(version, program, dir, snapshot string) string {
+	dataDir := filepath.Join(dir, version)
 	endpoint, peer := freeURL(), freeURL()
 	// Each client meets a fresh process, since a Go server keeps the heap that it has grown.
 	with := func(use func(pid int, client *clientv3.Client)) {
 		server := exec.Command(program, "--data-dir", dataDir, "--listen-client-urls", endpoint, "--advertise-client-urls", endpoint,
-			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer, "--snapshot-count", "100")
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer, "--snapshot-count", "100", "--unsafe-no-fsync")
 		check(server.Start())
 		defer func() {
 			check(server.Process.Signal(os.Interrupt))
@@ -37,26 +40,26 @@ func live(title, program, dataDir, snapshot string) {
 	added := func(program string, args ...string) (c cost) {
 		with(func(pid int, _ *clientv3.Client) {
 			idle := heapMB(pid)
-			c = measure(pid, program, append(args, "--endpoints", endpoint)...)
+			c = run(pid, program, append(args, "--endpoints", endpoint)...)
 			c.heapMB = max(0, c.heapMB-idle)
 		})
 		return c
 	}
 	with(func(_ int, client *clientv3.Client) { load(client, snapshot) })
 
-	fmt.Printf("\n%s (heap: added to the server's)\n", title)
 	dump := added(*etcdctl, "get", "--prefix", "/", "--command-timeout", "60s")
-	dump.print("etcdctl get --prefix /", "")
 	audit := added(*etcdscope, "audit", "--summary", "-o", "json")
-	audit.print("audit --summary -o json", audit.over(dump, "etcdctl"))
-	added(*etcdscope, "get", "widget", "w1").print("get widget w1", "")
+	return cmp.Or(dump.failure, audit.failure, fmt.Sprintf(
+		"An audit of a live etcd %s with 100,000 objects takes %.1f s, and adds %.0f MB to the server. `etcdctl get --prefix /` takes %.1f s, and adds %.0f MB.",
+		version, audit.seconds, audit.heapMB, dump.seconds, dump.heapMB))
 }
 
 func load(client *clientv3.Client, snapshot string) {
 	ctx := context.Background()
 	store := must(file.Open(ctx, snapshot))
 	defer store.Close()
-	check(must(store.At(ctx, 0)).Scan(ctx, source.Query{}, func(batch []source.Record) error {
+	view := must(store.At(ctx, 0))
+	check(view.Scan(ctx, source.Query{}, func(batch []source.Record) error {
 		var puts []clientv3.Op
 		size := 0
 		for i, record := range batch {
@@ -69,6 +72,11 @@ func load(client *clientv3.Client, snapshot string) {
 		}
 		return nil
 	}))
+	// An audit reads the last 5,000 revisions, and an API server makes one write in each.
+	check(view.Scan(ctx, source.Query{Prefix: "/registry/pods/", Limit: 5000}, source.Each(func(record source.Record) error {
+		_, err := client.Put(ctx, string(record.Key), string(record.Value))
+		return err
+	})))
 }
 
 func freeURL() string {

@@ -4,41 +4,26 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
+	"syscall"
 	"time"
 )
 
-const runs, gateFailed, cannotTell = 5, 3, 4
+// A gate that does not pass, or cannot tell, has still done all its work.
+const gateFailed, cannotTell = 3, 4
 
-type cost struct{ seconds, processorSeconds, heapMB float64 }
-
-// busy returns the cost with processor time in the place of elapsed time.
-func (c cost) busy() cost { return cost{c.processorSeconds, c.processorSeconds, c.heapMB} }
-
-func (c cost) print(name, ratio string) {
-	fmt.Printf("%-44s %8.3f %8.0f  %s\n", name, c.seconds, c.heapMB, ratio)
+type cost struct {
+	seconds, processorSeconds, heapMB float64
+	// failure is shown in the place of the figures.
+	failure string
 }
 
-func (c cost) over(base cost, name string) string {
-	return fmt.Sprintf("%.2f× %s", c.seconds/base.seconds, name)
-}
-
-// measure returns the median time and the peak heap of several runs.
-func measure(watch int, program string, args ...string) cost {
-	var costs []cost
-	peak := 0.0
-	for range runs {
-		c := once(watch, program, args...)
-		costs, peak = append(costs, c), max(peak, c.heapMB)
-	}
-	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.seconds, b.seconds) })
-	return cost{costs[runs/2].seconds, costs[runs/2].processorSeconds, peak}
-}
-
-// once runs a program, and samples the heap of the process watch, or its own if that is 0.
-func once(watch int, program string, args ...string) (c cost) {
+// run runs a program within the caps, and samples the heap of the process watch, or its own if that is 0.
+func run(watch int, program string, args ...string) (c cost) {
 	var stderr bytes.Buffer
 	command := exec.Command(program, args...)
 	command.Stderr = &stderr
@@ -48,16 +33,23 @@ func once(watch int, program string, args ...string) (c cost) {
 	for {
 		select {
 		case err := <-ended:
-			// A gate that fails has still done all its work, and so has a salvage.
-			status := command.ProcessState.ExitCode()
-			if err != nil && status != gateFailed && (status != cannotTell || !slices.Contains(args, "--salvage")) {
-				check(fmt.Errorf("%s %q: %w: %s", program, args, err, stderr.String()))
+			state := command.ProcessState
+			if status := state.ExitCode(); err != nil && status != gateFailed && status != cannotTell && c.failure == "" {
+				c.failure = "failed"
+				log.Printf("%q: %v: %s", args, err, &stderr)
 			}
-			c.seconds = time.Since(start).Seconds()
-			c.processorSeconds = (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
+			c.seconds, c.processorSeconds = time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds()
 			return c
 		case <-time.After(5 * time.Millisecond):
 			c.heapMB = max(c.heapMB, heapMB(cmp.Or(watch, command.Process.Pid)))
+		}
+		if c.heapMB > *maxMB {
+			c.failure = fmt.Sprintf("over %.0f MB", *maxMB)
+		} else if time.Since(start) > *maxTime {
+			c.failure = fmt.Sprintf("over %.0f s", maxTime.Seconds())
+		}
+		if c.failure != "" {
+			_ = command.Process.Kill() // it may have just ended
 		}
 	}
 }
@@ -70,4 +62,22 @@ func heapMB(pid int) float64 {
 	var kB float64
 	_, _ = fmt.Fscan(bytes.NewReader(line), &kB)
 	return kB / 1024
+}
+
+// processorSeconds returns the median of three runs of work in this process.
+func processorSeconds(work func()) float64 {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	var spent [3]time.Duration
+	for i := range spent {
+		runtime.GC()
+		before := used()
+		work()
+		spent[i] = used() - before
+	}
+	slices.Sort(spent[:])
+	return spent[1].Seconds()
 }

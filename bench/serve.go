@@ -4,97 +4,68 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"net/http"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// serving asks one server the questions of kubectl. Each line has the time that the client waited, and the server's processor time.
-func serving(dir, store string, audit cost) {
+// serveLoad keeps watches with initial events, lists and pages going at once, on objects of 200 KB.
+func serveLoad(dir, store string) string {
+	const watches, lists = 50, 20
+	duration := *maxTime * 2 / 3
 	kubeconfig := filepath.Join(dir, "kubeconfig")
-	command := exec.Command(*etcdscope, "serve", "-f", store, "--kubeconfig", kubeconfig)
-	check(command.Start())
+	server := exec.Command(*etcdscope, "serve", "-f", store, "--kubeconfig", kubeconfig)
+	check(server.Start())
 	defer func() {
-		check(command.Process.Signal(os.Interrupt))
-		check(command.Wait())
+		check(server.Process.Kill())
+		_ = server.Wait() // it was killed
 	}()
-	server := process(command.Process.Pid)
-	ready := server.during(1, func() {
-		for start := time.Now(); len(must(filepath.Glob(kubeconfig))) == 0; time.Sleep(5 * time.Millisecond) {
-			if time.Since(start) > 10*time.Minute {
-				check(fmt.Errorf("serve wrote no %s", kubeconfig))
-			}
-		}
-	})
-	ready.print("serve, until ready (one run)", fmt.Sprintf("%s; processor %s", ready.over(audit, "audit"), ready.busy().over(audit.busy(), "audit")))
-
+	for start := time.Now(); len(must(filepath.Glob(kubeconfig))) == 0 && time.Since(start) < *maxTime; {
+		time.Sleep(5 * time.Millisecond)
+	}
 	config := must(clientcmd.BuildConfigFromFlags("", kubeconfig))
-	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
-	client, ctx := must(corev1client.NewForConfig(config)), context.Background()
-	pods := must(client.Pods("team-007").List(ctx, metav1.ListOptions{})).Items
-	ask := func(name string, times int, accept string, request func() *rest.Request) {
-		c := server.during(times, func() {
-			body := must(request().SetHeader("Accept", accept).Stream(ctx))
-			defer body.Close()
-			must(io.Copy(io.Discard, body))
+	client := must(rest.HTTPClientFor(config))
+	ctx, cancel := context.WithTimeout(context.Background(), duration)
+	defer cancel()
+	var clients sync.WaitGroup
+	var received, failed atomic.Int64
+	for i := range watches + lists {
+		query := "?watch=true"
+		if i < lists {
+			query = []string{"", "?limit=500"}[i%2]
+		}
+		request := must(http.NewRequestWithContext(ctx, http.MethodGet, config.Host+"/apis/g0.bench.example.com/v1/k0s"+query, nil))
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				size, ok := download(client, request)
+				if received.Add(size); !ok && ctx.Err() == nil {
+					failed.Add(1)
+				}
+			}
 		})
-		c.print(name, fmt.Sprintf("%.1f ms; processor %.1f ms", 1000*c.seconds, 1000*c.processorSeconds))
 	}
-	list := func() *rest.Request { return client.RESTClient().Get().Namespace("team-007").Resource("pods") }
-	ask("serve, GET of a Pod", 500, runtime.ContentTypeJSON, func() *rest.Request { return list().Name(pods[0].Name) })
-	ask(fmt.Sprintf("serve, a namespace's %d Pods as JSON", len(pods)), 20, runtime.ContentTypeJSON, list)
-	ask("serve, those as a table", 20, "application/json;as=Table;v=v1;g=meta.k8s.io", list)
-
-	count := 0
-	all := server.during(1, func() {
-		for page := (&corev1.PodList{}); count == 0 || page.Continue != ""; count += len(page.Items) {
-			page = must(client.Pods("").List(ctx, metav1.ListOptions{Limit: 500, Continue: page.Continue}))
-		}
-	})
-	all.print(fmt.Sprintf("serve, all %d Pods in pages (one run)", count), fmt.Sprintf("processor %.1f s", all.processorSeconds))
+	peak := 0.0
+	for ; ctx.Err() == nil && peak < *maxMB; time.Sleep(5 * time.Millisecond) {
+		peak = max(peak, heapMB(server.Process.Pid))
+	}
+	cancel()
+	clients.Wait()
+	return fmt.Sprintf("`serve` takes %.0f MB with %d watches and %d lists at once, on objects of 200 KB. In %.0f s it sends %d MB, and %d requests fail.",
+		peak, watches, lists, duration.Seconds(), received.Load()/1e6, failed.Load())
 }
 
-// process is a running program's id.
-type process int
-
-// during repeats work. It returns the median time, and the process's mean processor time and peak heap.
-func (p process) during(times int, work func()) (c cost) {
-	done, before := make(chan []float64), p.processorSeconds()
-	go func() {
-		var seconds []float64
-		for range times {
-			start := time.Now()
-			work()
-			seconds = append(seconds, time.Since(start).Seconds())
-		}
-		done <- seconds
-	}()
-	for {
-		c.heapMB = max(c.heapMB, heapMB(int(p)))
-		select {
-		case seconds := <-done:
-			slices.Sort(seconds)
-			c.seconds, c.processorSeconds = seconds[times/2], (p.processorSeconds()-before)/float64(times)
-			return c
-		case <-time.After(5 * time.Millisecond):
-		}
+func download(client *http.Client, request *http.Request) (size int64, ok bool) {
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, false
 	}
-}
-
-func (p process) processorSeconds() float64 {
-	const user, system, ticksPerSecond = 11, 12, 100 // the places are counted after the program's name
-	_, stat, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p)))), ") ")
-	fields := strings.Fields(stat)
-	return float64(must(strconv.Atoi(fields[user]))+must(strconv.Atoi(fields[system]))) / ticksPerSecond
+	defer response.Body.Close()
+	size, err = io.Copy(io.Discard, response.Body)
+	return size, err == nil && response.StatusCode == http.StatusOK
 }

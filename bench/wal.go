@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -24,21 +25,22 @@ import (
 const logBytes = 320_000_000
 
 // replayCost sets a replay of a whole log, checked against its database, beside reading that log.
-func replayCost(dir string) {
+func replayCost(dir string) string {
 	member := filepath.Join(dir, "etcd")
-	defer os.RemoveAll(member)
 	writes := growLog(member)
-	least := measure(0, must(os.Executable()), "-log-floor", member).busy()
-	least.print("floor: decode a 320 MB log (processor)", fmt.Sprintf("%d writes", writes))
-	replay := measure(0, *etcdscope, "get", "/registry/configmaps/bench/settings", "-f", member).busy()
-	replay.print("get, after a replay of it all (processor)", replay.over(least, "floor"))
+	least := processorSeconds(func() { logFloor(member) })
+	replay := run(0, *etcdscope, "get", "/registry/configmaps/bench/settings", "-f", member)
+	return cmp.Or(replay.failure, fmt.Sprintf("A replay of a write-ahead log of 320 MB, with %d writes, takes %.0f MB and %.1f times the processor time of etcd's own decoder.",
+		writes, replay.heapMB, replay.processorSeconds/least))
 }
 
 // logFloor has etcd's decoder read every record, and check its checksum.
 func logFloor(member string) {
 	var segments []fileutil.FileReader
 	for _, name := range must(filepath.Glob(member + "/member/wal/*.wal")) {
-		segments = append(segments, fileutil.NewFileReader(must(os.Open(name))))
+		file := must(os.Open(name))
+		defer file.Close()
+		segments = append(segments, fileutil.NewFileReader(file))
 	}
 	decoder := wal.NewDecoder(segments...)
 	for record := new(walpb.Record); ; {
@@ -97,9 +99,6 @@ func update(kv *mvccpb.KeyValue, expected int64) *pb.TxnRequest {
 }
 
 func writeCompacted(path string, live map[string]*mvccpb.KeyValue, index uint64) {
-	nameOf := func(revision int64) []byte {
-		return append(binary.BigEndian.AppendUint64(nil, uint64(revision)), "_\x00\x00\x00\x00\x00\x00\x00\x00"...)
-	}
 	byRevision := make([]*mvccpb.KeyValue, index+2)
 	for _, kv := range live {
 		byRevision[kv.ModRevision] = kv
@@ -109,10 +108,10 @@ func writeCompacted(path string, live map[string]*mvccpb.KeyValue, index uint64)
 		keys, meta := must(tx.CreateBucket([]byte("key"))), must(tx.CreateBucket([]byte("meta")))
 		for _, kv := range byRevision {
 			if kv != nil {
-				check(keys.Put(nameOf(kv.ModRevision), must(proto.Marshal(kv))))
+				check(keys.Put(revisionKey(kv.ModRevision), must(proto.Marshal(kv))))
 			}
 		}
-		check(meta.Put([]byte("finishedCompactRev"), nameOf(int64(index+1))))
+		check(meta.Put([]byte("finishedCompactRev"), revisionKey(int64(index+1))))
 		return meta.Put([]byte("consistent_index"), binary.BigEndian.AppendUint64(nil, index))
 	}))
 	check(db.Close())

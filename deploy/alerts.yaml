@@ -1,4 +1,4 @@
-# Example Prometheus rules for the gauges of `etcdscope audit -o prometheus`.
+# Example Prometheus rules for the gauges of `etcdscope audit` and `etcdscope backups`, with `-o prometheus`.
 groups:
 - name: etcdscope
   rules:
@@ -23,6 +23,11 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The etcd database is near its quota. Run etcdscope du.
+  - alert: EtcdBackupsInDoubt
+    expr: etcdscope_backups_passed == 0 or time() - etcdscope_backups_newest_good_timestamp_seconds > 2 * 86400
+    labels: {severity: critical}
+    annotations:
+      summary: A backup may not restore, or the newest good one is two days old. Run etcdscope backups.
   - alert: EtcdscopeSilent
     expr: absent(etcdscope_source_revision) or changes(etcdscope_source_revision[2d]) == 0
     for: 1d

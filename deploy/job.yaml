@@ -1,4 +1,4 @@
-# One audit on a control-plane node. The report is the Pod's log.
+# One audit on a control-plane node. The Pod's log is the report in JSON, for etcdscope fleet.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -33,6 +33,8 @@ spec:
         image: etcdscope:0.1.0
         args:
         - audit
+        - --output=json
+        - --summary
         - --rate=20MB
         - --endpoints=https://127.0.0.1:2379
         - --cacert=/pki/ca.crt

@@ -34,6 +34,8 @@ type document struct {
 var documents = map[string]document{
 	"Access":          {reflect.TypeFor[report.Access](), "who-can -o json"},
 	"Audit":           {reflect.TypeFor[report.Audit](), "audit -o json, and an archive's audit.json"},
+	"Backups":         {reflect.TypeFor[report.Backups](), "backups -o json"},
+	"Leak":            {reflect.TypeFor[report.Leak](), "diff --leaked -o json"},
 	"Diff":            {reflect.TypeFor[diff](), "diff -o json, and an archive's diff.json"},
 	"Encryption":      {reflect.TypeFor[report.KeyUsage](), "encryption -o json"},
 	"Evidence":        {reflect.TypeFor[report.Evidence](), "an archive's evidence.json"},
@@ -47,8 +49,10 @@ var documents = map[string]document{
 	"Preflight":       {reflect.TypeFor[report.Preflight](), "preflight -o json"},
 	"ReadDiff":        {reflect.TypeFor[report.ReadDiff](), "get --view diff -o json"},
 	"Recovery":        {reflect.TypeFor[report.Recovery](), "recover -o json"},
+	"MigrationPlan":   {reflect.TypeFor[report.MigrationPlan](), "migrate -o json"},
 	"Snapshot":        {reflect.TypeFor[report.Snapshot](), "snapshot -o json"},
 	"Timeline":        {reflect.TypeFor[report.Timeline](), "timeline -o json"},
+	"Undo":            {reflect.TypeFor[report.Undo](), "recover --undo -o json"},
 	"Usage":           {reflect.TypeFor[report.Usage](), "du -o json"},
 	"Verification":    {reflect.TypeFor[report.Verification](), "verify -o json, and an archive's verification.json"},
 }
@@ -68,6 +72,14 @@ var special = map[reflect.Type]*jsonschema.Schema{
 	reflect.TypeFor[report.MemberState](): enum(report.MemberAgrees, report.MemberOdd, report.MemberDiffers, report.MemberUnknown),
 	reflect.TypeFor[report.Severity]():    enum(report.Info, report.Warning, report.Error),
 	reflect.TypeFor[report.Migration]():   enum(report.MigrationStates...),
+}
+
+func init() {
+	moments, err := jsonschema.For[[]report.Moment](&jsonschema.ForOptions{TypeSchemas: special})
+	if err != nil {
+		panic(err)
+	}
+	special[reflect.TypeFor[report.Moments]()] = moments
 }
 
 func enum[S ~string](values ...S) *jsonschema.Schema {

@@ -6,7 +6,9 @@ package builtin
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -60,11 +62,7 @@ spec:
 
 func TestServedViewsOn137(t *testing.T) {
 	c := kubetest.Start(t, everyAPI)
-	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
-	testkit.Check(t, err)
-	config.QPS, config.WarningHandler = -1, quiet{}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
-	testkit.Check(t, err)
+	client := connect(t, c)
 
 	t.Run("a fresh cluster has no finding", func(t *testing.T) {
 		c.Await(t, "etcdscope audit | grep '^Kubernetes 1.37'")
@@ -78,9 +76,46 @@ func TestServedViewsOn137(t *testing.T) {
 
 	c.Kubectl(t, widgets, "apply", "-f", "-")
 	c.Kubectl(t, "", "wait", "--for=condition=Established", "crd/widgets.example.com")
-	store := clustertest.Open(t, clustertest.Live(t, c.Etcd, madeUpObjects(t)))
+	store := clustertest.Open(t, clustertest.Live(t, c.Etcd, madeUpObjects(t, catalog.Newest, nil)))
+	compareResources(t, client, store)
+}
+
+// etcdscope learns the release and the gates from a mirror Pod.
+func TestServedViewsOn134(t *testing.T) {
+	const needed = "CoordinatedLeaderElection=true,MutatingAdmissionPolicy=true,DRADeviceTaints=true,PodCertificateRequest=true," +
+		"ClusterTrustBundle=true,StorageVersionAPI=true,StorageVersionMigrator=true"
+	for name, gates := range map[string]string{
+		"as released": needed,
+		"other gates": needed + ",MaxUnavailableStatefulSet=true,ImageVolume=true,PodLevelResources=false,SELinuxMountReadWriteOncePod=false",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := kubetest.Start(t, kubetest.Options{Release: kubetest.V134, FeatureGates: gates, APIServerFlags: everyAPI.APIServerFlags})
+			client := connect(t, c)
+			c.Kubectl(t, widgets, "apply", "-f", "-")
+			c.Kubectl(t, "", "wait", "--for=condition=Established", "crd/widgets.example.com")
+			values := madeUpObjects(t, 34, fieldsOf(t, client))
+			values["/registry/pods/kube-system/kube-apiserver-a"] = fmt.Sprintf(mirrorPod, gates)
+			compareResources(t, client, clustertest.Open(t, clustertest.Live(t, c.Etcd, values)))
+		})
+	}
+}
+
+const mirrorPod = `{"apiVersion": "v1", "kind": "Pod",
+	"metadata": {"name": "kube-apiserver-a", "namespace": "kube-system", "annotations": {"kubernetes.io/config.mirror": "x"}},
+	"spec": {"containers": [{"name": "kube-apiserver", "image": "kube-apiserver:v1.34.0", "args": ["--feature-gates", %q]}]}}`
+
+func connect(t *testing.T, c *kubetest.Cluster) *discovery.DiscoveryClient {
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	testkit.Check(t, err)
+	config.QPS, config.WarningHandler = -1, quiet{}
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	testkit.Check(t, err)
+	return client
+}
+
+func compareResources(t *testing.T, client *discovery.DiscoveryClient, store *cluster.Cluster) {
 	for _, b := range catalog.All() {
-		if r := store.Named(b.Name()); !b.Internal && r.ServedAs != nil {
+		if r := store.Named(b.Name()); !b.Internal && r.ServedAs != nil && builtin.HasType(r.ServedAs[0], r.Kind) {
 			t.Run(b.Name(), func(t *testing.T) { compareAll(t, client, store, r) })
 		}
 	}
@@ -120,7 +155,7 @@ func checkCatalog(t *testing.T, client *discovery.DiscoveryClient, release catal
 
 // madeUpObjects returns seeded objects of every kind, at every version that has a type. They go straight
 // into etcd, because a write through the API server would leave no default for a read to add.
-func madeUpObjects(t *testing.T) map[string]string {
+func madeUpObjects(t *testing.T, release catalog.Release, known knownFields) map[string]string {
 	values, encoder := map[string]string{}, protobuf.NewSerializer(builtin.Scheme(), builtin.Scheme())
 	for _, b := range catalog.All() {
 		// The server acts on these two, so the real ones stand for them.
@@ -128,7 +163,7 @@ func madeUpObjects(t *testing.T) map[string]string {
 			continue
 		}
 		for _, v := range catalog.Versions(b.Kind) {
-			if !v.DecodedBy(catalog.Newest) {
+			if !v.DecodedBy(catalog.Newest) || !v.DecodedBy(release) {
 				continue
 			}
 			for seed, variant := range []string{"bare", "half", "full"} {
@@ -136,6 +171,7 @@ func madeUpObjects(t *testing.T) map[string]string {
 				made, err := builtin.Scheme().New(name)
 				testkit.Check(t, err)
 				filler(seed).Fill(made)
+				known.clearOthers(reflect.ValueOf(made))
 				made.GetObjectKind().SetGroupVersionKind(name)
 				meta := made.(metav1.Object)
 				meta.SetName(strings.ReplaceAll(v.APIVersion, "/", "-") + "-" + variant)
@@ -182,7 +218,12 @@ func compareAll(t *testing.T, client *discovery.DiscoveryClient, store *cluster.
 			case serverErr != nil:
 				t.Errorf("%s as %s: we serve it, and the server says %v", entry.Key, apiVersion, serverErr)
 			default:
-				if compared++; !cmp.Equal(want, got.Served) {
+				compared++
+				if r.Release.To < catalog.Newest {
+					dropEmpty(want)
+					dropEmpty(got.Served)
+				}
+				if !cmp.Equal(want, got.Served) {
 					t.Errorf("%s as %s (-server +ours):\n%s", entry.Key, apiVersion, cmp.Diff(want, got.Served))
 				}
 			}

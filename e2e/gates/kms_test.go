@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/crdtest"
 	"github.com/etcdscope/etcdscope/internal/testkit/kmstest"
 	"github.com/etcdscope/etcdscope/internal/testkit/kubetest"
 )
@@ -29,11 +30,13 @@ resources:
 func TestKMS(t *testing.T) {
 	plugin := kmstest.Start(t)
 	c := kubetest.Start(t, kubetest.Options{APIServerFlags: []string{kmsConfig(t, plugin)}, FeatureGates: "KMSv1=true"})
-	crd := newPair(0).first
-	crd.versions = append(crd.versions, version{"v1beta1", true, crd.versions[0].spec})
+	crd := crdtest.New(0, 0).First
+	older := crd.Versions[0]
+	older.Name = "v1beta1"
+	crd.Versions, crd.Storage = []crdtest.Version{crd.Versions[0], older}, "v1"
 	c.Kubectl(t, "", "create", "-f", save(t, crd))
-	c.Await(t, "kubectl get "+crd.name())
-	c.Kubectl(t, "{apiVersion: "+crd.group+"/v1, kind: Thing, metadata: {name: t}}", "create", "-f", "-")
+	c.Await(t, "kubectl get "+crd.Name())
+	c.Kubectl(t, "{apiVersion: "+crd.Group+"/v1, kind: Thing, metadata: {name: t}}", "create", "-f", "-")
 	for _, name := range []string{"a", "b"} {
 		c.Kubectl(t, "", "create", "secret", "generic", name, "--from-literal=password=CANARY")
 	}
@@ -41,7 +44,7 @@ func TestKMS(t *testing.T) {
 	// Our calls go to a socket of their own, to be counted.
 	ours := plugin.Twin(t)
 	config := " " + kmsConfig(t, ours)
-	verify := "etcdscope verify " + crd.name() + " --retire v1beta1" + config
+	verify := "etcdscope verify " + crd.Name() + " --retire v1beta1" + config
 	c.Expect(t, verify, 4, "--kms")
 	if calls := ours.Calls(); len(calls) > 0 {
 		t.Errorf("without --kms: %v", calls)

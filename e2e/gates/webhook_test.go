@@ -88,7 +88,7 @@ func TestWebhookRehearsal(t *testing.T) {
 		}
 	}
 	next, rehearse := poolsCRD(t, server, "v2"), " --webhook "+server.Address
-	c.Expect(t, "etcdscope preflight "+next, 0, "--webhook")
+	c.Expect(t, "etcdscope preflight "+next, 4, "--webhook")
 	c.Expect(t, "etcdscope preflight "+next+rehearse, 0)
 	faulty.Store(true)
 	c.Expect(t, "etcdscope preflight "+next+rehearse, 3, ".spec.size", ".spec.zone", "no such zone")
@@ -111,7 +111,9 @@ func TestWebhookRehearsal(t *testing.T) {
 
 	faulty.Store(false)
 	output := c.Expect(t, "etcdscope verify pools"+rehearse, 3)
-	c.Expect(t, regexp.MustCompile(`kubectl .*patch.*`).FindString(output), 0)
+	for _, printed := range []string{`etcdscope migrate .*`, `sh \S+/apply.sh`} {
+		c.Expect(t, regexp.MustCompile(printed).FindString(output), 0)
+	}
 	for _, name := range names {
 		c.Expect(t, readPool("twin-"+name), 0, wholePool)
 	}

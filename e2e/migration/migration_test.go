@@ -6,6 +6,7 @@ package e2e
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -117,6 +118,14 @@ func (f timers) follow(verify string) (ran []string) {
 	for range mostRounds {
 		list := f.verify(verify)
 		if ran = append(ran, f.runSteps(list)...); list.Result == report.Pass {
+			if strings.Contains(verify, "--retire") {
+				f.says(verify, 0, "in the chart or manifest of field manager installer")
+				// A patch that put a version back has taken the list from its applier.
+				force := slices.ContainsFunc(ran, func(command string) bool {
+					return strings.Contains(command, "/spec/versions/") && strings.Contains(command, `"add"`)
+				})
+				f.Kubectl(f.t, f.crd("v1"), "apply", "--server-side", "--field-manager", "installer", "--force-conflicts="+strconv.FormatBool(force), "-f", "-")
+			}
 			return ran
 		}
 		// A person takes longer between rounds than the API server does to load a CRD.

@@ -82,7 +82,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 		if listed := f.storedVersions(); listed != "v1" {
 			f.t.Fatalf("the migrator left storedVersions at %q, so what we say of it is wrong", listed)
 		}
-		f.says("etcdscope audit --fail-on error "+f.name, 3, "frozen", "trims storedVersions also after a failure")
+		f.says("etcdscope audit --fail-on error "+f.name, 3, "the last migration failed", "trims storedVersions also after a failure")
 		f.run(f.verify("etcdscope verify " + f.name).Next[0].Command.String())
 	}
 	next := testkit.Write(f.t, "next.yaml", []byte(f.crd("v1")))

@@ -107,15 +107,15 @@ func (p plane) deletedNamespace(t *testing.T) {
 		return fmt.Sprintf(`kubectl patch pv kept --type=merge -p '{"spec":{"claimRef":{"uid":"%s"}}}'`, uid)
 	}
 	p.run(t, giveTo("another")+" && sh plan/apply.sh", 1, `stopped in step "check the cluster": v1 PersistentVolume kept no longer names the old`)
-	p.run(t, giveTo(old)+" && sh plan/apply.sh --dry-run", 0, "would create: apps/v1 Deployment shop/cart", "would reserve for its claim", "0 skipped")
+	p.run(t, giveTo(old)+" && sh plan/apply.sh --dry-run", 3, "would create: apps/v1 Deployment shop/cart", "would reserve for its claim", "0 skipped")
 	p.run(t, "kubectl get namespace shop", 1, "NotFound")
 	p.await(t, "pv kept", "{.spec.claimRef.uid}", old)
 
 	// A node port that is taken stops it half way, and the next run goes on from there.
 	p.run(t, "kubectl create service nodeport squatter --tcp=80 --node-port=30080 && sh plan/apply.sh", 1,
 		`stopped in step "settings and services": cannot create v1 Service shop/cart`)
-	p.run(t, "kubectl delete service squatter && sh plan/apply.sh", 0, "v1 PersistentVolumeClaim shop/cache gets a new, EMPTY volume")
-	p.run(t, "kubectl label -n shop configmap settings edited=yes && sh plan/apply.sh", 0, "skipped, it exists: v1 ConfigMap shop/settings", "finished: 0 created")
+	p.run(t, "kubectl delete service squatter && sh plan/apply.sh", 3, "INCOMPLETE", "v1 PersistentVolumeClaim shop/cache gets a new, EMPTY volume")
+	p.run(t, "kubectl label -n shop configmap settings edited=yes && sh plan/apply.sh", 3, "skipped, it exists: v1 ConfigMap shop/settings", "finished: 0 created")
 
 	p.lampWorks(t)
 	p.await(t, "-n shop pvc/data-db-0 pvc/cache configmap/settings serviceaccount/default",
@@ -129,11 +129,11 @@ func (p plane) deletedNamespace(t *testing.T) {
 
 	p.run(t, "kubectl delete -n shop configmap settings && etcdscope recover missing -n shop --reveal --revision "+
 		"$(etcdscope audit --summary -o json -f nightly.db | sed -n 's/.*\"revision\": \\([0-9]*\\).*/\\1/p' | head -1) --present newest && sh missing/apply.sh",
-		0, "created: v1 ConfigMap shop/settings", "finished: 1 created, 0 skipped")
+		3, "a claim exists WITHOUT its old volume", "created: v1 ConfigMap shop/settings", "finished: 1 created, 0 skipped")
 }
 
 func (p plane) copyBeside(t *testing.T) {
-	p.run(t, "etcdscope recover copy -n shop --to-namespace twin --reveal -f nightly.db && sh copy/apply.sh", 0, "it still names namespace shop", "a Helm release names the old namespace")
+	p.run(t, "etcdscope recover copy -n shop --to-namespace twin --reveal -f nightly.db && sh copy/apply.sh", 3, "it still names namespace shop", "a Helm release names the old namespace")
 	p.await(t, "-n twin pods", "{.items[*].spec.containers[0].image}", "example.com/cart:2 example.com/db")
 	p.await(t, "-n twin pvc/data-db-0 pv/kept service/cart cronjob/report",
 		"{.items[*].status.phase} {.items[1].spec.claimRef.namespace} {.items[2].spec.type} {.items[3].spec.suspend}", "Pending Bound shop ClusterIP true")
@@ -151,7 +151,7 @@ func (p plane) badDay(t *testing.T) {
 	// A volume is not created again for a disk that another volume has.
 	p.run(t, `kubectl get pv files -o json | sed 's/"name": "files"/"name": "rescue"/' | kubectl create -f - && kubectl delete pv files && sh depot/apply.sh`, 1,
 		"volume rescue now has its disk. Nothing was changed")
-	p.run(t, "sh depot/apply.sh --dry-run --empty-volumes", 0, "NOT everything is as it was: v1 PersistentVolumeClaim depot/files gets a new, EMPTY volume")
+	p.run(t, "sh depot/apply.sh --dry-run --empty-volumes", 3, "NOT everything comes back as it was: v1 PersistentVolumeClaim depot/files gets a new, EMPTY volume")
 
 	// An editor drops the last newline of a manifest, and the answer to a create is lost.
 	p.run(t, `kubectl delete pv rescue && for f in depot/manifests/*-first.yaml; do text=$(cat "$f") && printf %s "$text" >"$f"; done &&
@@ -180,7 +180,7 @@ func (p plane) operator(t *testing.T) {
 
 	// Another cluster gets the old disks only on request, and cannot delete them.
 	p.run(t, "sh shop/apply.sh --other-cluster", 1, "is not in this cluster. Nothing was changed")
-	p.run(t, "rm shop/manifests/*-cronjob-report.yaml && sh shop/apply.sh --other-cluster --create-volumes", 0, "left out, its manifest is deleted: batch/v1 CronJob")
+	p.run(t, "rm shop/manifests/*-cronjob-report.yaml && sh shop/apply.sh --other-cluster --create-volumes", 3, "left out, its manifest is deleted: batch/v1 CronJob")
 	p.await(t, "-n shop pvc/cache pvc/data-db-0 pv/lost", "{.items[*].status.phase} {.items[2].spec.persistentVolumeReclaimPolicy}", "Bound Bound Bound Retain")
 
 	p.run(t, "kubectl delete -n shop lamp desk", 0)

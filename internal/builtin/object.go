@@ -21,6 +21,8 @@ var ErrNoType = errors.New("the API server has no type for it")
 type Server struct {
 	// IPv6 is set if the first range of service addresses is IPv6.
 	IPv6 bool
+	// Defaults are those of the newest release if it is nil.
+	Defaults *Defaults
 }
 
 // Object is a built-in object that has been read. It is not masked, and has no resourceVersion.
@@ -30,7 +32,8 @@ type Object struct {
 	// Internal is the object as kube-apiserver holds it in memory, which is what its printers take.
 	Internal runtime.Object
 
-	stored runtime.Object
+	stored   runtime.Object
+	defaults *Defaults
 }
 
 // Read decodes, defaults and converts a value as kube-apiserver does. The value must be decrypted,
@@ -45,13 +48,13 @@ func (s Server) Read(plain []byte) (_ *Object, err error) {
 		return nil, errors.New("it does not fit its type")
 	}
 	defaulted := stored.DeepCopyObject()
-	Scheme().Default(defaulted)
+	s.Defaults.shown().setDefaults(defaulted)
 	internal, err := Scheme().UnsafeConvertToVersion(defaulted, runtime.InternalGroupVersioner)
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be converted from %s", storedAs.GroupVersion())
 	}
 	s.defaultOnRead(internal)
-	return &Object{StoredAs: *storedAs, Internal: internal, stored: stored}, nil
+	return &Object{StoredAs: *storedAs, Internal: internal, stored: stored, defaults: s.Defaults}, nil
 }
 
 // Typed returns a copy of the object as it is served at an apiVersion.
@@ -80,11 +83,19 @@ func (o *Object) Effect() (_ schema.Effect, err error) {
 	if err != nil {
 		return schema.Effect{}, fmt.Errorf("it cannot be converted back to %s", o.StoredAs.GroupVersion())
 	}
+	effect, err := compare(o.stored, served)
+	if err != nil || len(effect.Defaulted) == 0 {
+		return effect, err
+	}
+	return effect, o.markUncertain(effect.Defaulted)
+}
+
+func compare(stored, served runtime.Object) (schema.Effect, error) {
 	// Most objects are served as they are stored, and protobuf shows that ten times as fast as JSON.
-	if sameProtobuf(o.stored, served) {
+	if sameProtobuf(stored, served) {
 		return schema.Effect{}, nil
 	}
-	before, err := untyped(o.stored)
+	before, err := untyped(stored)
 	if err != nil {
 		return schema.Effect{}, err
 	}

@@ -1,5 +1,5 @@
 // Package builtin reads Kubernetes' own kinds as kube-apiserver does, with its defaulting and conversion.
-// The code is that of the release catalog.Newest, with every feature gate at its default.
+// The code is that of the release catalog.Newest, with the feature gates of the cluster that is read.
 package builtin
 
 import (

@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"reflect"
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/etcdscope/etcdscope/internal/builtin"
+	"github.com/etcdscope/etcdscope/internal/catalog"
 )
 
 // persisted returns each kind of kube-apiserver that has metadata and a list, which only stored kinds have.
@@ -31,7 +32,7 @@ func TestEveryUpstreamKindIsListed(t *testing.T) {
 		// These two groups are other views of resources that live elsewhere.
 		alias := name.Group == "extensions" || name.Group == "events.k8s.io"
 		plural, singular := meta.UnsafeGuessKindToResource(name)
-		if !slices.ContainsFunc(All(), func(b Builtin) bool {
+		if !slices.ContainsFunc(catalog.All(), func(b catalog.Builtin) bool {
 			return b.Kind == name.Kind && (alias || b.Group == name.Group) && b.Plural == plural.Resource && b.Singular == singular.Resource
 		}) {
 			t.Errorf("%v is not listed as %s", name, plural.Resource)
@@ -41,7 +42,7 @@ func TestEveryUpstreamKindIsListed(t *testing.T) {
 
 func TestNamesAndFoldersAreUnique(t *testing.T) {
 	seen := map[string]bool{}
-	for _, b := range All() {
+	for _, b := range catalog.All() {
 		for _, name := range append([]string{"name " + b.Name(), "folder " + b.Folder}, b.ShortNames...) {
 			if seen[name] {
 				t.Errorf("%s is used twice", name)

@@ -5,7 +5,7 @@ package catalog
 // added and deleted are from the tags of k8s.io/api. unserved is from its lifecycle methods, unless the type
 // was deleted first or a server stopped serving it earlier. stored is from the storageVersionHash in the discovery
 // of kube-apiserver 1.17, 1.18, 1.20 to 1.25 and 1.29 to 1.34 with every API on, from the source of 1.28
-// and 1.37, and from 1.37's changelog. Any other release may store any version between those of its neighbors.
+// and 1.35 to 1.37, and from 1.37's changelog. Any other release may store any version between those of its neighbors.
 var lifecycles = []struct {
 	apiVersion               string
 	added, unserved, deleted Release
@@ -18,7 +18,7 @@ var lifecycles = []struct {
 	{"admissionregistration.k8s.io/v1", 36, 0, 0, Releases{37, 37}, []string{"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"}},
 	{"admissionregistration.k8s.io/v1alpha1", 8, 14, 14, Releases{8, 13}, []string{"InitializerConfiguration"}},
 	{"admissionregistration.k8s.io/v1alpha1", 26, 32, 0, Releases{26, 28}, []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}},
-	{"admissionregistration.k8s.io/v1alpha1", 32, 0, 0, Releases{32, 36}, []string{"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"}},
+	{"admissionregistration.k8s.io/v1alpha1", 32, 0, 0, Releases{32, 34}, []string{"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"}},
 	{"admissionregistration.k8s.io/v1beta1", 9, 22, 0, Releases{9, 20}, []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}},
 	{"admissionregistration.k8s.io/v1beta1", 28, 34, 0, Releases{29, 30}, []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}},
 	{"admissionregistration.k8s.io/v1beta1", 34, 0, 0, Releases{35, 36}, []string{"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"}},
@@ -93,8 +93,8 @@ var lifecycles = []struct {
 	{"resource.k8s.io/v1alpha3", 33, 0, 0, Releases{33, 36}, []string{"DeviceTaintRule"}},
 	{"resource.k8s.io/v1alpha3", 36, 0, 0, Releases{36, 37}, []string{"ResourcePoolStatusRequest"}},
 	{"resource.k8s.io/v1beta1", 32, 0, 0, Releases{32, 33}, []string{"DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"}},
-	{"resource.k8s.io/v1beta2", 33, 0, 0, Releases{34, 36}, []string{"DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"}},
-	{"resource.k8s.io/v1beta2", 36, 0, 0, Releases{36, 37}, []string{"DeviceTaintRule"}},
+	{"resource.k8s.io/v1beta2", 33, 0, 0, Releases{34, 34}, []string{"DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"}},
+	{"resource.k8s.io/v1beta2", 36, 0, 0, Releases{37, 37}, []string{"DeviceTaintRule"}},
 	{"scheduling.k8s.io/v1", 14, 0, 0, Releases{14, 37}, []string{"PriorityClass"}},
 	{"scheduling.k8s.io/v1alpha1", 8, 23, 36, Releases{8, 16}, []string{"PriorityClass"}},
 	{"scheduling.k8s.io/v1alpha1", 35, 36, 36, Releases{35, 35}, []string{"Workload"}},
@@ -109,7 +109,7 @@ var lifecycles = []struct {
 	{"storage.k8s.io/v1", 17, 0, 0, Releases{18, 37}, []string{"CSINode"}},
 	{"storage.k8s.io/v1", 18, 0, 0, Releases{21, 37}, []string{"CSIDriver"}},
 	{"storage.k8s.io/v1", 24, 0, 0, Releases{25, 37}, []string{"CSIStorageCapacity"}},
-	{"storage.k8s.io/v1", 34, 0, 0, Releases{35, 37}, []string{"VolumeAttributesClass"}},
+	{"storage.k8s.io/v1", 34, 0, 0, Releases{36, 37}, []string{"VolumeAttributesClass"}},
 	{"storage.k8s.io/v1alpha1", 9, 24, 0, Releases{9, 16}, []string{"VolumeAttachment"}},
 	{"storage.k8s.io/v1alpha1", 19, 24, 0, Releases{19, 20}, []string{"CSIStorageCapacity"}},
 	{"storage.k8s.io/v1alpha1", 29, 35, 0, Releases{29, 30}, []string{"VolumeAttributesClass"}},
@@ -118,7 +118,7 @@ var lifecycles = []struct {
 	{"storage.k8s.io/v1beta1", 14, 22, 0, Releases{14, 20}, []string{"CSIDriver"}},
 	{"storage.k8s.io/v1beta1", 14, 22, 0, Releases{14, 17}, []string{"CSINode"}},
 	{"storage.k8s.io/v1beta1", 21, 27, 0, Releases{21, 24}, []string{"CSIStorageCapacity"}},
-	{"storage.k8s.io/v1beta1", 31, 37, 0, Releases{31, 36}, []string{"VolumeAttributesClass"}},
+	{"storage.k8s.io/v1beta1", 31, 37, 0, Releases{31, 35}, []string{"VolumeAttributesClass"}},
 	{"storagemigration.k8s.io/v1", 37, 0, 0, Releases{}, []string{"StorageVersionMigration"}},
 	{"storagemigration.k8s.io/v1alpha1", 30, 35, 35, Releases{30, 34}, []string{"StorageVersionMigration"}},
 	{"storagemigration.k8s.io/v1beta1", 35, 0, 0, Releases{35, 37}, []string{"StorageVersionMigration"}},

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 )
@@ -33,6 +34,14 @@ type Releases struct{ From, To Release }
 
 // Only returns the range of one release.
 func Only(r Release) Releases { return Releases{r, r} }
+
+// With widens the range to a release. 0 changes nothing.
+func (r Releases) With(release Release) Releases {
+	if release == 0 {
+		return r
+	}
+	return Releases{min(cmp.Or(r.From, release), release), max(r.To, release)}
+}
 
 // Known reports whether the catalog describes every release in the range.
 func (r Releases) Known() bool { return Oldest <= r.From && r.To <= Newest }

@@ -6,9 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/analysis/review"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/open"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -17,7 +20,7 @@ type auditOptions struct {
 	audit.Options
 	output, failOn string
 	summary        bool
-	before         beforeFlags
+	before         open.Earlier
 }
 
 func newAuditCommand(a *app) *cobra.Command {
@@ -37,19 +40,20 @@ It exits 0 whatever it finds, unless --fail-on is set or the store is damaged.`,
   etcdscope audit -o json --summary --fail-on error
   etcdscope audit -f after.db --before before.db -o html > report.html`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			o.CrossChecks = true
 			switch {
 			case o.failOn != "" && o.Namespace != "":
 				return fault.Errorf("leave out -n: one object in any namespace can break a resource", "--fail-on judges all namespaces, and refuses -n")
 			case o.output == "html" || o.output == "markdown":
 				return runAuditPage(cmd.Context(), a, o, args)
-			case o.before != beforeFlags{}:
+			case o.before != open.Earlier{}:
 				return fault.Errorf("`etcdscope diff` compares two stores in the other formats", "audit takes BEFORE only with -o html or -o markdown")
 			}
 			return runAudit(cmd.Context(), a, o, args)
 		},
 	}
 	outputFlag(cmd, &o.output, "wide", "prometheus", "html", "markdown")
-	o.before.register(cmd)
+	registerBefore(cmd, &o.before)
 	namespaceFlags(cmd, &o.Namespace)
 	choiceFlag(cmd, &o.failOn, "fail-on", "", "exit 3 on a finding of this severity or worse", "info", "warning", "error")
 	cmd.Flags().BoolVar(&o.summary, "summary", false, "leave the objects out of the JSON")
@@ -66,19 +70,21 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 	} else if len(names) > 0 {
 		depth = render.InDetail
 	}
-	result, err := read(ctx, a, func(c *cluster.Cluster) (_ *audit.Result, err error) {
-		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
-			return nil, err
+	var result *audit.Result
+	doc, err := read(ctx, a, func(c *cluster.Cluster) (doc report.Audit, err error) {
+		if o.Resources, err = query.Resources(ctx, c, names...); err != nil {
+			return doc, err
 		}
-		return audit.Run(ctx, c, o.Options)
+		if result, err = audit.Run(ctx, c, o.Options); err != nil {
+			return doc, err
+		}
+		return review.Document(ctx, c, result, o.output == "json")
 	})
-	if err != nil {
-		return err
-	}
-	switch doc := result.Report(); {
+	switch {
+	case err != nil:
 	case o.Objects:
 		defer collectEarly()()
-		err = render.JSONWith(a.Stdout, doc, "objects", audit.Reports(result.Objects.Items()))
+		err = render.JSONWith(a.Stdout, doc, "objects", result.Reports())
 	case o.output == "prometheus":
 		err = render.Prometheus(a.Stdout, doc)
 	default:
@@ -87,15 +93,28 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 	if err != nil {
 		return err
 	}
-	return verdict(audit.Gate(result.Report(), report.Severity(o.failOn)))
+	return a.concludeAudit(doc, o.failOn)
+}
+
+// concludeAudit says why --fail-on cannot pass, since the report is the same with it and without.
+func (a *app) concludeAudit(doc report.Audit, failOn string) error {
+	result := audit.Gate(doc, report.Severity(failOn))
+	if failOn != "" && result != report.Fail {
+		a.warnOfGaps(doc.Coverage)
+	}
+	return verdict(result)
 }
 
 func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) error {
-	reviewed, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *review.Review, err error) {
-		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
+	stores, err := a.openPair(ctx, a.source.settings(), o.before)
+	if err != nil {
+		return err
+	}
+	reviewed, err := readPair(ctx, a, stores, func(c, before *cluster.Cluster) (_ *review.Review, err error) {
+		if o.Resources, err = query.Resources(ctx, c, names...); err != nil {
 			return nil, err
 		}
-		return review.Run(ctx, c, review.Question{Audit: o.Options, Before: before})
+		return review.Run(ctx, c, review.Question{Audit: o.Options, Verify: migration.Request{Before: before}})
 	})
 	if err != nil {
 		return err
@@ -107,9 +126,9 @@ func runAuditPage(ctx context.Context, a *app, o auditOptions, names []string) e
 	if err := write(a.Stdout, reviewed.Page); err != nil {
 		return err
 	}
-	result := audit.Gate(reviewed.Page.Audit, report.Severity(o.failOn))
-	if diff := reviewed.Page.Diff; diff != nil && (diff.Before.Damaged() || o.failOn != "" && diff.Before.Salvaged) {
-		result = result.And(report.Unknown)
+	doc := reviewed.Page.Audit
+	if diff := reviewed.Page.Diff; diff != nil {
+		doc.Coverage.Add(diff.Before.Coverage().In("BEFORE")...)
 	}
-	return verdict(result)
+	return a.concludeAudit(doc, o.failOn)
 }

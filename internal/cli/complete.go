@@ -28,7 +28,7 @@ func addCompletion(a *app, parent *cobra.Command) {
 			switch {
 			case len(args) < first:
 				return nil, cobra.ShellCompDirectiveDefault
-			case len(args) > first && !strings.Contains(operands[first], "..."), a.source.file == "-":
+			case len(args) > first && !strings.Contains(operands[first], "..."), a.source.parsed.File == "-":
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
 			names, err := a.resourceNames(cmd.Context(), typed)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -45,10 +47,10 @@ func runDecode(ctx context.Context, a *app, o decodeOptions, args []string) erro
 			return fault.Errorf("`etcdscope get /KEY` reads a value from a store", "decode reads no store, and takes no --%s", name)
 		}
 	}
-	if len(args) > 0 && a.source.file != "" {
+	if len(args) > 0 && a.source.parsed.File != "" {
 		return fault.Errorf("give one of them; `etcdscope get /KEY -f FILE` reads a value from a store", "FILE and --file each name the input")
 	}
-	settings, err := a.settings(ctx)
+	settings, err := a.opener.WithoutStore(ctx, a.source.settings())
 	if err != nil {
 		return err
 	}
@@ -60,9 +62,9 @@ func runDecode(ctx context.Context, a *app, o decodeOptions, args []string) erro
 	if err != nil {
 		return fault.WithHint(err, hint)
 	}
-	decoder := decode.NewDecoder(settings.Keys)
+	reader := query.NewReader(&cluster.Cluster{Target: settings}, o.reveal)
 	open := func(p decode.Printed) *object.Object {
-		return object.Open(decoder, cluster.Entry{Record: source.Record{Key: p.Key, Value: p.Value}}, o.reveal)
+		return reader.Open(cluster.Entry{Record: source.Record{Key: p.Key, Value: p.Value}})
 	}
 	printer := &objectPrinter{app: a, objects: func(yield func(*object.Object, error) bool) {
 		for _, p := range printed {
@@ -78,13 +80,13 @@ func runDecode(ctx context.Context, a *app, o decodeOptions, args []string) erro
 		}
 		printer.Key = "-"
 	}
-	return printer.show()
+	return cmp.Or(printer.show(), verdict(printer.gaps.Result()))
 }
 
 func (a *app) readValue(args []string) ([]byte, error) {
 	input := a.Stdin
-	if len(args) == 0 && a.source.file != "" {
-		args = []string{a.source.file}
+	if len(args) == 0 && a.source.parsed.File != "" {
+		args = []string{a.source.parsed.File}
 	}
 	if len(args) > 0 && args[0] != "-" {
 		file, err := os.Open(args[0])

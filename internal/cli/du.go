@@ -1,14 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/analysis/space"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -21,7 +22,7 @@ type usageOptions struct {
 func newUsageCommand(a *app) *cobra.Command {
 	o := usageOptions{Options: space.Options{By: space.ByResource, Sort: report.SortSize}}
 	cmd := &cobra.Command{
-		Use:   "du [RESOURCE]",
+		Use:   "du [RESOURCE...]",
 		Short: "Say where the bytes go",
 		Long: `Du adds up live values, the history that compaction would remove, and the writes
 since the last compaction. It sets the file against its quota, and says what
@@ -30,7 +31,6 @@ compaction, defragmentation and deletion would each give back.`,
   etcdscope du --by object --sort writes
   etcdscope du --by manager --sort writes -l app=cart
   etcdscope du pods --by field -n shop`,
-		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.output != "text" && !cmd.Flags().Changed("top") {
 				o.Limit = 0
@@ -47,23 +47,19 @@ compaction, defragmentation and deletion would each give back.`,
 	return cmd
 }
 
-func runUsage(ctx context.Context, a *app, o usageOptions, args []string) error {
+func runUsage(ctx context.Context, a *app, o usageOptions, args []string) (err error) {
 	switch {
 	case o.Limit < 0:
 		return fault.Errorf("--top 0 shows every row", "--top cannot be negative")
 	case o.By == space.ByField && o.Sort == report.SortWrites:
 		return fault.Errorf("`etcdscope history` shows the fields that each write changed", "a write is of a whole object, so fields cannot be sorted by writes")
 	}
-	var filter listing.Filter
-	if err := parseFilter(&filter, o.selector, ""); err != nil {
+	if o.Filter, err = query.ParseFilter(o.selector, "", ""); err != nil {
 		return err
 	}
-	o.Selector = filter.Selector
 	doc, err := read(ctx, a, func(c *cluster.Cluster) (_ report.Usage, err error) {
-		if len(args) > 0 {
-			if o.Resource, err = c.Resolve(ctx, args[0]); err != nil {
-				return report.Usage{}, err
-			}
+		if o.Resources, err = query.Resources(ctx, c, args...); err != nil {
+			return report.Usage{}, err
 		}
 		return space.Measure(ctx, c, o.Options)
 	})
@@ -75,8 +71,5 @@ func runUsage(ctx context.Context, a *app, o usageOptions, args []string) error 
 	} else {
 		err = a.text(func(t *render.Text) { t.Usage(doc) })
 	}
-	if err != nil {
-		return err
-	}
-	return a.conclude(doc.Source)
+	return cmp.Or(err, a.conclude(doc.Source, lookup(doc.Coverage)))
 }

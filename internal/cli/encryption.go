@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -32,9 +33,7 @@ file given as --encryption-provider-config writes with it.`,
   etcdscope encryption --retire key1 --encryption-provider-config enc.yaml
   etcdscope encryption --retire identity`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return runEncryption(cmd.Context(), a, o)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return runEncryption(cmd.Context(), a, o) },
 	}
 	outputFlag(cmd, &o.output)
 	namespaceFlags(cmd, &o.Namespace)
@@ -50,8 +49,5 @@ func runEncryption(ctx context.Context, a *app, o encryptionOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := emit(a, o.output, doc, (*render.Text).KeyUsage); err != nil {
-		return err
-	}
-	return verdict(doc.Result)
+	return cmp.Or(emit(a, o.output, doc, (*render.Text).KeyUsage), verdict(doc.Result))
 }

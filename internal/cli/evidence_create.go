@@ -8,18 +8,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/evidence"
 	"github.com/etcdscope/etcdscope/internal/evidence/signature"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/newfile"
+	"github.com/etcdscope/etcdscope/internal/open"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 type evidenceCreateOptions struct {
 	evidence.Request
-	before       beforeFlags
+	before       open.Earlier
 	output, sign string
 }
 
@@ -44,7 +47,10 @@ the same bytes.`,
 	}
 	outputFlag(cmd, &o.output)
 	refuseNamespace(cmd)
-	o.before.register(cmd)
+	registerBefore(cmd, &o.before)
+	webhookFlag(cmd, &o.Webhook)
+	allowFlag(cmd, &o.Allowed, migration.Allowable)
+	groupFlag(cmd, &o.Group)
 	cmd.Flags().StringVar(&o.Retire, "retire", "", "record whether this version may leave the CRD")
 	cmd.Flags().StringVar(&o.sign, "sign", "", "sign with this SSH private key, or the .pub of one in ssh-agent")
 	cmd.Flags().StringVar(&o.Note, "note", "", "text to record, such as the number of the change")
@@ -53,10 +59,13 @@ the same bytes.`,
 }
 
 func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string) (err error) {
+	if o.Group != "" && len(names) > 0 {
+		return fault.Errorf("leave out one of them", "give either resources or --group")
+	}
 	if o.Created, err = creationTime(); err != nil {
 		return err
 	}
-	defer collectEarly()()
+	defer allowGarbage(smallGrowth)()
 	var doc report.EvidenceArchive
 	err = newfile.Write(path, 0o600, func(file *os.File) (err error) {
 		doc, err = writeEvidence(ctx, a, o, path, names, file)
@@ -69,10 +78,7 @@ func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, pat
 	if err := emit(a, o.output, doc, (*render.Text).EvidenceArchive); err != nil {
 		return err
 	}
-	if record := doc.Evidence; record.Source.Damaged() || record.Before != nil && record.Before.Damaged() {
-		return errCannotTell
-	}
-	return nil
+	return verdict(census(doc.Coverage).Result())
 }
 
 func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, path string, names []string, file *os.File) (none report.EvidenceArchive, err error) {
@@ -86,11 +92,20 @@ func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, path st
 		}
 		defer key.Close()
 	}
-	draft, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ *evidence.Draft, err error) {
-		if _, err := c.Resolve(ctx, path); err == nil {
+	stores, err := a.openPair(ctx, a.source.settings(), o.before)
+	if err != nil {
+		return none, err
+	}
+	draft, err := readPair(ctx, a, stores, func(c, before *cluster.Cluster) (_ *evidence.Draft, err error) {
+		if _, err := query.Resources(ctx, c, path); err == nil {
 			return nil, fault.Errorf("the archive's name comes first: etcdscope evidence create OUT.tar.gz [RESOURCE...]", "%s is a resource, not a file's name", path)
 		}
-		if o.Resources, err = c.ResolveAll(ctx, names); err != nil {
+		if o.Group != "" {
+			o.Resources, err = query.Group(ctx, c, o.Group)
+		} else {
+			o.Resources, err = query.Resources(ctx, c, names...)
+		}
+		if err != nil {
 			return nil, err
 		}
 		o.Before = before
@@ -100,6 +115,9 @@ func writeEvidence(ctx context.Context, a *app, o evidenceCreateOptions, path st
 		return none, err
 	}
 	defer draft.Close()
+	var stop func()
+	draft.Progress, stop = a.progress("MB packed")
+	defer stop()
 	return draft.Write(ctx, file, key)
 }
 

@@ -44,7 +44,8 @@ The exit status is about the archive and the store, not about the migration:
 }
 
 func runEvidenceVerify(ctx context.Context, a *app, o evidenceVerifyOptions, path string) error {
-	if (a.source.revision != 0 || !a.source.at.IsZero()) && !a.source.named() {
+	settings := a.source.settings()
+	if (settings.Revision != 0 || !settings.At.IsZero()) && !settings.Named() {
 		return fault.Errorf("add --file or --endpoints", "--revision is given, and no store to check")
 	}
 	trust, err := o.trust()
@@ -61,18 +62,15 @@ func runEvidenceVerify(ctx context.Context, a *app, o evidenceVerifyOptions, pat
 		return err
 	}
 	doc := archive.Check
-	if doc.Evidence != nil && a.source.named() {
-		a.source.prefix = cmp.Or(a.source.prefix, doc.Evidence.Scope.Prefix)
-		store, err := read(ctx, a, func(c *cluster.Cluster) (report.StoreCheck, error) { return archive.CheckStore(ctx, c) })
+	if doc.Evidence != nil && settings.Named() {
+		settings.Prefix = cmp.Or(settings.Prefix, doc.Evidence.Scope.Prefix)
+		store, err := readFrom(ctx, a, settings, func(c *cluster.Cluster) (report.StoreCheck, error) { return archive.CheckStore(ctx, c) })
 		if err != nil {
 			return err
 		}
-		doc.Store, doc.Result = &store, doc.Result.And(store.Result)
+		doc.Store, doc.Result, doc.Coverage = &store, doc.Result.And(store.Result), store.Source.Coverage()
 	}
-	if err := emit(a, o.output, doc, (*render.Text).EvidenceCheck); err != nil {
-		return err
-	}
-	return verdict(doc.Result)
+	return cmp.Or(emit(a, o.output, doc, (*render.Text).EvidenceCheck), verdict(doc.Result))
 }
 
 func (o evidenceVerifyOptions) trust() (trust evidence.Trust, err error) {

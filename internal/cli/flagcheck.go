@@ -13,14 +13,20 @@ import (
 
 // checkFlags refuses a flag that would be dropped, and so would pick another store or an easier question.
 func (a *app) checkFlags(cmd *cobra.Command, args []string) error {
-	for _, err := range []error{refuseEmpty(cmd.Flags(), args), refuseRepeated(cmd.Flags(), a.args), refuseContradiction(cmd.Flags())} {
+	for _, err := range []error{refuseEmpty(cmd.Flags(), args), refuseRepeated(cmd.Flags(), a.args), refuseContradiction(cmd.Flags()), a.source.check()} {
 		if err != nil {
 			return err
 		}
 	}
 	a.noteUnused(cmd.Flags())
+	if name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" "); slices.Contains(needEtcd, name) {
+		a.opener.NeedsEtcd = name
+	}
 	return nil
 }
+
+// needEtcd are the commands whose whole answer lies in what a source of objects lacks.
+var needEtcd = []string{"du", "encryption", "evidence create", "evidence verify", "history", "members", "migrate", "snapshot", "timeline"}
 
 // explainArguments puts the command's usage in the place of cobra's "accepts 1 arg(s)".
 func explainArguments(parent *cobra.Command) {
@@ -45,12 +51,15 @@ func explainArguments(parent *cobra.Command) {
 	}
 }
 
+var neverEmpty = strings.Fields("token-file age-identity key-dir context " +
+	"file base endpoints encryption-provider-config before retire to stored-as sign allowed-signers group to-namespace present")
+
 // refuseEmpty catches an unset shell variable.
 func refuseEmpty(flags *pflag.FlagSet, args []string) error {
 	if slices.Contains(args, "") {
 		return fault.Errorf("is a shell variable unset?", "an argument is empty")
 	}
-	for _, name := range []string{"file", "endpoints", "encryption-provider-config", "before", "retire", "to", "stored-as", "sign", "allowed-signers"} {
+	for _, name := range neverEmpty {
 		if flag := flags.Lookup(name); flag != nil && flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return fault.Errorf("is a shell variable unset?", "--%s is empty", name)
 		}
@@ -102,7 +111,11 @@ func (a *app) noteUnused(flags *pflag.FlagSet) {
 			unused = append(unused, "--"+name)
 		}
 	}
-	if len(unused) > 0 && (a.source.demo || a.source.file != "") {
-		a.warn("not used, because a file is read and no live etcd: %s", strings.Join(unused, ", "))
+	if len(unused) > 0 && !a.source.parsed.IsLive() {
+		what := "a file"
+		if a.source.parsed.Context != "" {
+			what = "an API server"
+		}
+		a.warn("not used, because %s is read and no live etcd: %s", what, strings.Join(unused, ", "))
 	}
 }

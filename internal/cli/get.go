@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 type getOptions struct {
-	listing.FetchRequest
+	query.Request
 	output, view, asVersion, selector string
 	fieldSelector                     string
 	template                          *render.Template
-	export                            bool
 }
 
 func newGetCommand(a *app) *cobra.Command {
@@ -48,7 +48,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 	revealFlag(cmd, &o.Reveal)
 	choiceFlag(cmd, &o.view, "view", "", "what to show", "stored", "served", "diff")
 	cmd.Flags().StringVar(&o.asVersion, "as-version", "", "with --view served: convert to this version, unless that needs a CRD's webhook")
-	cmd.Flags().BoolVar(&o.export, "export", false, "leave out what the server sets, so that kubectl create accepts it")
+	cmd.Flags().BoolVar(&o.Export, "export", false, "leave out what the server sets, so that kubectl create accepts it")
 	cmd.Flags().BoolVar(&o.All, "all", false, "every object in the namespace that -n names")
 	cmd.Flags().BoolVar(&o.Deleted, "deleted", false, "the last values of deleted objects, instead of live ones")
 	cmd.MarkFlagsMutuallyExclusive("all", "field-selector")
@@ -57,8 +57,7 @@ It exits 4 where it cannot show an object, or only part of one.`,
 	return cmd
 }
 
-func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
-	o.Recover, o.NamesOnly = o.export, o.output == "name"
+func (o *getOptions) complete(source *sourceFlags, args []string) (err error) {
 	if o.asVersion != "" && o.view == "stored" {
 		o.view = "served"
 	}
@@ -66,7 +65,7 @@ func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 		return err
 	}
 	switch {
-	case o.NamesOnly && (o.export || o.view != "stored"):
+	case o.output == "name" && (o.Export || o.view != "stored"):
 		return fault.Errorf("leave out --export, --view and --as-version", "-o name shows no values")
 	case o.template != nil && o.view == "diff":
 		return fault.Errorf("use --view stored or --view served", "--view diff takes no jsonpath or custom-columns")
@@ -77,16 +76,19 @@ func (o *getOptions) settle(source *sourceFlags, args []string) (err error) {
 	case !o.All && len(args) == 0:
 		return fault.Errorf(source.suggest("lists the resources", "ls"), "get needs a RESOURCE or a /KEY")
 	case !o.All:
-		o.Name, err = listing.ParseName(args, o.Namespace)
+		o.Name, err = query.ParseName(args, o.Namespace)
 	}
 	if o.Single() && (o.selector != "" || o.fieldSelector != "") {
 		return fault.Errorf("leave out the name, or the selector", "a selector chooses among objects, and one is named")
 	}
-	return cmp.Or(err, parseFilter(&o.Filter, o.selector, ""), parseFields(&o.Filter, o.fieldSelector))
+	if err == nil {
+		o.Filter, err = query.ParseFilter(o.selector, o.fieldSelector, "")
+	}
+	return err
 }
 
 func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
-	if err := o.settle(&a.source, args); err != nil {
+	if err := o.complete(&a.source, args); err != nil {
 		return err
 	}
 	if o.output == "raw" {
@@ -94,23 +96,37 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 			return err
 		}
 	}
-	fetched, err := read(ctx, a, func(c *cluster.Cluster) (*listing.Fetched, error) { return listing.Fetch(ctx, c, o.FetchRequest) })
+	defer allowGarbage(usualGrowth)()
+	found, err := read(ctx, a, func(c *cluster.Cluster) (*query.Objects, error) { return query.Fetch(ctx, c, o.Request) })
 	if err != nil {
 		return err
 	}
-	for _, warning := range fetched.Warnings {
+	return a.showObjects(found, o)
+}
+
+// showObjects prints what a request found, in any format of get.
+func (a *app) showObjects(found *query.Objects, o getOptions) (err error) {
+	for _, warning := range found.Warnings {
 		a.warn("%s", warning)
 	}
-	a.warnOfUnread(fetched.Unread, o.Filter)
+	if found.Source.IsObjects() && (o.view == "diff" || o.output == "raw") {
+		found.Coverage.Add(report.NoBytes())
+	}
+	printer := &objectPrinter{app: a, getOptions: o, objects: found.All, flags: found.Cluster.Flags}
 	switch o.output {
 	case "raw":
-		return cmp.Or(a.writeRaw(fetched), a.conclude(fetched.Source))
+		err = a.writeRaw(found)
 	case "name":
-		return cmp.Or(a.writeNames(fetched.Keys), a.conclude(fetched.Source), cannotTellOf(fetched.Unread))
+		err = a.writeNames(func(yield func(*cluster.Resource, string) bool) {
+			for _, entry := range found.Entries() {
+				if !yield(entry.Resource, string(entry.Key)) {
+					return
+				}
+			}
+		})
+	default:
+		err = printer.show()
 	}
-	printer := &objectPrinter{app: a, getOptions: o, objects: fetched.Objects(), partial: fetched.Unread > 0}
-	if o.All && o.export {
-		printer.restore = fetched.Restore()
-	}
-	return cmp.Or(printer.show(), a.conclude(fetched.Source))
+	// The printer has named each object that it could not show.
+	return cmp.Or(err, a.conclude(found.Source, lookup(found.Coverage)), verdict(printer.gaps.Result()))
 }

@@ -3,23 +3,22 @@ package cli
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/analysis/review"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 type listOptions struct {
-	listing.ListRequest
+	listing.Request
 	output, selector, fieldSelector, grep string
 }
 
@@ -34,8 +33,7 @@ objects, one a line, with the version that each is stored at. RESOURCE may be a
 category, such as kubectl's "all".
 
 Objects that a filter could not read are left out, and counted on standard error
-and as "unread" in JSON. With --field-selector, a category, -o name or a template,
-ls then exits 4.`,
+and as "unread" in JSON. ls then exits 4.`,
 		Example: `  etcdscope ls --demo
   etcdscope ls all -n shop --demo
   etcdscope ls crontabs --stored-as v1alpha1 -o wide
@@ -63,189 +61,84 @@ ls then exits 4.`,
 	return cmd
 }
 
-func selectorFlag(cmd *cobra.Command, selector *string) {
-	cmd.Flags().StringVarP(selector, "selector", "l", "", "only objects whose labels match, as in kubectl")
-}
-
-func fieldSelectorFlag(cmd *cobra.Command, selector *string) {
-	cmd.Flags().StringVar(selector, "field-selector", "", "only objects whose fields match, as in kubectl")
-}
-
-func parseFields(filter *listing.Filter, selector string) (err error) {
-	if selector == "" {
-		return nil
-	}
-	if filter.Fields, err = fields.ParseSelector(selector); err != nil {
-		return fault.Errorf("write it as for kubectl: status.phase!=Running,spec.nodeName=node-1", "bad field selector: %w", err)
-	}
-	return nil
-}
-
-func revealFlag(cmd *cobra.Command, reveal *bool) {
-	cmd.Flags().BoolVar(reveal, "reveal", false, "do not hide the values of Secrets, Helm releases and what is encrypted at rest")
-}
-
-func parseFilter(filter *listing.Filter, selector, grep string) (err error) {
-	if selector != "" {
-		if filter.Selector, err = labels.Parse(selector); err != nil {
-			return fault.Errorf("write it as for kubectl: app=cart,tier!=db", "bad label selector: %w", err)
-		}
-	}
-	if grep != "" {
-		if filter.Grep, err = regexp.Compile(grep); err != nil {
-			return fault.Errorf("--grep takes Go's regular expressions; (?i) in front ignores case", "%w", err)
-		}
-	}
-	return nil
-}
-
 func runList(ctx context.Context, a *app, o listOptions, args []string) error {
 	template, err := parseTemplate(o.output)
-	if err := cmp.Or(err, parseFilter(&o.Filter, o.selector, o.grep), parseFields(&o.Filter, o.fieldSelector)); err != nil {
-		return err
-	}
-	o.Wide = o.output == "wide"
-	if len(args) == 0 && !o.Narrows() && !o.Deleted {
-		if template != nil {
-			return fault.Errorf("name a RESOURCE, or give a filter", "jsonpath and custom-columns show objects, and not the list of resources")
-		}
-		return listResources(ctx, a, o)
-	}
-	found, err := read(ctx, a, func(c *cluster.Cluster) (listed, error) { return o.list(ctx, c, args, template != nil) })
 	if err != nil {
 		return err
 	}
+	if o.Filter, err = query.ParseFilter(o.selector, o.fieldSelector, o.grep); err != nil {
+		return err
+	}
+	o.Names, o.Wide, o.Values = args, o.output == "wide", template != nil
 	switch {
+	case len(args) > 0 || o.Narrows():
 	case template != nil:
-		for _, warning := range found.values.Warnings {
-			a.warn("%s", warning)
-		}
-		err = (&objectPrinter{app: a, getOptions: getOptions{view: "stored", template: template}, objects: found.values.Objects()}).show()
-	case o.output == "json":
-		head := report.Listing{Header: report.NewHeader("Listing"), Source: found.source, Unread: found.Unread, Unsearched: found.Masked}
-		err = render.JSONWith(a.Stdout, head, "objects", found.objects)
-	case o.output == "name":
-		err = a.writeNames(found.keys)
-	case o.output == "jsonl":
-		err = render.JSONLines(a.Stdout, found.objects)
+		return fault.Errorf("name a RESOURCE, or give a filter", "jsonpath and custom-columns show objects, and not the list of resources")
 	default:
-		err = a.text(func(t *render.Text) {
-			for i, list := range found.tables() {
-				if i > 0 {
-					t.Line()
-				}
-				t.Objects(list.Objects, render.ObjectColumns{Resource: len(args) == 0 || len(found.lists) > 1 || found.hasCategory, Deleted: o.Deleted, Wide: list.Columns})
-			}
-		})
+		return listResources(ctx, a, o)
 	}
-	if o.Deleted && found.source.Reach != "" && o.output != "json" && o.output != "jsonl" {
-		a.warn("%s", found.source.Reach)
+	found, err := read(ctx, a, func(c *cluster.Cluster) (*listing.Listing, error) { return listing.List(ctx, c, o.Request) })
+	if err != nil {
+		return err
 	}
-	a.warnOfUnread(found.Unread, o.Filter)
+	if o.Deleted && found.Source.Reach != "" && o.output != "json" && o.output != "jsonl" {
+		a.warn("%s", found.Source.Reach)
+	}
 	if found.Masked > 0 {
 		a.warn("the hidden values of %s were not searched; --reveal searches them", report.Count(found.Masked, "object"))
 	}
-	err = cmp.Or(err, a.conclude(found.source))
-	// Scripts rely on status 0 for the other filters and formats.
-	if o.Fields != nil || found.hasCategory || template != nil || o.output == "name" {
-		err = cmp.Or(err, cannotTellOf(found.Unread))
-	}
-	return err
-}
-
-func cannotTellOf(unread int) error {
-	if unread > 0 {
-		return errCannotTell
-	}
-	return nil
-}
-
-// listed has a list for each resource that was named, or one of all.
-type listed struct {
-	lists  []listing.List
-	source report.Source
-	listing.Unjudged
-	values      *listing.Fetched // filled for a template
-	hasCategory bool
-}
-
-func (o listOptions) list(ctx context.Context, c *cluster.Cluster, args []string, withValues bool) (found listed, err error) {
-	resources := []*cluster.Resource{nil}
-	if len(args) > 0 {
-		choice, err := listing.Choose(ctx, c, args[0], o.Deleted)
-		if err == nil {
-			found.Unread, err = choice.Unread(ctx, c, o.Namespace, o.Deleted)
-		}
-		if err != nil {
-			return listed{}, err
-		}
-		resources, found.hasCategory = choice.Resources, choice.HasCategory
-	}
-	found.values = &listing.Fetched{Cluster: c}
-	for _, o.Resource = range resources {
-		list, err := listing.ListObjects(ctx, c, o.ListRequest)
-		if err == nil && withValues {
-			err = found.values.AddListed(ctx, o.ListRequest, list)
-		}
-		if err != nil {
-			return listed{}, err
-		}
-		found.lists, found.source = append(found.lists, list), list.Source
-		found.Unread, found.Masked = found.Unread+list.Unread, found.Masked+list.Masked
-	}
-	return found, nil
-}
-
-func (l listed) objects(yield func(report.Object) bool) {
-	for _, list := range l.lists {
-		for o := range list.Objects {
-			if !yield(o) {
-				return
+	switch {
+	case template != nil:
+		return a.showObjects(found.Objects, getOptions{view: "stored", template: template})
+	case o.output == "json":
+		err = render.JSONWith(a.Stdout, found.Report(), "objects", found.Rows)
+	case o.output == "jsonl":
+		err = render.JSONLines(a.Stdout, found.Rows)
+	case o.output == "name":
+		err = a.writeNames(func(yield func(*cluster.Resource, string) bool) {
+			for row := range found.Rows {
+				if !yield(found.Cluster.Named(row.Resource), row.Key) {
+					return
+				}
 			}
-		}
+		})
+	default:
+		columns := render.ObjectColumns{Resource: len(args) == 0 || len(found.Tables) > 1 || found.HasCategory, Deleted: o.Deleted}
+		err = a.text(func(t *render.Text) { writeTables(t, found.Tables, columns) })
 	}
+	return cmp.Or(err, a.conclude(found.Source, lookup(found.Coverage)))
 }
 
-func (l listed) keys(yield func(*cluster.Resource, string) bool) {
-	for o := range l.objects {
-		if !yield(l.values.Cluster.Named(o.Resource), o.Key) {
-			return
+// writeTables leaves out the empty ones, as kubectl does, unless no other is left.
+func writeTables(t *render.Text, tables []listing.Table, columns render.ObjectColumns) {
+	filled := slices.DeleteFunc(slices.Clone(tables), func(table listing.Table) bool {
+		for range table.Rows {
+			return false
 		}
+		return true
+	})
+	if len(filled) == 0 {
+		filled = tables[:1]
 	}
-}
-
-// tables leaves out the empty lists, as kubectl does, unless no other is left.
-func (l listed) tables() (lists []listing.List) {
-	for _, list := range l.lists {
-		for range list.Objects {
-			lists = append(lists, list)
-			break
+	for i, table := range filled {
+		if i > 0 {
+			t.Line()
 		}
-	}
-	if lists == nil {
-		return l.lists[:1]
-	}
-	return lists
-}
-
-func (a *app) warnOfUnread(count int, filter listing.Filter) {
-	why := "sealed, damaged or not fully known"
-	if filter.Fields != nil {
-		why = "sealed, damaged, hidden or not converted"
-	}
-	if count > 0 {
-		a.warn("%s could not be read (%s), and might match too", report.Count(count, "object"), why)
+		columns.Wide = table.Columns
+		t.Objects(table.Rows, columns)
 	}
 }
 
 func listResources(ctx context.Context, a *app, o listOptions) error {
 	result, err := read(ctx, a, func(c *cluster.Cluster) (*audit.Result, error) {
-		return audit.Run(ctx, c, audit.Options{Namespace: o.Namespace})
+		return review.Audit(ctx, c, audit.Options{Namespace: o.Namespace})
 	})
 	if err != nil {
 		return err
 	}
-	doc := report.Listing{Header: report.NewHeader("Listing"), Source: result.Source, Resources: result.Report().Resources}
+	audited := result.Report()
+	doc := report.Listing{Header: report.NewHeader("Listing"), Source: audited.Source, Resources: audited.Resources}
+	doc.Coverage, doc.OtherKeys = audited.Coverage, audited.OtherKeys
 	switch o.output {
 	case "jsonl":
 		err = render.JSONLines(a.Stdout, slices.Values(doc.Resources))
@@ -256,7 +149,10 @@ func listResources(ctx context.Context, a *app, o listOptions) error {
 			}
 		})
 	default:
-		err = emit(a, o.output, doc, func(t *render.Text, doc report.Listing) { t.Resources(doc.Resources, o.Wide) })
+		err = emit(a, o.output, doc, func(t *render.Text, doc report.Listing) {
+			t.Resources(doc.Resources, o.Wide)
+			t.OtherKeys(doc.OtherKeys, o.Wide)
+		})
 	}
-	return cmp.Or(err, a.conclude(doc.Source))
+	return cmp.Or(err, a.conclude(doc.Source, census(doc.Coverage)))
 }

@@ -97,3 +97,15 @@ func emit[D any](a *app, output string, document D, text func(*render.Text, D)) 
 	}
 	return a.text(func(t *render.Text) { text(t, document) })
 }
+
+func selectorFlag(cmd *cobra.Command, selector *string) {
+	cmd.Flags().StringVarP(selector, "selector", "l", "", "only objects whose labels match, as in kubectl")
+}
+
+func fieldSelectorFlag(cmd *cobra.Command, selector *string) {
+	cmd.Flags().StringVar(selector, "field-selector", "", "only objects whose fields match, as in kubectl")
+}
+
+func revealFlag(cmd *cobra.Command, reveal *bool) {
+	cmd.Flags().BoolVar(reveal, "reveal", false, "do not hide the values of Secrets, Helm releases and what is encrypted at rest")
+}

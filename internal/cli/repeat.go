@@ -13,16 +13,15 @@ import (
 
 // A source flag in neither list goes into every printed command, also into one on another store.
 var (
-	whereFlags = append([]string{"file", "demo", "base", "consistency", "rate"}, etcdctlFlags...)
+	whereFlags = append([]string{"file", "context", "demo", "base", "consistency", "rate"}, etcdctlFlags...)
 	whenFlags  = []string{"revision", "at"}
 )
 
 var userInfo = regexp.MustCompile(`(^|//)[^/]*@`)
 
-// repeat returns the flags that make a printed command read the same store. Those that came from
-// etcdctl's variables are among them, because sudo drops variables. No password is.
-func (s *sourceFlags) repeat() (store command.Store) {
-	s.flags.VisitAll(func(flag *pflag.Flag) {
+// repeat returns the flags that make a printed command read the same store. No password is among them.
+func repeat(flags *pflag.FlagSet) (store command.Store) {
+	flags.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed || flag.Name == "password" {
 			return
 		}
@@ -61,5 +60,5 @@ func flagValue(flag *pflag.Flag) string {
 
 // suggest is a hint that starts with a command on the store that the flags name, which need not be open.
 func (s *sourceFlags) suggest(does, subcommand string, flags ...string) string {
-	return fmt.Sprintf("`%s` %s", s.repeat().Etcdscope(subcommand).With(flags...), does)
+	return fmt.Sprintf("`%s` %s", repeat(s.flags).Etcdscope(subcommand).With(flags...), does)
 }

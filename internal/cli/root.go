@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/version"
 )
@@ -28,13 +28,13 @@ type Environment struct {
 // app is what the commands share.
 type app struct {
 	Environment
+	// Stdout is the environment's, and shows the progress of a long write to a file.
+	Stdout  io.Writer
 	args    []string
 	source  sourceFlags
 	noColor bool
-	chosen  cluster.Target
-	opened  []io.Closer
-	// patientUntil is when progress starts to show, however many steps the work has.
-	patientUntil time.Time
+	opener  *open.Opener
+	status  statusLine
 }
 
 // Main runs one command and returns its exit status.
@@ -42,12 +42,14 @@ func Main(args []string, env Environment) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	a := &app{Environment: env, args: args}
+	a.status.out = env.Stderr
+	a.Stdout, a.opener = a.withProgress(env.Stdout), a.newOpener()
 	root := newRootCommand(a)
 	root.SetArgs(args)
 	status := make(chan int, 1)
 	go func() {
 		command, err := source.Checked(func() (*cobra.Command, error) { return root.ExecuteContextC(ctx) })
-		a.close()
+		a.opener.Close()
 		if err != nil && ctx.Err() != nil {
 			err = errInterrupted
 		}
@@ -61,12 +63,6 @@ func Main(args []string, env Environment) int {
 		return code
 	case <-overdue:
 		return a.exit(root, errInterrupted)
-	}
-}
-
-func (a *app) close() {
-	for _, store := range a.opened {
-		_ = store.Close() // nothing was written, so nothing can be lost
 	}
 }
 
@@ -100,8 +96,11 @@ Exit status: 0 done or passed, 1 could not do the job, 3 a gate failed,
 	a.source.register(root.PersistentFlags())
 	root.PersistentFlags().BoolVar(&a.noColor, "no-color", false, "no colour (also NO_COLOR)")
 	addGroup(root, "See what is stored:", newAuditCommand(a), newFleetCommand(a), newListCommand(a), newGetCommand(a), newServeCommand(a))
-	addGroup(root, "Prove a migration:", newPreflightCommand(a), newSnapshotCommand(a), newVerifyCommand(a), newDiffCommand(a), newEvidenceCommand(a))
-	addGroup(root, "Investigate:", newTimelineCommand(a), newHistoryCommand(a), newRecoverCommand(a), newWhoCanCommand(a), newUsageCommand(a), newEncryptionCommand(a), newMembersCommand(a), newDecodeCommand(a))
+	addGroup(root, "Prove a migration:", newPreflightCommand(a), newSnapshotCommand(a), newMigrateCommand(a),
+		newVerifyCommand(a), newDiffCommand(a), newEvidenceCommand(a))
+	addGroup(root, "Investigate:", newTimelineCommand(a), newHistoryCommand(a), newRecoverCommand(a), newWhoCanCommand(a), newUsageCommand(a),
+		newEncryptionCommand(a), newMembersCommand(a), newBackupsCommand(a), newDecodeCommand(a))
+	root.AddCommand(newPatchesCommand(a))
 	explainArguments(root)
 	addTUI(a, root)
 	addCompletion(a, root)

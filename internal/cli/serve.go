@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -67,16 +66,24 @@ func runServe(ctx context.Context, a *app, o serveOptions, command []string) err
 			return fault.Errorf("install it, or give its path", "cannot run %s: %w", command[0], errors.Unwrap(err))
 		}
 	}
-	server, err := startServer(ctx, a, o.reveal)
+	target, err := a.open(ctx, a.source.settings())
+	if err != nil {
+		return err
+	}
+	var stop func()
+	target.Progress, stop = a.progress("keys")
+	server, err := serve.Start(ctx, target, o.reveal)
+	stop()
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if server.Close(); server.Incomplete() {
-			a.warn("some objects could not be given as they were asked for; `%s` names those that cannot be read", a.chosen.Flags.Etcdscope("audit"))
+		server.Close()
+		if server.Incomplete() {
+			a.warn("some objects could not be given as they were asked for; `%s` names those that cannot be read", target.Flags.Etcdscope("audit"))
 		}
 	}()
-	_ = a.conclude(server.Source()) // damage is told, and the exit status is the command's
+	_ = a.conclude(server.Source(), census(server.Source().Coverage())) // damage is told, and the exit status is the command's
 	if unserved := server.Unserved(); unserved != nil {
 		a.warn("not served, as neither a CRD nor an object can be read: %s", report.Some(unserved, 5))
 	}
@@ -98,17 +105,6 @@ func runServe(ctx context.Context, a *app, o serveOptions, command []string) err
 	}
 }
 
-func startServer(ctx context.Context, a *app, reveal bool) (*serve.Server, error) {
-	target, err := a.target(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var stop func()
-	target.Progress, stop = a.progress("keys")
-	defer stop()
-	return serve.Start(ctx, target, reveal)
-}
-
 // runClient gives the command a private folder for the kubeconfig and for kubectl's cache.
 func runClient(ctx context.Context, a *app, server *serve.Server, kubeconfig string, command []string) error {
 	private, err := os.MkdirTemp("", "etcdscope-serve-")
@@ -126,7 +122,7 @@ func runClient(ctx context.Context, a *app, server *serve.Server, kubeconfig str
 	defer remove()
 	kubeconfig, _ = filepath.Abs(kubeconfig) // the file was just made there
 	client := exec.CommandContext(ctx, command[0], command[1:]...)
-	client.Stdin, client.Stdout, client.Stderr = a.Stdin, a.Stdout, a.Stderr
+	client.Stdin, client.Stdout, client.Stderr = a.Stdin, a.Environment.Stdout, a.Stderr
 	client.Env = append(slices.DeleteFunc(os.Environ(), namesACluster), "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+filepath.Join(private, "cache"))
 	client.Cancel, client.WaitDelay = func() error { return client.Process.Signal(syscall.SIGTERM) }, time.Second
 	err = client.Run()
@@ -143,8 +139,3 @@ func runClient(ctx context.Context, a *app, server *serve.Server, kubeconfig str
 func namesACluster(variable string) bool {
 	return strings.HasPrefix(variable, "HELM_KUBE") || strings.HasPrefix(variable, "KUBERNETES_MASTER=")
 }
-
-// exitStatus ends a run with the status of another program, which has said all there is to say.
-type exitStatus int
-
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/safetext"
 )
 
 // objectPrinter prints objects one at a time, and tells standard error what it could not show.
@@ -17,11 +21,10 @@ type objectPrinter struct {
 	*app
 	getOptions
 	objects iter.Seq2[*object.Object, error]
-	// restore is set where a whole namespace is exported.
-	restore object.Restore
+	flags   command.Store
 
-	partial bool
-	warned  bool // of a read's caveat, which is the same for all objects
+	gaps   report.Coverage
+	warned []string // the caveats of reads, which many objects share
 	// hazardous is set once an export has come with a warning.
 	hazardous bool
 	failed    error
@@ -54,13 +57,10 @@ func (p *objectPrinter) show() error {
 		flushErr := p.text(func(t *render.Text) { err = p.writeYAML(t) })
 		err = cmp.Or(err, flushErr)
 	}
-	if p.export && (p.All || p.hazardous) {
+	if p.Export && (p.All || p.hazardous) {
 		p.pointToRecover()
 	}
-	if err = cmp.Or(p.failed, err); err == nil && p.partial {
-		return errCannotTell
-	}
-	return err
+	return cmp.Or(p.failed, err)
 }
 
 func (p *objectPrinter) pointToRecover() {
@@ -68,23 +68,23 @@ func (p *objectPrinter) pointToRecover() {
 	if !p.All {
 		operands = append(operands, "RESOURCE/NAME")
 	}
-	command := p.chosen.Flags.Etcdscope("recover", operands...)
+	line := p.flags.Etcdscope("recover", operands...)
 	if p.Namespace != "" {
-		command = command.With("--namespace=" + p.Namespace)
+		line = line.With("--namespace=" + p.Namespace)
 	}
-	p.warn("kubectl create alone may not bring this back to working order; `%s` plans the order, volumes, status and owners", command)
+	p.warn("kubectl create alone may not bring this back to working order; `%s` plans the order, volumes, status and owners", line)
 }
 
 // refusal finds what makes the whole request wrong, before anything is printed.
 func (p *objectPrinter) refusal() error {
-	if p.All || !p.export && p.asVersion == "" {
+	if p.All || !p.Export && p.asVersion == "" {
 		return nil
 	}
 	for o, err := range p.objects {
 		if err != nil {
 			return err
 		}
-		if err := o.Refusal(p.export, p.asVersion); err != nil {
+		if err := o.Refusal(p.Export, p.asVersion); err != nil {
 			return fmt.Errorf("%s: %w", o.Key, err)
 		}
 	}
@@ -93,14 +93,10 @@ func (p *objectPrinter) refusal() error {
 
 func (p *objectPrinter) views() iter.Seq[objectView] {
 	return func(yield func(objectView) bool) {
-		hidden, regenerated := 0, 0
+		hidden := 0
 		for o, err := range p.objects {
 			if p.failed = err; err != nil {
 				return
-			}
-			if p.restore != nil && p.restore.Regenerates(o) {
-				regenerated++
-				continue
 			}
 			view, err := p.viewOf(o)
 			if err == nil && o.Missing != "" && (!view.read.Whole || p.view == "diff") {
@@ -119,14 +115,11 @@ func (p *objectPrinter) views() iter.Seq[objectView] {
 		if hidden > 0 {
 			p.warn("the values of %s are hidden; --reveal shows them", report.Count(hidden, "object"))
 		}
-		if regenerated > 0 {
-			p.warn("left out %s that the cluster makes again by itself, such as events and a Deployment's Pods", report.Count(regenerated, "object"))
-		}
 	}
 }
 
 func (p *objectPrinter) cannotShow(o *object.Object, err error) {
-	p.partial = true
+	p.gaps.AddObjects(query.GapOf(o), 1)
 	p.warn("%s: %v", cmp.Or(o.Key, "the value"), err)
 	if hint := fault.Hint(err); hint != "" && (p.Single() || errors.Is(err, object.ErrNeedsReveal)) {
 		fmt.Fprintln(p.Stderr, "hint: "+render.Safe(hint))
@@ -137,7 +130,7 @@ func (p *objectPrinter) cannotShow(o *object.Object, err error) {
 func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 	v.source = o
 	switch {
-	case p.export:
+	case p.Export:
 		var warnings []string
 		v.object, warnings, err = o.Export()
 		p.hazardous = p.hazardous || len(warnings) > 0
@@ -152,8 +145,8 @@ func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 		} else {
 			v.read, err = o.Read(p.asVersion)
 		}
-		if v.read.Caveat != "" && !p.warned {
-			p.warned = true
+		if v.read.Caveat != "" && !slices.Contains(p.warned, v.read.Caveat) {
+			p.warned = append(p.warned, v.read.Caveat)
 			p.warn("%s", v.read.Caveat)
 		}
 		if v.object = v.read.Served; errors.Is(err, object.ErrNoSchema) {
@@ -206,7 +199,7 @@ func (p *objectPrinter) writeYAML(t *render.Text) error {
 		case asList:
 			value = []any{value}
 		}
-		text, err := render.YAML(value)
+		text, err := safetext.YAML(value)
 		if err != nil {
 			return err
 		}

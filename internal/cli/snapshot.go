@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -49,21 +50,17 @@ func runSnapshot(ctx context.Context, a *app, o snapshotOptions, path string) er
 	if path == "-" {
 		return fault.Errorf("give the name of a new file", "a snapshot is verified before it appears, so it cannot go to standard output")
 	}
-	a.source.export = true
-	target, err := a.target(ctx)
+	settings := a.source.settings()
+	settings.Export = true
+	target, err := a.open(ctx, settings)
 	if err != nil {
 		return err
 	}
-	_, stop := a.progress("")
 	doc, err := a.saveSnapshot(ctx, target, path, o.without)
-	stop()
 	if err != nil {
 		return err
 	}
-	if err := emit(a, o.output, doc, (*render.Text).Snapshot); err != nil || doc.Rebuilt == nil {
-		return err
-	}
-	return verdict(doc.Rebuilt.Result)
+	return cmp.Or(emit(a, o.output, doc, (*render.Text).Snapshot), verdict(doc.Coverage.Result()))
 }
 
 func (a *app) saveSnapshot(ctx context.Context, target cluster.Target, path string, without []string) (doc report.Snapshot, err error) {
@@ -72,13 +69,28 @@ func (a *app) saveSnapshot(ctx context.Context, target cluster.Target, path stri
 	case !isLive || server.IsKine():
 	case target.Revision == 0 && len(without) == 0:
 		doc = report.Snapshot{Header: report.NewHeader("Snapshot"), Path: path}
+		defer a.showDownload(server)()
 		doc.Bytes, doc.SHA256, err = server.SaveSnapshot(ctx, path)
 		return doc, err
 	default:
 		// Only etcd's own snapshot holds its leases.
-		if target.Store, err = a.keep(server.OpenSnapshot(ctx)); err != nil {
+		stop := a.showDownload(server)
+		target.Store, err = a.opener.Keep(server.OpenSnapshot(ctx))
+		stop()
+		if err != nil {
 			return doc, err
 		}
 	}
+	var stop func()
+	target.Progress, stop = a.progress("keys")
+	defer stop()
 	return rebuild.Save(ctx, target, path, without)
+}
+
+func (a *app) showDownload(server *live.Store) (stop func()) {
+	update, stop := a.progress("MiB")
+	if update != nil {
+		server.Downloaded = func(done, total int64) { update(done>>20, total>>20) }
+	}
+	return stop
 }

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -18,22 +17,29 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
-// everyCommand runs each command that reads a store, on one that holds the Lamps.
-func everyCommand(t *testing.T, store ...string) {
+// everyCommand runs each command on a store that holds the Lamps. Those that take files as arguments get path.
+func everyCommand(t *testing.T, path string, store ...string) {
 	t.Helper()
-	out, before := t.TempDir(), testkit.Path("awkward/plain.db.gz")
+	commands, out, before := logCommands(t), t.TempDir(), testkit.Path("awkward/plain.db.gz")
 	crd := testkit.Path("upgrade/candidates/installations-too-wide.json")
 	for _, command := range [][]string{
-		{"audit", "--validate"}, {"audit", "-o", "html"}, {"ls"}, {"ls", "--deleted"}, {"ls", "--grep", "lamp"}, {"get", "lamps", "--view", "diff"},
-		{"get", "--all", "-n", "hall", "--export", "--reveal"}, {"verify", "--all"}, {"preflight", crd}, {"diff", before}, {"history", "namespace", "hall"},
-		{"du"}, {"recover", out + "/plan", "-n", "hall", "--reveal"}, {"encryption"}, {"evidence", "create", out + "/e.tar.gz"}, {"evidence", "verify", out + "/e.tar.gz"},
+		{"audit", "--validate"}, {"audit", "-o", "html"}, {"ls"}, {"ls", "--deleted"}, {"ls", "--grep", "lamp"},
+		{"get", "lamps", "--view", "diff"}, {"get", "--all", "-n", "hall", "--export", "--reveal"},
+		{"verify", "--all"}, {"preflight", crd}, {"diff", before}, {"history", "namespace", "hall"}, {"timeline"},
+		{"du"}, {"recover", out + "/plan", "-n", "hall", "--reveal"}, {"encryption"}, {"who-can", "get", "lamps"},
+		{"evidence", "create", out + "/e.tar.gz"}, {"evidence", "verify", out + "/e.tar.gz"},
 	} {
-		var stdout, stderr bytes.Buffer
-		status := cli.Main(slices.Concat(command, store), cli.Environment{Stdout: &stdout, Stderr: &stderr, NodeRoot: out})
-		if status == 1 || stdout.Len() == 0 {
-			t.Errorf("%q: exit %d: %s", command, status, stderr.String())
-		}
+		commands.run(slices.Concat(command, store)...)
 	}
+	commands.serve(store, "/api/v1/namespaces")
+	commands.run("fleet", path)
+	commands.run("backups", path, "--backup-keys")
+	// These refuse some kinds of input, and must leave those alone too.
+	commands.try("decode", path)
+	commands.try("patches", path)
+	commands.try(slices.Concat([]string{"migrate", out + "/migration", "--all"}, store)...)
+	commands.try("members", path, before)
+	commands.try(slices.Concat([]string{"snapshot", out + "/saved.db"}, store)...)
 }
 
 // bring lays an awkward input in a folder of its own.
@@ -63,7 +69,7 @@ func TestNoCommandDisturbsAFile(t *testing.T) {
 			t.Parallel()
 			path := bring(t, name)
 			sourcetest.Untouched(t, filepath.Dir(path))
-			everyCommand(t, "-f", path)
+			everyCommand(t, path, "-f", path)
 		})
 	}
 }
@@ -73,10 +79,18 @@ func TestNoCommandWritesToEtcd(t *testing.T) {
 	server := etcdtest.Start(t)
 	etcdtest.Load(t, server, testkit.Unpack(t, "awkward/history.db.unpack.gz"))
 	revision := server.Revision()
-	everyCommand(t, "--endpoints", server.Endpoint)
-	status := cli.Main([]string{"snapshot", filepath.Join(t.TempDir(), "saved.db"), "--endpoints", server.Endpoint}, cli.Environment{Stdout: io.Discard, Stderr: io.Discard})
-	if status != 0 || server.Revision() != revision {
-		t.Errorf("snapshot gave exit %d; the revision went from %d to %d", status, revision, server.Revision())
+	saved := filepath.Join(t.TempDir(), "saved.db")
+	quiet := cli.Environment{Stdout: io.Discard, Stderr: io.Discard}
+	if status := cli.Main([]string{"snapshot", saved, "--endpoints", server.Endpoint}, quiet); status != 0 {
+		t.Fatalf("snapshot gave exit %d", status)
+	}
+	everyCommand(t, saved, "--endpoints", server.Endpoint)
+	other := etcdtest.Start(t)
+	if status := cli.Main([]string{"members", "--endpoints", server.Endpoint + "," + other.Endpoint}, quiet); status == 0 {
+		t.Error("members takes two clusters for one")
+	}
+	if server.Revision() != revision {
+		t.Errorf("the revision went from %d to %d", revision, server.Revision())
 	}
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -16,7 +18,7 @@ import (
 type verifyOptions struct {
 	migration.Request
 	names  []string
-	before beforeFlags
+	before open.Earlier
 	wait   time.Duration
 	output string
 }
@@ -24,13 +26,14 @@ type verifyOptions struct {
 func newVerifyCommand(a *app) *cobra.Command {
 	var o verifyOptions
 	cmd := &cobra.Command{
-		Use:   "verify (RESOURCE... | --all)",
+		Use:   "verify (RESOURCE... | --group GROUP | --all)",
 		Short: "Prove that a migration is complete, or that a version may leave its CRD",
 		Long: `Verify checks a storage migration on every object, from the stored bytes, and
 prints the next steps as commands. It runs none of them.
 
 The checks are migrator, stored-versions, objects, field-managers,
 owner-references and fields. With --retire each asks about that version alone.
+--before accounts for every value, object and owner of an earlier snapshot.
 --webhook adds conversion, which rehearses the migration on the CRD's webhook.
 
 It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
@@ -40,16 +43,19 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
   etcdscope verify crontabs --webhook 127.0.0.1:9443
   etcdscope verify cronjobs`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.names = args; o.All == (len(args) > 0) {
-				return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources or --all")
+			o.names = args
+			if (o.All || o.Group != "") == (len(args) > 0) || o.All && o.Group != "" {
+				return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources, --group or --all")
 			}
 			return runVerify(cmd.Context(), a, o)
 		},
 	}
 	outputFlag(cmd, &o.output, "markdown")
 	refuseNamespace(cmd)
-	o.before.register(cmd)
+	registerBefore(cmd, &o.before)
 	webhookFlag(cmd, &o.Webhook)
+	allowFlag(cmd, &o.Allowed, migration.Allowable)
+	groupFlag(cmd, &o.Group)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.All, "all", false, "every custom resource")
 	flags.StringVar(&o.Retire, "retire", "", "ask whether this version may leave the CRD")
@@ -60,15 +66,25 @@ It exits 0 if all pass, 3 if one fails, and 4 if it cannot tell.`,
 	return cmd
 }
 
+func groupFlag(cmd *cobra.Command, group *string) {
+	cmd.Flags().StringVar(group, "group", "", "every CRD of this API group, and of the groups that end in it")
+}
+
 func runVerify(ctx context.Context, a *app, o verifyOptions) error {
-	if o.wait != 0 {
-		if err := awaitMigration(ctx, a, o); err != nil {
-			return err
-		}
+	if slices.Contains(o.names, "all") {
+		a.warn("as in kubectl, all is workloads and Services; --all verifies every custom resource")
 	}
-	doc, err := readWithBefore(ctx, a, o.before, func(c, before *cluster.Cluster) (_ report.Verification, err error) {
+	defer allowGarbage(usualGrowth)()
+	stores, err := a.openPair(ctx, a.source.settings(), o.before)
+	if err == nil && o.wait != 0 {
+		err = awaitMigration(ctx, a, o, stores.after)
+	}
+	if err != nil {
+		return err
+	}
+	doc, err := readPair(ctx, a, stores, func(c, before *cluster.Cluster) (report.Verification, error) {
 		o.Before = before
-		if o.Resources, err = c.ResolveAll(ctx, o.names); err != nil {
+		if err := o.Choose(ctx, c, o.names); err != nil {
 			return report.Verification{}, err
 		}
 		return migration.Verify(ctx, c, o.Request)
@@ -78,7 +94,7 @@ func runVerify(ctx context.Context, a *app, o verifyOptions) error {
 	case o.output == "markdown":
 		err = render.VerificationMarkdown(a.Stdout, doc, 2)
 	default:
-		err = emit(a, o.output, doc, func(t *render.Text, doc report.Verification) { t.Verification(doc, o.All) })
+		err = emit(a, o.output, doc, func(t *render.Text, doc report.Verification) { t.Verification(doc, len(o.names) == 0) })
 	}
 	if err != nil {
 		return err

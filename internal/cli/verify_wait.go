@@ -7,18 +7,17 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source/live"
 )
 
 // awaitMigration polls until the migrations have settled or the time is up. The verification follows either way.
-func awaitMigration(ctx context.Context, a *app, o verifyOptions) error {
-	target, err := a.target(ctx)
-	switch {
-	case err != nil:
-		return err
+func awaitMigration(ctx context.Context, a *app, o verifyOptions, target cluster.Target) error {
+	switch _, isLive := target.Store.(*live.Store); {
 	case o.wait < 0:
 		return fault.Errorf("for example: --wait 10m", "--wait is negative")
-	case a.source.demo || a.source.file != "" || target.Revision != 0:
+	case !isLive || target.Revision != 0:
 		return fault.Errorf("use --endpoints, without --revision", "--wait needs a live etcd: a file or a past revision never changes")
 	}
 	update, stop := a.progress("objects migrated")
@@ -33,17 +32,17 @@ func awaitMigration(ctx context.Context, a *app, o verifyOptions) error {
 func poll(ctx context.Context, o verifyOptions, target cluster.Target, update func(done, total int64)) (unsettled []string, err error) {
 	for deadline := time.Now().Add(o.wait); ; {
 		started := time.Now()
-		standing, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (_ migration.Standing, err error) {
-			if o.Resources, err = c.ResolveAll(ctx, o.names); err != nil {
-				return migration.Standing{}, err
+		progress, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (_ migration.Progress, err error) {
+			if o.Resources, err = query.Resources(ctx, c, o.names...); err != nil {
+				return migration.Progress{}, err
 			}
-			return migration.Progress(ctx, c, o.Request)
+			return migration.Poll(ctx, c, o.Request)
 		})
-		if err != nil || len(standing.Unsettled) == 0 || time.Now().After(deadline) {
-			return standing.Unsettled, err
+		if err != nil || len(progress.Unsettled) == 0 || time.Now().After(deadline) {
+			return progress.Unsettled, err
 		}
 		if update != nil {
-			update(int64(standing.Migrated), int64(standing.Objects))
+			update(int64(progress.Migrated), int64(progress.Objects))
 		}
 		// The migration is loading etcd already, so polling takes a fifth of the time at most.
 		select {

@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/etcdscope/etcdscope/internal/schema/webhook"
+	"github.com/etcdscope/etcdscope/internal/sandbox"
 )
 
 func webhookFlag(cmd *cobra.Command, address *string) {
-	cmd.Flags().Var((*webhookAddress)(address), "webhook", "send each stale object to the conversion webhook at this address and back, and compare")
+	cmd.Flags().Var((*webhookAddress)(address), "webhook", "try the conversion webhook at this address with the stored objects")
 }
 
 type webhookAddress string
@@ -17,5 +17,5 @@ func (a *webhookAddress) Type() string   { return "HOST:PORT" }
 
 func (a *webhookAddress) Set(text string) error {
 	*a = webhookAddress(text)
-	return webhook.CheckAddress(text)
+	return sandbox.CheckAddress(text)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -27,7 +28,8 @@ Exit status: 0 done, 4 a role or a binding could not be read, so more may be all
   etcdscope who-can '*' '*' -f snapshot.db`,
 		Args: cobra.RangeArgs(2, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if request.Verb, request.Resource = args[0], args[1]; len(args) == 3 {
+			request.Verb, request.Resource = args[0], args[1]
+			if len(args) == 3 {
 				request.Name = args[2]
 			}
 			return runWhoCan(cmd.Context(), a, request, output)
@@ -44,8 +46,5 @@ func runWhoCan(ctx context.Context, a *app, request access.Request, output strin
 	if err != nil {
 		return err
 	}
-	if err := emit(a, output, doc, (*render.Text).Access); err != nil || doc.Complete {
-		return err
-	}
-	return errCannotTell
+	return cmp.Or(emit(a, output, doc, (*render.Text).Access), verdict(doc.Coverage.Result()))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 )
 
 // Target is a store and the way to read it.
@@ -27,10 +28,16 @@ type Target struct {
 	Prefix   string         // only keys under it; "" is every key
 	Keys     *crypt.Keyring // may be nil
 	Quota    int64          // etcd's quota in bytes; 0 asks the store
+	// OwnKeys, if set, finds the keys that a distribution keeps with a store. They take the place of Keys.
+	OwnKeys func(context.Context, source.View) (*crypt.Keyring, error)
+	// HasToken is set if OwnKeys fails for a store whose bootstrap key it cannot open.
+	HasToken bool
+	// Decrypt opens the other files that are read as this one is. It may be nil.
+	Decrypt source.Decrypter
 	// Flags make a printed etcdscope command read this same store.
 	Flags command.Store
-	// Elsewhere names the resources that the API server keeps in another etcd.
-	Elsewhere []string
+	// APIServer has the flags of this machine's API server, if the store was found by them.
+	APIServer cmdline.Flags
 	// Progress, if set, hears how many keys of a walk are done.
 	Progress func(done, total int64)
 	// Kubernetes is the cluster's release; 0 tells it from the store.
@@ -43,9 +50,16 @@ type Cluster struct {
 	View source.View
 	// Prefixes hold Kubernetes objects. The first is kube-apiserver's own.
 	Prefixes []string
+	// Elsewhere names the built-in resources that are kept in another etcd.
+	Elsewhere []string
+	// NoBytes is set for a source of objects. Those are in files, which may be Partial, or are read ThroughAPI.
+	NoBytes, Partial, ThroughAPI bool
 
+	objects   source.ObjectsView
+	plane     controlPlane
 	servers   apiServers
 	directory *directory
+	once      *clockOnce
 }
 
 // attempts bounds restarts. The API server compacts every five minutes, so a read that is
@@ -74,14 +88,31 @@ func Open(ctx context.Context, target Target) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Target: target, View: view}
+	c := &Cluster{Target: target, View: view, once: &clockOnce{}}
+	if objects, isObjects := view.(source.ObjectsView); isObjects {
+		return c, c.openObjects(ctx, objects)
+	}
+	if c.OwnKeys != nil {
+		if c.Keys, err = c.OwnKeys(ctx, view); err != nil {
+			return nil, err
+		}
+	}
 	if c.Prefixes, err = c.findPrefixes(ctx); err != nil {
+		return nil, err
+	}
+	if c.plane, err = c.readControlPlane(ctx); err != nil {
 		return nil, err
 	}
 	if c.servers, err = c.findAPIServers(ctx); err != nil {
 		return nil, err
 	}
 	c.directory = newDirectory(c, nil)
+	for name, resource := range c.directory.byName {
+		if resource.Elsewhere {
+			c.Elsewhere = append(c.Elsewhere, name)
+		}
+	}
+	slices.Sort(c.Elsewhere)
 	return c, nil
 }
 
@@ -103,21 +134,6 @@ func (t Target) Scope() string {
 // Decoder returns a decoder with the target's keys, for one goroutine.
 func (c *Cluster) Decoder() *decode.Decoder { return decode.NewDecoder(c.Keys) }
 
-// DefaultQuota is etcd's --quota-backend-bytes when nobody sets it.
-const DefaultQuota = 2 << 30
-
-// QuotaOf returns the size at which the store stops taking writes, or 0 if it has none,
-// and whether that is etcd's default for want of a known figure.
-func (c *Cluster) QuotaOf(info source.Info) (bytes int64, assumed bool) {
-	switch {
-	case c.Quota > 0:
-		return c.Quota, false
-	case info.QuotaBytes > 0 || info.Type == source.Kine:
-		return info.QuotaBytes, false
-	}
-	return DefaultQuota, true
-}
-
 // Source describes what was read. It waits for the checksum, so call it after the walk.
 func (c *Cluster) Source(ctx context.Context) (report.Source, error) {
 	info, err := c.View.Info(ctx)
@@ -131,13 +147,34 @@ func (c *Cluster) Source(ctx context.Context) (report.Source, error) {
 	if told, differs := c.Contradiction(); differs {
 		caveats = append(caveats, fmt.Sprintf("%s was given as the release that runs, but the store shows %s", c.Kubernetes, told))
 	}
-	for _, name := range c.Elsewhere {
-		caveats = append(caveats, fmt.Sprintf("the API server keeps %s in another etcd, so their count here proves nothing", name))
+	if len(c.Elsewhere) > 0 {
+		caveats = append(caveats, fmt.Sprintf("the API server keeps %s in another etcd, so their count here proves nothing",
+			report.Some(c.Elsewhere, 8)))
+	}
+	if c.FlagsUnread() {
+		caveats = append(caveats, "an API server's Pod cannot be read, so it is not known whether a resource is kept in another etcd")
 	}
 	return report.Source{
 		Type: string(info.Type), Location: info.Location, Revision: info.Revision, CompactRevision: info.CompactRevision,
 		OldestRevision: info.OldestRevision, Reach: info.Reach(),
 		Prefixes: slices.Sorted(slices.Values(c.Prefixes)), Integrity: string(info.Integrity),
 		SHA256: info.SHA256, ClusterID: info.ClusterID, Damage: info.Damage, Caveats: caveats, Salvaged: info.Salvaged,
+		Unlisted: gapsOf(c.Unlisted()),
 	}, nil
+}
+
+// WithDeletedCRDs returns the cluster with the CRDs among some deleted objects back in place.
+func (c *Cluster) WithDeletedCRDs(deleted []Entry) *Cluster {
+	var crds []*schema.CRD
+	decoder := c.Decoder()
+	for _, entry := range deleted {
+		if entry.Resource.Name != CRDResource {
+			continue
+		}
+		// One that cannot be parsed leaves its objects without a CRD, which each question reports.
+		if crd, err := parseCRD(decoder.Read(entry.Key, entry.Value)); err == nil {
+			crds = append(crds, crd)
+		}
+	}
+	return c.With(crds)
 }

@@ -110,43 +110,6 @@ func TestUnreadValuesAreNamedByTheirKeys(t *testing.T) {
 	}
 }
 
-func TestAResourceLeftOnlyInHistoryCanBeNamed(t *testing.T) {
-	server := etcdtest.Start(t)
-	target := clustertest.Live(t, server, small("/registry"))
-	_, err := server.Client.Delete(t.Context(), "/registry/acme.example.com/orders/a/one")
-	testkit.Check(t, err)
-	c := clustertest.Open(t, target)
-	if _, err := c.Resolve(t.Context(), "order"); err == nil {
-		t.Error("it passes for live")
-	}
-	if resource, err := c.ResolveEver(t.Context(), "order"); err != nil || resource.Name != "orders.acme.example.com" {
-		t.Errorf("%v, %v", resource, err)
-	}
-}
-
-func TestResolveTakesWhatKubectlTakes(t *testing.T) {
-	server := etcdtest.Start(t)
-	etcdtest.Load(t, server, testkit.After(t))
-	c := clustertest.Open(t, clustertest.Live(t, server, map[string]string{
-		"/registry/apiextensions.k8s.io/customresourcedefinitions/pods.metrics.example.com":   "cut",
-		"/registry/apiextensions.k8s.io/customresourcedefinitions/routes.metrics.example.com": "cut",
-	}))
-	for asked, want := range map[string]string{
-		"pods": "pods", "Po": "pods", "deploy": "deployments.apps", "deployments.v1.apps": "deployments.apps", "CRONTAB": "crontabs.example.com",
-		"routes.net": "routes.net.example.com", "sprocket": "sprockets.gone.example.com",
-		"routes": `"routes" could be routes.metrics.example.com or routes.net.example.com`, "routes.ne": `no resource is called "routes.ne"`,
-	} {
-		resource, err := c.Resolve(t.Context(), asked)
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = resource.Name
-		}
-		if got != want {
-			t.Errorf("%s: %s, want %s", asked, got, want)
-		}
-	}
-}
-
 func TestReadStartsAgainAfterCompaction(t *testing.T) {
 	server := etcdtest.Start(t)
 	target := clustertest.Live(t, server, small("/registry"))

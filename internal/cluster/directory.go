@@ -57,7 +57,8 @@ func (d *directory) add(r *Resource) *Resource {
 	if taken := d.byName[r.Name]; taken != nil && taken.Folder != r.Folder {
 		r.Name += "@" + r.Folder
 	}
-	r.Elsewhere = slices.Contains(d.cluster.Elsewhere, r.Name)
+	r.Elsewhere, r.NoBytes = d.cluster.plane.keepsElsewhere(r), d.cluster.NoBytes
+	r.MayBeElsewhere = !r.Elsewhere && d.cluster.plane.absent[r.Name]
 	d.byFolder[r.Folder], d.byName[r.Name] = r, r
 	return r
 }
@@ -78,6 +79,9 @@ func (d *directory) load(ctx context.Context) error {
 	}
 	for _, crd := range d.proposed {
 		d.addCustom(crd.Name, crd, nil)
+	}
+	if d.loaded = d.cluster.ThroughAPI; d.loaded {
+		return nil // aggregated APIs are not read
 	}
 	err = view.Scan(ctx, source.Query{Prefix: home + apiServiceFolder}, source.Each(func(record source.Record) error {
 		// An unreadable APIService is a finding of its own; here it only delegates nothing.
@@ -183,4 +187,24 @@ func (c *Cluster) Named(name string) *Resource {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.byName[name]
+}
+
+// All returns Known after looking into every folder of the store.
+func (c *Cluster) All(ctx context.Context) ([]*Resource, error) {
+	if c.ThroughAPI {
+		return c.Known(ctx)
+	}
+	for _, prefix := range c.Prefixes {
+		err := c.hop(ctx, prefix+"/", func(record source.Record) (string, error) {
+			entries, err := c.Locate(ctx, record)
+			if err != nil || entries[0].Resource == nil {
+				return "", err
+			}
+			return entries[0].Resource.Folder, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.Known(ctx)
 }

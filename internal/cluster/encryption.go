@@ -11,11 +11,11 @@ func (r *Resource) configured() bool {
 	return r.Type != report.Aggregated && (r.Type != report.Builtin || r.Kind != "")
 }
 
-// Standing says what an API server with these keys makes of one of the resource's values, and why if it cannot decrypt it.
-func (r *Resource) Standing(keys *crypt.Keyring, opened crypt.Result) (crypt.Standing, string) {
-	standing, why := keys.Judge(r.Name, opened)
-	if standing == crypt.Undecryptable && !r.configured() {
+// KeyStatus says what an API server with these keys makes of one of the resource's values, and why if it cannot decrypt it.
+func (r *Resource) KeyStatus(keys *crypt.Keyring, opened crypt.Result) (crypt.KeyStatus, string) {
+	status, why := keys.Judge(r.Name, opened)
+	if status == crypt.Undecryptable && !r.configured() {
 		return crypt.Unknown, ""
 	}
-	return standing, why
+	return status, why
 }

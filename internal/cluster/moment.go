@@ -43,10 +43,11 @@ func (m *Moment) IsZero() bool { return m.text == "" }
 
 // Time places a moment by the store's clock.
 func (t Times) Time(m Moment) (time.Time, error) {
-	now, known := t.Clock().Now()
+	now, known := t.end()
 	switch {
 	case !known:
-		return now, fault.Errorf("go by revisions; if the values are encrypted, give --encryption-provider-config", "no write in this store tells a time, so %s cannot be found", m.text)
+		return now, fault.Errorf("go by revisions; if the values are encrypted, give --encryption-provider-config",
+			"no write in this store tells a time, so %s cannot be found", m.text)
 	case m.at.IsZero():
 		return now.Add(-m.ago), nil
 	}
@@ -74,6 +75,9 @@ type period struct {
 
 func readPeriod(ctx context.Context, target Target) (period, error) {
 	return Read(ctx, target, func(c *Cluster) (period, error) {
+		if c.NoBytes {
+			return period{}, source.ErrOneState
+		}
 		chronicle, err := c.Chronicle(ctx, func(_ *Resource, value *decode.Value) decode.Stamps { return value.Stamps() })
 		if err != nil {
 			return period{}, err
@@ -96,14 +100,15 @@ func choose(ctx context.Context, target Target, m Moment) (Chosen, error) {
 		if first, last, reached := p.Current(moment); reached {
 			return p.describeChoice(first, last, moment), nil
 		}
-		if target.Revision = p.info.BeforeGap; target.Revision == 0 {
+		target.Revision = p.info.BeforeGap
+		if target.Revision == 0 {
 			return Chosen{}, p.refuse(moment)
 		}
 		earlier, err := readPeriod(ctx, target)
 		if err != nil {
 			return Chosen{}, err
 		}
-		if end, known := earlier.Clock().Now(); !known || !moment.Before(end) {
+		if end, known := earlier.end(); !known || !moment.Before(end) {
 			return Chosen{}, fault.Errorf("choose another time; "+p.info.Reach(),
 				"%s lies in a gap in this source's history, which goes on at about %s", moment.Format(time.RFC3339), p.start())
 		}
@@ -114,7 +119,7 @@ func choose(ctx context.Context, target Target, m Moment) (Chosen, error) {
 func (p period) describeChoice(first, last int64, moment time.Time) Chosen {
 	note := fmt.Sprintf("--at chose revision %d for %s", first, moment.Format(time.RFC3339))
 	_, writtenBy := p.Bounds(first)
-	switch now, _ := p.Clock().Now(); {
+	switch now, _ := p.end(); {
 	case writtenBy.IsZero() || writtenBy.After(moment):
 		note += ": it is the oldest in this source, and may have been written later"
 	case moment.After(now) && first == last:
@@ -122,7 +127,8 @@ func (p period) describeChoice(first, last int64, moment time.Time) Chosen {
 	case first == last:
 		note += ": the next write is stamped later"
 	default:
-		note += fmt.Sprintf(", the last that was surely written by then; the writes up to revision %d have no time of their own, and may be earlier too", last)
+		note += fmt.Sprintf(", the last that was surely written by then; "+
+			"the writes up to revision %d have no time of their own, and may be earlier too", last)
 	}
 	return Chosen{first, note}
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -133,8 +134,11 @@ func (c *Cluster) isCluster(ctx context.Context, found layout) (bool, error) {
 	return false, nil
 }
 
+// ErrTwoClusters is wrapped by the error for a store that needs a prefix to choose one.
+var ErrTwoClusters = errors.New("this store holds more than one cluster")
+
 func twoClusters(prefixes ...string) error {
-	return fault.Errorf("choose one with --etcd-prefix", "this store holds more than one cluster, under the prefixes %s", strings.Join(prefixes, " and "))
+	return fault.Errorf("choose one with --etcd-prefix", "%w, under the prefixes %s", ErrTwoClusters, strings.Join(prefixes, " and "))
 }
 
 // hop visits records in key order, and jumps over each folder that visit returns.

@@ -5,13 +5,11 @@ import (
 	"path"
 	"strings"
 
-	"github.com/distribution/reference"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	netutils "k8s.io/utils/net"
 
+	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -36,12 +34,15 @@ func (r Release) Report() *report.Kubernetes {
 }
 
 const (
+	toldByPod  = "the API server's Pod"
+	toldByFlag = "--kubernetes"
+)
+
+const (
 	// kubeletSkew is how many releases a kubelet may be behind the API server. It is never ahead.
 	kubeletSkew = 3
 	// nodesAsked is a sample: any Node gives a true bound, and a cluster can have thousands.
 	nodesAsked = 10
-	// apiServersAsked is more than any control plane has.
-	apiServersAsked = 10
 )
 
 // Release returns the cluster's release: the target's if it names one, or else as the store tells it.
@@ -59,14 +60,14 @@ type apiServers struct {
 	told    Release // by the store alone
 	// registered has the apiVersions with an APIService. It is empty if the target names the release.
 	registered sets.Set[string]
-	ipv6       bool
+	reader     builtin.Server
 }
 
 func (c *Cluster) findAPIServers(ctx context.Context) (servers apiServers, err error) {
 	// The API server's own Service has an address of the first range.
 	err = c.eachObject(ctx, source.Query{Key: c.Prefixes[0] + "/services/specs/default/kubernetes"}, func(service map[string]any) {
 		address, _, _ := unstructured.NestedString(service, "spec", "clusterIP")
-		servers.ipv6 = netutils.IsIPv6String(address)
+		servers.reader.IPv6 = netutils.IsIPv6String(address)
 	})
 	if err != nil {
 		return servers, err
@@ -78,20 +79,29 @@ func (c *Cluster) findAPIServers(ctx context.Context) (servers apiServers, err e
 		registered.Insert(path.Join(group, version))
 		return nil
 	}))
+	if c.Partial {
+		clear(registered) // that one is missing says nothing
+	}
 	if err == nil {
 		servers.told, err = c.tellRelease(ctx, releasesServing(registered))
 	}
+	c.settleRelease(&servers, registered)
+	return servers, err
+}
+
+func (c *Cluster) settleRelease(servers *apiServers, registered sets.Set[string]) {
 	if c.Kubernetes != 0 {
-		servers.release = Release{catalog.Only(c.Kubernetes), "--kubernetes"}
+		servers.release = Release{catalog.Only(c.Kubernetes), toldByFlag}
 	} else {
 		servers.release, servers.registered = servers.told, registered
 	}
-	return servers, err
+	servers.reader.Defaults = builtin.NewDefaults(c.plane.settings(servers.release))
 }
 
 // describe fills in what a built-in resource has from its API servers.
 func (s apiServers) describe(r *Resource) *Resource {
-	if r.Server.IPv6, r.Release = s.ipv6, s.release; !r.Internal {
+	r.Server, r.Release = s.reader, s.release
+	if !r.Internal {
 		r.ServedAs = servedAs(r.Kind, s.release.Releases, s.registered)
 	}
 	return r
@@ -114,13 +124,10 @@ func servedAs(kind string, releases catalog.Releases, registered sets.Set[string
 }
 
 func (c *Cluster) tellRelease(ctx context.Context, registered catalog.Releases) (Release, error) {
-	running, err := c.releasesByPods(ctx)
-	if err != nil {
-		return Release{}, err
-	}
+	running := c.plane.releases()
 	// A new API server that never gets ready registers its APIs, but its Pod is not updated.
 	if running.From != 0 && running.To >= registered.From {
-		return Release{running, "the API server's Pod"}, nil
+		return Release{running, toldByPod}, nil
 	}
 	allowed, err := c.releasesByNodes(ctx)
 	both := catalog.Releases{From: max(registered.From, allowed.From), To: min(registered.To, allowed.To)}
@@ -151,7 +158,8 @@ func releasesServing(registered sets.Set[string]) catalog.Releases {
 		var last catalog.Release
 		serving := catalog.Serving(apiVersion)
 		// Stable versions are on by default. kube-apiserver registers none for its own aggregator.
-		if stable := !strings.Contains(apiVersion, "alpha") && !strings.Contains(apiVersion, "beta"); registered.Has(apiVersion) {
+		stable := !strings.Contains(apiVersion, "alpha") && !strings.Contains(apiVersion, "beta")
+		if registered.Has(apiVersion) {
 			last = serving.To
 		} else if stable && path.Dir(apiVersion) != "apiregistration.k8s.io" {
 			last = serving.From - 1
@@ -164,48 +172,18 @@ func releasesServing(registered sets.Set[string]) catalog.Releases {
 	return releases
 }
 
-// releasesByPods reads the image tags of the API servers' static Pods, which differ during an upgrade.
-func (c *Cluster) releasesByPods(ctx context.Context) (releases catalog.Releases, err error) {
-	folder := c.Prefixes[0] + "/pods/kube-system/"
-	query := source.Query{Prefix: folder, From: folder + "kube-apiserver-", Limit: apiServersAsked}
-	err = c.eachObject(ctx, query, func(object map[string]any) {
-		var pod corev1.Pod
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod) != nil || pod.Annotations[corev1.MirrorPodAnnotationKey] == "" {
-			return
-		}
-		for _, container := range pod.Spec.Containers {
-			image, _ := reference.Parse(container.Image)
-			if tagged, ok := image.(reference.Tagged); ok && container.Name == "kube-apiserver" {
-				releases = widen(releases, tagged.Tag())
-			}
-		}
-	})
-	return releases, err
-}
-
 // releasesByNodes returns the releases that the newest kubelet may talk to.
 func (c *Cluster) releasesByNodes(ctx context.Context) (catalog.Releases, error) {
 	var kubelets catalog.Releases
 	err := c.eachObject(ctx, source.Query{Prefix: c.Prefixes[0] + "/minions/", Limit: nodesAsked}, func(node map[string]any) {
 		version, _, _ := unstructured.NestedString(node, "status", "nodeInfo", "kubeletVersion")
-		kubelets = widen(kubelets, version)
+		release, _ := catalog.ParseRelease(version)
+		kubelets = kubelets.With(release)
 	})
 	if kubelets.To == 0 {
 		return catalog.Releases{}, err
 	}
 	return catalog.Releases{From: kubelets.To, To: max(kubelets.To, min(kubelets.To+kubeletSkew, catalog.Newest))}, err
-}
-
-// widen adds the release of a version to a range. What is no version changes nothing.
-func widen(releases catalog.Releases, version string) catalog.Releases {
-	release, ok := catalog.ParseRelease(version)
-	switch {
-	case !ok:
-		return releases
-	case releases.From == 0:
-		return catalog.Only(release)
-	}
-	return catalog.Releases{From: min(releases.From, release), To: max(releases.To, release)}
 }
 
 // eachObject skips what cannot be read, which is a finding of its own.

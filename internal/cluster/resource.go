@@ -4,6 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/decode"
@@ -22,6 +26,8 @@ type Resource struct {
 	Namespaced                    bool
 	Internal                      bool // the API server's own bookkeeping, which kubectl cannot reach
 	Elsewhere                     bool // kept in another etcd
+	NoBytes                       bool // its objects are as an API server shows them, so their version is not the stored one
+	MayBeElsewhere                bool // none of its objects is here, and the flags that tell where they go cannot be read
 
 	// These are set for the built-in resources of the catalog.
 	Server   builtin.Server
@@ -103,4 +109,44 @@ func sameGroup(stored, own string) bool {
 type Entry struct {
 	source.Record
 	Resource *Resource
+}
+
+// Aliases returns the plural, singular, kind and short names, in lower case.
+func (r *Resource) Aliases() []string {
+	names := sets.New(r.Plural, r.Singular, strings.ToLower(r.Kind)).Insert(r.ShortNames...)
+	return sets.List(names.Delete(""))
+}
+
+// AnswersTo takes NAME, NAME.GROUP and NAME.VERSION.GROUP; as in kubectl, GROUP may be cut short.
+func (r *Resource) AnswersTo(asked string) bool {
+	name, qualifier, _ := strings.Cut(asked, ".")
+	if !slices.Contains(r.Aliases(), name) {
+		return false
+	}
+	if version, group, _ := strings.Cut(qualifier, "."); len(version) > 1 && version[0] == 'v' && '0' <= version[1] && version[1] <= '9' && group == r.Group {
+		return true
+	}
+	// Both groups of events share one folder.
+	return qualifier == "" || r.Name == "events" && strings.HasSuffix(qualifier, "events.k8s.io") || strings.HasPrefix(r.Group+".", qualifier+".")
+}
+
+// Nearest returns the resource whose name shares most letter pairs with a misspelt one.
+func Nearest(asked string, resources []*Resource) (best *Resource) {
+	pairs := func(word string) sets.Set[string] {
+		all, padded := sets.New[string](), " "+word+" "
+		for i := range len(padded) - 1 {
+			all.Insert(padded[i : i+2])
+		}
+		return all
+	}
+	want, bestScore := pairs(asked), 0.4
+	for _, r := range resources {
+		for _, name := range append(r.Aliases(), r.Name) {
+			have := pairs(name)
+			if score := float64(have.Intersection(want).Len()) / float64(have.Union(want).Len()); score > bestScore {
+				best, bestScore = r, score
+			}
+		}
+	}
+	return best
 }

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"cmp"
-	"slices"
 	"sort"
 	"time"
 )
@@ -14,72 +12,25 @@ type Times struct {
 	Oldest, Newest int64
 
 	floor   []stamp // no write from this revision on is earlier; rising
-	ceiling []stamp // the writes that were made in this very second; rising
+	ceiling []stamp // the last write that was made in each second; rising
 }
-
-// stamp is a time, in Unix seconds, that is in the record of a revision.
-type stamp struct {
-	revision, time int64
-	own            bool // that write put it there
-	sure           bool // only the API server can have set it
-}
-
-// maxDelay is how long the API server may take between stamping an object and writing it.
-const maxDelay = 60
 
 func newTimes(stamps []stamp, oldest, newest int64) Times {
-	stamps = slices.DeleteFunc(stamps, func(s stamp) bool { return s.time <= 0 })
-	slices.SortStableFunc(stamps, func(a, b stamp) int { return cmp.Compare(a.revision, b.revision) })
-	// A client may send managedFields with any time, as a tool that restores objects does. One that is
-	// behind a sure stamp before it, or far ahead of later writes, is left out.
-	var sure int64
-	kept := stamps[:0]
-	for _, s := range stamps {
-		if s.sure {
-			sure = max(sure, s.time)
+	t := Times{Oldest: oldest, Newest: newest}
+	for _, s := range believable(stamps) {
+		if len(t.floor) == 0 || s.time > t.floor[len(t.floor)-1].time {
+			t.floor = append(t.floor, s)
 		}
-		if s.time >= sure {
-			kept = append(kept, s)
-		}
-	}
-	stamps = kept
-	trusted := longestRise(stamps)
-	t, now := Times{Oldest: oldest, Newest: newest}, int64(0)
-	for i, s := range stamps {
-		for len(trusted) > 0 && trusted[0] < i {
-			trusted = trusted[1:]
-		}
-		if !s.sure && len(trusted) > 0 && s.time > stamps[trusted[0]].time+maxDelay {
+		if !s.own {
 			continue
 		}
-		if s.time > now {
-			now, t.floor = s.time, append(t.floor, s)
-		}
-		if s.own && s.time == now {
+		if last := len(t.ceiling) - 1; last >= 0 && t.ceiling[last].time == s.time {
+			t.ceiling[last] = s
+		} else {
 			t.ceiling = append(t.ceiling, s)
 		}
 	}
 	return t
-}
-
-// longestRise returns the positions of the most stamps that are in order, and of equally many the earliest times.
-func longestRise(stamps []stamp) []int {
-	var ends []int // of the best row of each length
-	before := make([]int, len(stamps))
-	for i, s := range stamps {
-		length := sort.Search(len(ends), func(j int) bool { return stamps[ends[j]].time > s.time })
-		if length > 0 {
-			before[i] = ends[length-1]
-		}
-		if length == len(ends) {
-			ends = append(ends, i)
-		}
-		ends[length] = i
-	}
-	for length := len(ends) - 1; length > 0; length-- {
-		ends[length-1] = before[ends[length]]
-	}
-	return ends
 }
 
 func utc(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
@@ -95,12 +46,12 @@ func (t Times) Bounds(revision int64) (notBefore, notAfter time.Time) {
 	return notBefore, notAfter
 }
 
-// Clock returns the store's clock, at the end of the second of its last stamp.
-func (t Times) Clock() (clock Clock) {
-	if len(t.floor) > 0 {
-		clock.newest = t.floor[len(t.floor)-1].time + 1
+// end returns the end of the second of the last stamp, and whether there is one.
+func (t Times) end() (_ time.Time, known bool) {
+	if len(t.floor) == 0 {
+		return utc(0), false
 	}
-	return clock
+	return utc(t.floor[len(t.floor)-1].time + 1), true
 }
 
 // Current returns the revisions of which one was current at a moment. The first was surely written

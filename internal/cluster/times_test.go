@@ -17,12 +17,12 @@ func TestBoundsHoldTheTrueTime(t *testing.T) {
 			now = now.Add(time.Duration(dice.IntN(3000)) * time.Millisecond)
 			truth[revision] = now
 			switch roll := dice.IntN(100); {
-			case roll < 50 || revision == 1 || revision > writes-8:
-				stamps = append(stamps, stamp{revision, now.Unix(), true, roll < 10 || revision == 1})
+			case roll < 50 || revision <= 8 || revision > writes-8:
+				stamps = append(stamps, stamped(revision, now.Unix()))
 			case roll < 70:
-				stamps = append(stamps, stamp{revision, now.Unix() - 86400, true, false})
+				stamps = append(stamps, stamped(revision, now.Unix()-86400))
 			case roll < 72:
-				stamps = append(stamps, stamp{revision, now.Unix() + 86400, true, false})
+				stamps = append(stamps, stamped(revision, now.Unix()+86400))
 			}
 		}
 		times := newTimes(stamps, 1, writes)
@@ -39,4 +39,9 @@ func TestBoundsHoldTheTrueTime(t *testing.T) {
 			t.Fatal("a moment before the first write is reached")
 		}
 	}
+}
+
+// stamped is a write of an object of its own.
+func stamped(revision, time int64) stamp {
+	return stamp{object: int32(revision), revision: revision, time: time, own: true}
 }

@@ -3,6 +3,10 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/parallel"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -16,6 +20,44 @@ func (c *Cluster) Scan(ctx context.Context, q source.Query, visit func(Entry) er
 // History visits each record that compaction has left, as source.View.History does.
 func (c *Cluster) History(ctx context.Context, q source.Query, visit func(Entry) error) error {
 	return c.each(ctx, c.View.History, q, visit)
+}
+
+// Histories returns the records of some keys, each oldest first. It reads history once, since a live etcd
+// goes through all of it for every read.
+func (c *Cluster) Histories(ctx context.Context, keys sets.Set[string]) (map[string][]Entry, error) {
+	histories := map[string][]Entry{}
+	return histories, c.HistoryOf(ctx, keys, func(entry Entry) error {
+		histories[string(entry.Key)] = append(histories[string(entry.Key)], entry)
+		return nil
+	})
+}
+
+// HistoryOf is Histories for a caller that need not hold the records.
+func (c *Cluster) HistoryOf(ctx context.Context, keys sets.Set[string], visit func(Entry) error) error {
+	sorted := sets.List(keys)
+	// An API server has no history, and would list every resource in the keys' common folder.
+	if len(keys) < 2 || c.ThroughAPI {
+		for _, key := range sorted {
+			if err := c.History(ctx, source.Query{Key: key}, visit); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	wanted := func(ctx context.Context, q source.Query, visit source.Visitor) error {
+		return c.View.History(ctx, q, func(batch []source.Record) error {
+			return visit(slices.DeleteFunc(slices.Clone(batch), func(r source.Record) bool { return !keys.Has(string(r.Key)) }))
+		})
+	}
+	return c.each(ctx, wanted, source.Query{Prefix: commonFolder(sorted[0], sorted[len(sorted)-1])}, visit)
+}
+
+func commonFolder(a, b string) string {
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	return a[:strings.LastIndexByte(a[:same], '/')+1]
 }
 
 type (
@@ -101,9 +143,15 @@ func (c *Cluster) Meter(ctx context.Context, prefix string) (advance func(keys i
 		prefix = c.Scope()
 	}
 	total, err := c.View.Count(ctx, prefix)
+	return c.MeterOf(total), err
+}
+
+// MeterOf is Meter for a number of keys or records, which is 0 if it is not known.
+func (t Target) MeterOf(total int64) (advance func(keys int)) {
 	var done int64
 	return func(keys int) {
-		done += int64(keys)
-		c.Progress(done, total)
-	}, err
+		if done += int64(keys); t.Progress != nil {
+			t.Progress(done, total)
+		}
+	}
 }

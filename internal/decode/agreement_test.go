@@ -52,6 +52,7 @@ func checkMeta(t *testing.T, v *Value, object map[string]any) {
 	}
 	for _, owner := range upstream.OwnerReferences {
 		want.Owners = append(want.Owners, Owner{owner.APIVersion, owner.Kind})
+		want.OwnerIDs = append(want.OwnerIDs, ObjectID{[]byte(owner.Name), []byte(owner.UID)})
 	}
 	for _, manager := range upstream.ManagedFields {
 		want.ManagerVersions = append(want.ManagerVersions, manager.APIVersion)

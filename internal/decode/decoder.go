@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/limit"
 )
 
 const (
@@ -27,8 +28,9 @@ type Decoder struct {
 
 	decrypted, bodyBuffer, pathBuffer []byte
 	// opening is that of the latest encrypted value.
-	opening  crypt.Result
-	managers []TypeName
+	opening   crypt.Result
+	managers  []TypeName
+	unusedIDs []ObjectID
 }
 
 // NewDecoder returns a Decoder that opens encrypted values with keys, which may be nil.
@@ -65,7 +67,9 @@ func (d *Decoder) read(key, stored []byte, deep bool) *Value {
 		v.Err = v.readCBOR(deep)
 	case v.Plain[0] == '{' || bytes.HasPrefix(bytes.TrimLeft(v.Plain, " \t\r\n"), []byte("{")):
 		v.Encoding = JSON
-		v.Err = v.readJSON(v.Plain, deep)
+		if v.Err = limit.CheckJSON(v.Plain); v.Err == nil {
+			v.Err = v.readJSON(v.Plain, deep)
+		}
 	case looksLikeYAML(v.Plain):
 		v.Encoding = YAML
 		v.Err = v.readYAML(deep)

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/limit"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -37,6 +38,8 @@ func TestDamage(t *testing.T) {
 		"empty":               {"", Unknown, "empty"},
 		"text":                {"CANARY", Unknown, "not JSON"},
 		"too large":           {strings.Repeat("{", MaxValueBytes+1), Unknown, "limit of 64 MiB"},
+		"too many values":     {lamp(`"a":[` + strings.Repeat("1,", limit.MaxValues) + `1]`), JSON, "a million values"},
+		"commas in a string":  {lamp(`"a":"\"` + strings.Repeat("1,", limit.MaxValues) + `"`), JSON, ""},
 		"kine's health":       {`{"health":"true"}`, Unknown, "no Kubernetes object"},
 		"leading space":       {"\r\n " + lamp(`"a":1`), JSON, ""},
 		"cut":                 {`{"kind":"Secret","data":"CANARY`, JSON, "cut short"},
@@ -54,7 +57,7 @@ func TestDamage(t *testing.T) {
 		"number in a string":  {lamp(`"a":"[1e999]"`), JSON, ""},
 		"metadata is a list":  {lamp(`"metadata":[]`), JSON, "not an object"},
 		"deepest":             {nested(9999), JSON, ""},
-		"too deep":            {nested(1 << 20), JSON, "10,000 levels"},
+		"too deep":            {nested(900_000), JSON, "10,000 levels"},
 		"typed field":         {secret(`"immutable":"CANARY"`), JSON, "field immutable"},
 		"typed time":          {secret(`"metadata":{"creationTimestamp":"CANARY"}`), JSON, "malformed time"},
 		"cut CBOR":            {cborMagic + "\xa1\x46CANARY", CBOR, "CBOR"},

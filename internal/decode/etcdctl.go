@@ -8,10 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/textfile"
 )
 
 // Printed is one value in etcdctl's output. Key is empty where it printed the value alone.
@@ -65,7 +63,7 @@ func splitJSON(output []byte) (printed []Printed, isResponse bool, err error) {
 		Header *struct{ Revision json.Number }
 		KVs    []Printed
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), output)
+	text, err := textfile.Decode(output)
 	if err != nil || json.Unmarshal(text, &response) != nil || response.Header == nil || response.Kind != "" {
 		return nil, false, nil //nolint:nilerr // it may be a value
 	}

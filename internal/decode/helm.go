@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -86,6 +87,29 @@ func (r *HelmReader) Types(record HelmRecord) ([]TypeName, error) {
 		return nil, err
 	}
 	return manifestTypes(r.manifest)
+}
+
+// HelmRelease is what an upgrade takes from the revision that it builds on. Its manifest may hold Secrets.
+type HelmRelease struct {
+	Chart, Manifest string
+	ServerSide      bool
+}
+
+// Release unpacks one revision.
+func (r *HelmReader) Release(record HelmRecord) (HelmRelease, error) {
+	document, err := r.unpack(record.packed)
+	if err != nil {
+		return HelmRelease{}, err
+	}
+	var release struct {
+		Chart       struct{ Metadata struct{ Name string } }
+		Manifest    string
+		ApplyMethod string `json:"apply_method"`
+	}
+	if json.Unmarshal(document, &release) != nil {
+		return HelmRelease{}, errHelmJSON
+	}
+	return HelmRelease{release.Chart.Metadata.Name, release.Manifest, release.ApplyMethod == "ssa"}, nil
 }
 
 func (r *HelmReader) unpack(packed []byte) (_ []byte, err error) {

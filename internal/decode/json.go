@@ -107,6 +107,9 @@ func (v *Value) readCBOR(deep bool) error {
 	return v.readJSON(document, deep)
 }
 
+// Metadata returns, as JSON, what Body leaves out.
+func (v *Value) Metadata() []byte { return v.body[v.metaStart:v.metaEnd] }
+
 // Body returns a sound JSON, CBOR or YAML value as JSON with its metadata emptied, and otherwise nil.
 // The next call reuses the memory.
 func (v *Value) Body() []byte {

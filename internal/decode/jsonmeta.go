@@ -27,7 +27,7 @@ func (v *Value) readJSONMeta(r *jsonReader) bool {
 		case "finalizers":
 			m.readFinalizers(r)
 		case "ownerReferences":
-			m.Owners = v.readTypeNames(r, m.Owners[:0])
+			m.Owners, m.OwnerIDs = v.readReferences(r, m.Owners[:0], m.OwnerIDs[:0])
 		case "managedFields":
 			v.readManagedFields(r)
 		default:
@@ -75,7 +75,7 @@ func (m *Meta) readFinalizers(r *jsonReader) {
 func (v *Value) readManagedFields(r *jsonReader) {
 	m, d := &v.Meta, v.decoder
 	start := r.at - len(`"managedFields":`)
-	d.managers = v.readTypeNames(r, d.managers[:0])
+	d.managers, d.unusedIDs = v.readReferences(r, d.managers[:0], d.unusedIDs[:0])
 	m.ManagedFieldsBytes = r.at - start
 	m.ManagerVersions = m.ManagerVersions[:0]
 	for _, manager := range d.managers {
@@ -83,12 +83,13 @@ func (v *Value) readManagedFields(r *jsonReader) {
 	}
 }
 
-// readTypeNames appends the apiVersion and kind of each object in a list, or nothing if one is malformed.
-func (v *Value) readTypeNames(r *jsonReader, found []TypeName) []TypeName {
+// readReferences appends the apiVersion, kind, name and uid of each object in a list, or nothing if one is malformed.
+func (v *Value) readReferences(r *jsonReader, found []TypeName, ids []ObjectID) ([]TypeName, []ObjectID) {
 	names := v.decoder.names
 	inList, allFit := r.enter('[')
 	for inList && r.more(']') {
 		var name TypeName
+		var id ObjectID
 		inItem, fits := r.enter('{')
 		allFit = allFit && fits
 		for inItem && r.more('}') {
@@ -98,6 +99,12 @@ func (v *Value) readTypeNames(r *jsonReader, found []TypeName) []TypeName {
 				target = &name.APIVersion
 			case "kind":
 				target = &name.Kind
+			case "name":
+				id.Name, _ = r.text()
+				continue
+			case "uid":
+				id.UID, _ = r.text()
+				continue
 			default:
 				r.skip()
 				continue
@@ -105,10 +112,10 @@ func (v *Value) readTypeNames(r *jsonReader, found []TypeName) []TypeName {
 			text, fits := r.text()
 			*target, allFit = names.intern(text), allFit && fits
 		}
-		found = append(found, name)
+		found, ids = append(found, name), append(ids, id)
 	}
 	if !allFit {
-		return found[:0]
+		return found[:0], ids[:0]
 	}
-	return found
+	return found, ids
 }

@@ -50,6 +50,16 @@ func (l *layout) vet(message []byte, depth int) (err error) {
 	return err
 }
 
+// count returns the number of fields in a message, at any depth that vet allows.
+func (l *layout) count(message []byte, depth int) (fields int) {
+	for c := (cursor{rest: message}); c.next(); fields++ {
+		if inner := l.field(c.number).message; inner != nil && depth < maxMessageDepth {
+			fields += inner.count(c.data, depth+1)
+		}
+	}
+	return fields
+}
+
 // hugeExponent returns the index of the e in the first number whose exponent is past the limit, or -1.
 func hugeExponent(text []byte) int {
 	const digits = "0123456789"

@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,8 +27,8 @@ type Migration struct {
 	Name, APIVersion string
 	// Group and Resource name what it migrates.
 	Group, Resource string
-	// Created is in Unix seconds.
-	Created         int64
+	// Created and Ended are in Unix seconds. Ended is 0 if that is not known.
+	Created, Ended  int64
 	State           MigrationState
 	Reason, Message string
 }
@@ -59,7 +60,26 @@ func ReadMigration(v *Value) (Migration, error) {
 			}
 		}
 	}
+	if migration.State == MigrationSucceeded || migration.State == MigrationFailed {
+		migration.Ended = conditionTime(object, string(migration.State))
+	}
 	return migration, nil
+}
+
+// conditionTime takes the field of either layout.
+func conditionTime(object map[string]any, conditionType string) int64 {
+	status, _ := object["status"].(map[string]any)
+	conditions, _ := status["conditions"].([]any)
+	for _, item := range conditions {
+		condition, _ := item.(map[string]any)
+		for _, name := range []string{"lastTransitionTime", "lastUpdateTime"} {
+			text, _ := condition[name].(string)
+			if at, err := time.Parse(time.RFC3339, text); err == nil && condition["type"] == conditionType {
+				return at.Unix()
+			}
+		}
+	}
+	return 0
 }
 
 // alphaMigration is storagemigration.k8s.io/v1alpha1, which k8s.io/api no longer has.

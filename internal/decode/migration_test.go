@@ -23,7 +23,7 @@ func TestEveryMigrationLayout(t *testing.T) {
 	check := func(stored, apiVersion string) {
 		t.Helper()
 		got, err := ReadMigration(read(stored))
-		if want := (Migration{"m", apiVersion, "a.b", "lamps", 7, MigrationFailed, "Why", "because"}); err != nil || got != want {
+		if want := (Migration{"m", apiVersion, "a.b", "lamps", 7, 9, MigrationFailed, "Why", "because"}); err != nil || got != want {
 			t.Errorf("%q: %+v, %v", stored, got, err)
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // Object returns the whole object as it is stored, in memory of its own, with integers as int64.
@@ -23,11 +25,30 @@ func (v *Value) Object() (object map[string]any, missing string, err error) {
 			return nil, "", errCBOR
 		}
 	default:
-		if utiljson.Unmarshal(v.body, &object) != nil {
+		if object = objectOf(v.body); object == nil {
 			return nil, "", errNumber
 		}
 	}
 	return object, "", nil
+}
+
+// objectOf builds an object from sound JSON. It is nil if a number is out of range.
+func objectOf(document []byte) map[string]any {
+	value, ok := jsonscan.Unstructured(document)
+	if object, _ := value.(map[string]any); ok {
+		return object
+	}
+	return nil
+}
+
+// Typed returns a built-in that is stored in protobuf as its Go type, which is much quicker than Object. It is nil for any other.
+func (v *Value) Typed() runtime.Object {
+	if v.Encoding != Protobuf || v.unreadable() != nil || !v.kind.builtin {
+		return nil
+	}
+	unmarshaled, _ := v.unmarshalProtobuf(v.kind) // Object gives the error
+	typed, _ := unmarshaled.(runtime.Object)
+	return typed
 }
 
 func (v *Value) unreadable() error {
@@ -43,7 +64,7 @@ func (v *Value) protobufObject() (object map[string]any, missing string, err err
 		return nil, "", err
 	}
 	document, err := json.Marshal(typed)
-	if err != nil || utiljson.Unmarshal(document, &object) != nil {
+	if object = objectOf(document); err != nil || object == nil {
 		return nil, "", fmt.Errorf("the %s has a field that cannot be written as JSON, such as damaged managedFields", v.Kind)
 	}
 	object["apiVersion"], object["kind"] = v.APIVersion, v.Kind
@@ -58,7 +79,7 @@ func (v *Value) protobufObject() (object map[string]any, missing string, err err
 
 // UnknownFields returns the first few places, such as ".spec.#41", where a built-in's protobuf holds what our type for it lacks.
 func (v *Value) UnknownFields() []string {
-	if v.Encoding != Protobuf || v.unreadable() != nil || !v.kind.builtin {
+	if v.Encoding != Protobuf || v.allFieldsKnown || v.unreadable() != nil || !v.kind.builtin {
 		return nil
 	}
 	return v.kind.layout().unknownFields(nil, "", v.body)

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/etcdscope/etcdscope/internal/limit"
 )
 
 func (v *Value) readProtobuf(deep bool) error {
@@ -16,6 +18,9 @@ func (v *Value) readProtobuf(deep bool) error {
 		return err
 	}
 	misnamed := v.identify()
+	if len(v.body) > 2*limit.MaxValues && v.kind.layout().count(v.body, 0) > limit.MaxValues {
+		return limit.ErrValues
+	}
 	if v.kind.hasMeta {
 		c := cursor{rest: v.body}
 		for c.next() {
@@ -31,7 +36,9 @@ func (v *Value) readProtobuf(deep bool) error {
 	if !deep && as.hasMeta {
 		as = metadataOnly
 	}
-	if as.layout().accepts(v.body, 0) {
+	var unknown bool
+	if as.layout().accepts(v.body, 0, &unknown) {
+		v.allFieldsKnown = as == v.kind && !unknown
 		return nil
 	}
 	return v.askUnmarshal(as)
@@ -47,7 +54,7 @@ func (v *Value) readEnvelope(envelope []byte) error {
 		switch c.number {
 		case 1:
 			apiVersion, kind = pair(c.data)
-			usual = usual && typeMetaLayout.accepts(c.data, 0)
+			usual = usual && typeMetaLayout.accepts(c.data, 0, new(bool))
 		case 2:
 			v.body = c.data
 		}
@@ -114,8 +121,12 @@ const (
 	metaManagedFields = 17
 
 	ownerKind         = 1
+	ownerName         = 3
+	ownerUID          = 4
 	ownerAPIVersion   = 5
+	managerName       = 1
 	managerAPIVersion = 3
+	managerFields     = 7
 	timeSeconds       = 1
 )
 
@@ -140,9 +151,7 @@ func (v *Value) readProtobufMeta(metadata []byte) {
 			name, value := pair(c.data)
 			m.addAnnotation(name, len(value))
 		case metaOwners:
-			apiVersion, _ := find(c.data, ownerAPIVersion)
-			kind, _ := find(c.data, ownerKind)
-			m.Owners = append(m.Owners, Owner{names.intern(apiVersion), names.intern(kind)})
+			v.readProtobufOwner(c.data)
 		case metaFinalizers:
 			m.Finalizers = append(m.Finalizers, c.data)
 		case metaManagedFields:
@@ -151,6 +160,26 @@ func (v *Value) readProtobufMeta(metadata []byte) {
 			m.ManagedFieldsBytes += c.size
 		}
 	}
+}
+
+func (v *Value) readProtobufOwner(reference []byte) {
+	var apiVersion, kind []byte
+	var id ObjectID
+	c := cursor{rest: reference}
+	for c.next() {
+		switch c.number {
+		case ownerAPIVersion:
+			apiVersion = c.data
+		case ownerKind:
+			kind = c.data
+		case ownerName:
+			id.Name = c.data
+		case ownerUID:
+			id.UID = c.data
+		}
+	}
+	m, names := &v.Meta, v.decoder.names
+	m.Owners, m.OwnerIDs = append(m.Owners, Owner{names.intern(apiVersion), names.intern(kind)}), append(m.OwnerIDs, id)
 }
 
 // find returns the content of a message's field. If it is given twice, the last counts.

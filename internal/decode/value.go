@@ -41,6 +41,8 @@ type Value struct {
 	kind    *kind
 	// body is the message inside a protobuf envelope; for the other encodings, the object as JSON.
 	body []byte
+	// allFieldsKnown spares UnknownFields a second walk.
+	allFieldsKnown bool
 	// metaStart and metaEnd bound the value of metadata in a JSON body.
 	metaStart, metaEnd int
 }
@@ -50,6 +52,9 @@ type TypeName struct{ APIVersion, Kind string }
 
 // Owner is the type that an ownerReference names.
 type Owner = TypeName
+
+// ObjectID is the object that an ownerReference names.
+type ObjectID struct{ Name, UID []byte }
 
 // Meta is the part of an object's metadata that an audit needs.
 type Meta struct {
@@ -61,6 +66,8 @@ type Meta struct {
 	// ManagerVersions has the apiVersion of each managedFields entry.
 	ManagerVersions []string
 	Owners          []Owner
+	// OwnerIDs has one for each of Owners.
+	OwnerIDs []ObjectID
 	// AnnotationBytes counts names and values, as the API server's limit does.
 	AnnotationBytes int
 	// LargestAnnotation is a name.
@@ -74,7 +81,7 @@ type Meta struct {
 }
 
 func (m *Meta) reset() {
-	*m = Meta{Finalizers: m.Finalizers[:0], ManagerVersions: m.ManagerVersions[:0], Owners: m.Owners[:0]}
+	*m = Meta{Finalizers: m.Finalizers[:0], ManagerVersions: m.ManagerVersions[:0], Owners: m.Owners[:0], OwnerIDs: m.OwnerIDs[:0]}
 }
 
 func (m *Meta) resetAnnotations() {

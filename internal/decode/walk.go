@@ -11,7 +11,8 @@ import (
 // accepts reports whether the generated Unmarshal is sure to take message. It may doubt a sound
 // message, in a form that the API server never writes; it never accepts one that Unmarshal refuses.
 // Most of an audit's time in protobuf is spent here, so it does without a cursor.
-func (l *layout) accepts(message []byte, depth int) bool {
+// It sets unknown if the message has a field that l lacks, and that is not plainly blank.
+func (l *layout) accepts(message []byte, depth int, unknown *bool) bool {
 	at := 0
 	for at < len(message) {
 		// Every field that Kubernetes writes is a tag and then a varint: its value, or its length.
@@ -22,7 +23,9 @@ func (l *layout) accepts(message []byte, depth int) bool {
 			return false
 		}
 		f, wireType := l.field(protowire.Number(tag>>3)), protowire.Type(tag&7)
-		if f.known && f.wireType != wireType {
+		if !f.known {
+			*unknown = *unknown || value != 0
+		} else if f.wireType != wireType {
 			return false
 		}
 		if wireType == protowire.VarintType {
@@ -33,7 +36,7 @@ func (l *layout) accepts(message []byte, depth int) bool {
 		}
 		data := message[at : at+int(value)]
 		at += len(data)
-		if f.message != nil && len(data) > 0 && (depth == maxMessageDepth || !f.message.accepts(data, depth+1)) || f.quantity && !plainQuantity(data) {
+		if f.message != nil && len(data) > 0 && (depth == maxMessageDepth || !f.message.accepts(data, depth+1, unknown)) || f.quantity && !plainQuantity(data) {
 			return false
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/analysis/review"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/evidence/bag"
@@ -28,9 +29,12 @@ var readme []byte
 type Request struct {
 	Resources []*cluster.Resource // none is every key
 	Before    *cluster.Cluster    // may be nil
-	Retire    string
-	Note      string
-	Created   time.Time
+	// Group is the one that Resources were chosen by, if any.
+	Group, Retire string
+	Allowed       report.Allowed
+	Webhook       string
+	Note          string
+	Created       time.Time
 	// Reveal also records the CRDs and migrations that are encrypted at rest.
 	Reveal bool
 }
@@ -38,6 +42,8 @@ type Request struct {
 // Draft is an archive's content, not yet sealed.
 type Draft struct {
 	Record report.Evidence
+	// Progress, if set, is told how many megabytes Write has packed.
+	Progress func(done, total int64)
 
 	bag    *bag.Builder
 	reveal bool
@@ -45,7 +51,12 @@ type Draft struct {
 
 // Collect reads all that an archive holds from one revision of a cluster. Close must follow.
 func Collect(ctx context.Context, c *cluster.Cluster, request Request) (*Draft, error) {
-	question := review.Question{Audit: audit.Options{Resources: request.Resources, Objects: true}, Before: request.Before, Retire: request.Retire}
+	question := review.Question{
+		Audit: audit.Options{Resources: request.Resources, Objects: true, CrossChecks: true},
+		Verify: migration.Request{
+			Group: request.Group, Retire: request.Retire, Before: request.Before, Allowed: request.Allowed, Webhook: request.Webhook, GoLive: true,
+		},
+	}
 	reviewed, err := review.Run(ctx, c, question)
 	if err != nil {
 		return nil, err
@@ -68,8 +79,13 @@ func newRecord(c *cluster.Cluster, request Request, page report.Page) report.Evi
 		Header: report.NewHeader("Evidence"), Created: request.Created.UTC().Truncate(time.Second), Version: page.Version, Note: request.Note,
 		Source: page.Audit.Source, Retire: request.Retire, Scope: report.EvidenceScope{Prefix: c.Scope()}, Result: page.Verification.Result,
 	}
+	record.Coverage, record.Allowed = page.Verification.Coverage, page.Verification.AllowedChecks()
+	if page.Audit.Kubernetes != nil {
+		record.Kubernetes = page.Audit.Kubernetes.String()
+	}
 	if page.Diff != nil {
 		record.Before = &page.Diff.Before
+		record.Coverage.Add(record.Before.Coverage().In("BEFORE")...)
 	}
 	for _, resource := range request.Resources {
 		record.Scope.Resources = append(record.Scope.Resources, resource.Name)
@@ -79,7 +95,7 @@ func newRecord(c *cluster.Cluster, request Request, page report.Page) report.Evi
 	for _, resource := range page.Verification.Resources {
 		verdict := report.RecordedVerdict{Name: resource.Name, Result: resource.Result}
 		for _, check := range resource.Checks {
-			if check.Result == report.Fail || check.Result == report.Unknown {
+			if check.Result != report.Pass && check.Result != report.Skipped {
 				verdict.Checks = append(verdict.Checks, string(check.ID))
 			}
 		}
@@ -107,7 +123,7 @@ func (d *Draft) fill(ctx context.Context, c *cluster.Cluster, r *review.Review) 
 		{pageFile, func(w io.Writer) error { return render.HTML(w, r.Page) }},
 		{verificationFile, func(w io.Writer) error { return render.JSON(w, r.Page.Verification) }},
 		{auditFile, func(w io.Writer) error {
-			objects := withPublicKeys(audit.Reports(r.Audit.Objects.Items()), func(o *report.Object) *string { return &o.Key })
+			objects := withPublicKeys(r.Audit.Reports(), func(o *report.Object) *string { return &o.Key })
 			return render.JSONWith(w, r.Page.Audit, "objects", objects)
 		}},
 	}
@@ -128,6 +144,7 @@ func (d *Draft) fill(ctx context.Context, c *cluster.Cluster, r *review.Review) 
 // Write seals the draft, signs it if key is not nil, and writes the archive to an empty file.
 func (d *Draft) Write(ctx context.Context, file *os.File, key *signature.Key) (archive report.EvidenceArchive, err error) {
 	archive = report.EvidenceArchive{Header: report.NewHeader("EvidenceArchive"), Evidence: d.Record}
+	archive.Coverage = d.Record.Coverage
 	tagManifest, err := d.bag.Seal(ctx, info(d.Record))
 	if err != nil {
 		return archive, err
@@ -144,6 +161,9 @@ func (d *Draft) Write(ctx context.Context, file *os.File, key *signature.Key) (a
 	}
 	// The folder is not named after the file, so that the bytes do not depend on that name.
 	hash, folder := sha256.New(), d.Record.Created.Format("evidence-20060102T150405Z")
+	if d.Progress != nil {
+		d.bag.Progress = func(done, total int64) { d.Progress(done/1e6, total/1e6) }
+	}
 	if err := d.bag.Pack(ctx, io.MultiWriter(file, hash), folder, d.Record.Created); err != nil {
 		return archive, err
 	}

@@ -5,19 +5,19 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
-	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/safetext"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
@@ -26,7 +26,9 @@ var errEncrypted = errors.New("it is encrypted at rest, and --reveal was not giv
 // addCRDs adds each CRD in scope, as the API server would serve it.
 func (d *Draft) addCRDs(ctx context.Context, c *cluster.Cluster, audited *audit.Result) error {
 	crds, decoder := c.Named(cluster.CRDResource), c.Decoder()
+	advance := c.MeterOf(int64(len(audited.Resources)))
 	for _, census := range audited.Resources {
+		advance(1)
 		if census.Type != report.Custom {
 			continue
 		}
@@ -40,11 +42,7 @@ func (d *Draft) addCRDs(ctx context.Context, c *cluster.Cluster, audited *audit.
 			continue
 		}
 		err = d.addObject(ctx, "data/crds/", object.Open(decoder, cluster.Entry{Record: record, Resource: crds}, d.reveal), func(*object.Object) (map[string]any, error) {
-			v1, err := census.CRD.V1()
-			if err != nil {
-				return nil, err
-			}
-			return runtime.DefaultUnstructuredConverter.ToUnstructured(v1)
+			return census.CRD.Served()
 		})
 		if err != nil {
 			return err
@@ -88,9 +86,12 @@ func (d *Draft) addObject(ctx context.Context, folder string, o *object.Object, 
 		d.omit(key, err)
 		return nil
 	}
-	served := (&unstructured.Unstructured{Object: manifest}).DeepCopy()
+	served := unstructured.Unstructured{Object: maps.Clone(manifest)}
+	if metadata, ok := manifest["metadata"].(map[string]any); ok {
+		served.Object["metadata"] = maps.Clone(metadata)
+	}
 	served.SetResourceVersion(strconv.FormatInt(o.ModRevision, 10))
-	text, err := render.YAML(served.Object)
+	text, err := safetext.YAML(served.Object)
 	if err != nil {
 		return err
 	}

@@ -8,12 +8,13 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // k3s and RKE2 name a key in this folder by a hash of the cluster's join token.
-const bootstrapFolder = "/bootstrap/"
+const bootstrapFolder = crypt.BootstrapFolder
 
 // publicKey returns a key as an archive may name it. It keeps the order of keys.
 func publicKey(key string) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/evidence/bag"
 	"github.com/etcdscope/etcdscope/internal/evidence/signature"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/limit"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -62,7 +63,7 @@ func Verify(ctx context.Context, file *os.File, trust Trust) (*Archive, error) {
 // readRecord is the last step of a check that passes.
 func (a *Archive) readRecord() {
 	var record report.Evidence
-	if json.Unmarshal(a.bag.Content(recordFile), &record) != nil || record.Kind != "Evidence" {
+	if json.Unmarshal(a.bag.Content(recordFile), &record, limit.Decoded()) != nil || record.Kind != "Evidence" {
 		a.Check.Faults = []report.FileFault{{Path: recordFile, State: report.FileInvalid, Detail: "it is no Evidence document"}}
 		return
 	}
@@ -111,13 +112,6 @@ func (a *Archive) CheckStore(ctx context.Context, c *cluster.Cluster) (check rep
 		return check, err
 	}
 	check.Source, err = c.Source(ctx)
-	switch {
-	case check.Changed.Count+check.Missing.Count+check.Added.Count > 0:
-		check.Result = report.Fail
-	case check.Source.Distrust() != "":
-		check.Result = report.Unknown
-	default:
-		check.Result = report.Pass
-	}
+	check.Result = check.Source.Coverage().Verdict(check.Changed.Count+check.Missing.Count+check.Added.Count > 0)
 	return check, err
 }

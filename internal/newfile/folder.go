@@ -1,8 +1,8 @@
 package newfile
 
 import (
+	"cmp"
 	"crypto/rand"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,8 +25,24 @@ func Folder(path string, fill func(add func(name string, mode fs.FileMode, conte
 		return refusal(path, err)
 	}
 	defer root.Close()
+	// Each folder is made and opened once: a plan has many thousands of files in a few.
+	folders := map[string]*os.Root{}
+	defer func() {
+		for _, folder := range folders {
+			_ = folder.Close() // it was opened only to name its files
+		}
+	}()
 	err = fill(func(name string, mode fs.FileMode, content []byte) error {
-		if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o700), root.WriteFile(name, content, mode)); err != nil {
+		inside := filepath.Dir(name)
+		if folders[inside] == nil {
+			made := root.MkdirAll(inside, 0o700)
+			folder, err := root.OpenRoot(inside)
+			if err != nil {
+				return refusal(path, cmp.Or(made, err))
+			}
+			folders[inside] = folder
+		}
+		if err := folders[inside].WriteFile(filepath.Base(name), content, mode); err != nil {
 			return refusal(path, err)
 		}
 		return nil

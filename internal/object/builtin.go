@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/catalog"
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -70,22 +71,37 @@ func (o *Object) readBuiltin(asVersion string) (Read, error) {
 		}
 	}
 	read.Served, read.How = o.asServed(served), "by Kubernetes "+catalog.Newest.String()
-	if release := o.Resource.Release; release.Releases != catalog.Only(catalog.Newest) {
-		read.Caveat = fmt.Sprintf("the defaults are those of %s; the cluster's release is %s", catalog.Newest, release.Releases)
-	}
 	// Our own release drops the protobuf fields that we lack. Any other, older too, may serve them.
-	read.Whole = read.Caveat == "" && (o.regular || !o.Hidden())
-	return read, nil
+	read.Whole = o.Resource.Release.Releases == catalog.Only(catalog.Newest) && (o.regular || !o.Hidden())
+	uncertain, err := object.Uncertain()
+	if o.Hidden() {
+		uncertain = slices.DeleteFunc(uncertain, read.hides)
+	}
+	read.Caveat = uncertainDefaults(o.Resource, uncertain)
+	return read, err
+}
+
+// uncertainDefaults is the caveat for these fields, or "" if there are none.
+func uncertainDefaults(resource *cluster.Resource, fields []fieldpath.Path) string {
+	if len(fields) == 0 {
+		return ""
+	}
+	var names []string
+	for _, at := range fields {
+		names = append(names, at.String())
+	}
+	return fmt.Sprintf("it is uncertain whether this cluster (release %s) adds %s", resource.Release.Releases, report.Some(names, 8))
+}
+
+func (r *Read) hides(at fieldpath.Path) bool {
+	_, shown := at.In(r.Merged)
+	return !shown
 }
 
 // maskEffect keeps only what the masked object shows. Unlike a CRD's default, a built-in's can be a copy of another field.
 func (r *Read) maskEffect() {
-	hidden := func(at fieldpath.Path) bool {
-		_, shown := at.In(r.Merged)
-		return !shown
-	}
-	r.Pruned = slices.DeleteFunc(r.Pruned, hidden)
-	r.Defaulted = slices.DeleteFunc(r.Defaulted, func(d report.Default) bool { return hidden(d.Path) })
+	r.Pruned = slices.DeleteFunc(r.Pruned, r.hides)
+	r.Defaulted = slices.DeleteFunc(r.Defaulted, func(d report.Default) bool { return r.hides(d.Path) })
 	for i := range r.Defaulted {
 		value, _ := r.Defaulted[i].Path.In(r.Merged)
 		r.Defaulted[i].Value, _ = json.Marshal(value, json.Deterministic(true)) // it was decoded from JSON
@@ -108,5 +124,6 @@ func (o *Object) builtinVersion(spelled string) (string, error) {
 	if known == nil {
 		return "", fault.WithHint(noType{o.APIVersion, o.Kind}, "--view stored shows what etcd holds")
 	}
-	return "", fault.Errorf("its versions are "+report.Some(known, 8), "Kubernetes %s has no version %s of %s", catalog.Newest, spelled, o.Resource.Name)
+	return "", fault.Errorf("its versions are "+report.Some(known, 8),
+		"Kubernetes %s has no version %s of %s", catalog.Newest, spelled, o.Resource.Name)
 }

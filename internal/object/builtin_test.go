@@ -25,7 +25,10 @@ func TestADefaultOfASecretIsMasked(t *testing.T) {
 	for _, reveal := range []bool{false, true} {
 		read, err := object.Open(decode.NewDecoder(nil), entry, reveal).Read("")
 		testkit.Check(t, err)
-		shown := fmt.Sprintf("%s %v %v", read.Defaulted, read.Served, read.Merged)
+		shown := fmt.Sprint(read.Served, read.Merged)
+		for _, d := range read.Defaulted {
+			shown += string(d.Value)
+		}
 		if strings.Contains(shown, "Q0FOQVJZ") != reveal || !strings.Contains(shown, "Opaque") {
 			t.Errorf("with reveal %v: %s", reveal, shown)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,15 +60,20 @@ func (o *Object) Recreate() (*Recreation, error) {
 	switch {
 	case o.Err != nil:
 		return nil, o.Err
-	case o.Hidden():
+	case o.exportsMask():
 		return nil, ErrNeedsReveal
 	case o.Resource == nil || o.Resource.Internal:
 		return nil, errors.New("it is no API object")
 	}
-	e := &export{Object: o, manifest: unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.stored)}}
+	e := &export{Object: o}
+	if o.Resource.Type == report.Custom {
+		e.custom()
+	}
+	if e.manifest.Object == nil {
+		e.manifest.Object = runtime.DeepCopyJSON(o.stored)
+	}
 	switch o.Resource.Type {
 	case report.Custom:
-		e.custom()
 	case report.Orphaned:
 		e.warn("its CRD is gone, and must be created first")
 	default:
@@ -132,7 +138,7 @@ func (e *export) warn(format string, args ...any) {
 
 func (e *export) remove(path ...string) { unstructured.RemoveNestedField(e.manifest.Object, path...) }
 
-// custom exports what is served, because kubectl refuses the fields that a read prunes.
+// custom exports what is served, because kubectl refuses the fields that a read prunes. It sets no manifest if it cannot.
 func (e *export) custom() {
 	crd, crdErr := e.Resource.CRD()
 	stored, err := e.Version()
@@ -147,13 +153,20 @@ func (e *export) custom() {
 	} else if !stored.Served {
 		e.warn("it is stored as %s, which is not served; serve that version again to create it", stored.Name)
 	}
-	read, err := e.Read(to.Name)
+	// managedFields are the slowest part of the metadata to read, and no manifest has them.
+	served, effect, err := stored.Read(WithoutManagers(e.stored))
 	if err != nil {
-		e.warn("%v", err)
+		e.warn("%v", e.withoutQuotes(readFails, err))
 		return
 	}
-	e.manifest.Object = read.Served
-	for _, path := range read.Pruned {
+	if to != stored {
+		if served, _, err = stored.Convert(served, to); err != nil {
+			e.warn("%v", err)
+			return
+		}
+	}
+	e.manifest.Object = served
+	for _, path := range effect.Pruned {
 		e.warn("%s is left out, because the schema lacks it", path)
 	}
 	// Without the status subresource, status is the user's data like any other.
@@ -163,6 +176,17 @@ func (e *export) custom() {
 		e.status, _ = e.manifest.Object["status"].(map[string]any)
 		e.remove("status")
 	}
+}
+
+// WithoutManagers returns a shallow copy of an object that lacks its managedFields.
+func WithoutManagers(object map[string]any) map[string]any {
+	object = maps.Clone(object)
+	if metadata, ok := object["metadata"].(map[string]any); ok {
+		metadata = maps.Clone(metadata)
+		delete(metadata, "managedFields")
+		object["metadata"] = metadata
+	}
+	return object
 }
 
 func (e *export) builtin() error {

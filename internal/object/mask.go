@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Hidden stands in for a value. It is not base64, so no API server takes it for a Secret's data.
@@ -36,6 +38,9 @@ func (m masker) secretParts(value, guide any) any {
 		guides, _ := guide.(map[string]any)
 		if isSecretObject(value) || isSecretObject(guides) {
 			return m.object(value, false)
+		}
+		if quotesObject(value) {
+			value = m.migrationMessages(value)
 		}
 		// managedFields spell out each member of a set as a name.
 		return m.members(value, func(name string) bool { return !isSecretText(name) }, func(name string, child any) any {
@@ -176,3 +181,13 @@ func (m masker) hide(value any) any {
 	}
 	return Hidden
 }
+
+// MaskDefault returns a CRD's default as it may be shown without reveal.
+func MaskDefault(value jsontext.Value) jsontext.Value {
+	if isSecretDefault(value) {
+		return jsontext.Value(`"` + Hidden + `"`)
+	}
+	return value
+}
+
+func isSecretDefault(value jsontext.Value) bool { return isSecretText(string(value)) }

@@ -100,6 +100,10 @@ var ErrBytesHidden = fault.Errorf("add --reveal, and keep the output as you woul
 
 // Bytes returns the value exactly as etcd holds it, so an encrypted one stays encrypted.
 func (o *Object) Bytes() ([]byte, error) {
+	if crypt.IsBootstrapKey([]byte(o.Key)) {
+		return nil, fault.Errorf("--token-file opens the Secrets without it",
+			"it holds the keys of the cluster's CAs, and is always hidden")
+	}
 	if o.Hidden() {
 		return nil, ErrBytesHidden
 	}

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
@@ -30,7 +30,7 @@ func sample(t *testing.T) *cluster.Cluster {
 func TestServedViewIsWhatTheAPIServerAnswered(t *testing.T) {
 	c, compared := sample(t), 0
 	for key, answers := range testkit.ReadTruth(t, "upgrade/after.truth.json.gz").Served {
-		entry, err := listing.Find(t.Context(), c, listing.Name{Key: key})
+		entry, err := query.Find(t.Context(), c, query.Name{Key: key})
 		testkit.Check(t, err)
 		o := object.Open(c.Decoder(), entry, true)
 		for version, answer := range answers {

@@ -3,6 +3,7 @@ package object
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,10 +30,15 @@ type Read struct {
 	Caveat string
 	// Whole is set if Served lacks nothing, even where the stored object is shown in part.
 	Whole bool
+
+	// masked is set if the object is hidden, or a default of it is.
+	masked bool
 }
 
 // ErrNoSchema means that the served view cannot be worked out, because it comes from code that etcdscope does not have.
 var ErrNoSchema = errors.New("etcdscope has neither a CRD nor Kubernetes' code to compute its served view")
+
+const readFails = "the API server's read of it fails"
 
 // HasServedView reports whether the object is of a sort that Read can compute.
 func (o *Object) HasServedView() bool {
@@ -51,10 +57,15 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	}
 	served, effect, err := version.Read(o.stored)
 	if err != nil {
-		return Read{}, o.withoutQuotes("the API server's read of it fails", err)
+		return Read{}, o.withoutQuotes(readFails, err)
+	}
+	if o.secrecy == Public && slices.ContainsFunc(effect.Defaulted, func(d schema.Default) bool { return isSecretDefault(d.Value) }) {
+		withSecret := *o
+		withSecret.secrecy = HoldsSecret
+		o = &withSecret
 	}
 	read := o.newRead(served, effect)
-	if asVersion != "" {
+	if asVersion != "" && asVersion != version.Name {
 		if served, err = o.convert(served, version, asVersion); err != nil {
 			return Read{}, err
 		}
@@ -72,8 +83,11 @@ func (o *Object) ReadUnconverted() (Read, error) {
 }
 
 func (o *Object) newRead(served map[string]any, effect schema.Effect) Read {
-	read := Read{Pruned: effect.Pruned, Merged: o.mask(merge(o.stored, served, effect))}
+	read := Read{Pruned: effect.Pruned, Merged: o.mask(merge(o.stored, served, effect)), masked: o.Hidden()}
 	for _, defaulted := range effect.Defaulted {
+		if read.masked {
+			defaulted.Value = MaskDefault(defaulted.Value)
+		}
 		read.Defaulted = append(read.Defaulted, report.Default(defaulted))
 	}
 	return read
@@ -116,7 +130,7 @@ func (o *Object) Version() (*schema.Version, error) {
 // Refusal says why the object may not be exported or converted. That is a fault of the request,
 // unlike an object that cannot be read.
 func (o *Object) Refusal(export bool, asVersion string) error {
-	if export && o.Hidden() && o.Err == nil {
+	if export && o.Err == nil && o.exportsMask() {
 		return ErrNeedsReveal
 	}
 	if asVersion == "" {
@@ -135,6 +149,18 @@ func (o *Object) Refusal(export bool, asVersion string) error {
 		return fault.Errorf("--view stored shows what etcd holds", "only a custom or a built-in resource can be converted")
 	}
 	return nil
+}
+
+// exportsMask reports whether a manifest of the object would have a mask in the place of a value.
+func (o *Object) exportsMask() bool {
+	if o.Hidden() || o.revealed || o.isBuiltin() {
+		return o.Hidden()
+	}
+	if version, err := o.Version(); err != nil || !version.HasDefaults() {
+		return false
+	}
+	read, _ := o.Read("") // an object that cannot be read is exported as stored
+	return read.masked
 }
 
 func (o *Object) convert(served map[string]any, from *schema.Version, name string) (map[string]any, error) {

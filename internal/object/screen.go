@@ -22,7 +22,11 @@ func Screen(resource *cluster.Resource, value *decode.Value) {
 		value.APIVersion, value.Kind, value.Err = "", "", errTypeDamaged
 	}
 	meta := &value.Meta
-	meta.Owners = slices.DeleteFunc(meta.Owners, func(owner decode.Owner) bool { return !isAPIVersion(owner.APIVersion) || !isKind(owner.Kind) })
+	for i, owner := range slices.Backward(meta.Owners) {
+		if !isAPIVersion(owner.APIVersion) || !isKind(owner.Kind) {
+			meta.Owners, meta.OwnerIDs = slices.Delete(meta.Owners, i, i+1), slices.Delete(meta.OwnerIDs, i, i+1)
+		}
+	}
 	if len(meta.Finalizers) == 0 && len(meta.LargestAnnotation) == 0 {
 		return
 	}

@@ -2,7 +2,6 @@ package object
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,8 @@ type Secrecy int
 const (
 	// Public holds nothing that we know to be secret.
 	Public Secrecy = iota
-	// HoldsSecret has a Secret or a Helm release inside it, as an object or as text. The rest is public.
+	// HoldsSecret has a Secret or a Helm release inside it, as an object or as text, or a private or
+	// encryption key, or a message that may quote one. The rest is public.
 	HoldsSecret
 	// Secret is a Secret, a Helm release, a value that is encrypted at rest, or one that may be any of them.
 	Secret
@@ -42,7 +42,8 @@ func SecrecyOf(resource *cluster.Resource, value *decode.Value) Secrecy {
 func mayEmbedSecret(value *decode.Value) bool {
 	plain := value.Plain
 	return value.Encoding == decode.CBOR || value.Encoding == decode.YAML || follows(plain, "kind", "Secret") || hasHelmMarks(plain) ||
-		bytes.Contains(plain, []byte(`"data"`)) || bytes.Contains(plain, []byte("stringData"))
+		bytes.Contains(plain, []byte(`"data"`)) || bytes.Contains(plain, []byte("stringData")) ||
+		mayQuoteObject(plain) || mayHoldSecretText(plain)
 }
 
 const secretsResource = "secrets"
@@ -100,14 +101,33 @@ func follows(plain []byte, name, value string) bool {
 
 // embedsSecret reports whether an object has a secret part.
 func embedsSecret(object map[string]any) bool {
-	// A CRD's descriptions show Secrets as examples.
-	return object["kind"] != "CustomResourceDefinition" && hasSecretPart(object)
+	if object["kind"] != crdKind {
+		return hasSecretPart(object)
+	}
+	// A CRD's descriptions show Secrets as examples, and its annotations copy them.
+	return hasSecretDefault(object["spec"]) || quotesObject(object)
+}
+
+const crdKind = "CustomResourceDefinition"
+
+func hasSecretDefault(schema any) bool {
+	switch schema := schema.(type) {
+	case map[string]any:
+		for name, child := range schema {
+			if name == "default" && hasSecretPart(child) || hasSecretDefault(child) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(schema, hasSecretDefault)
+	}
+	return false
 }
 
 func hasSecretPart(value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
-		if isSecretObject(value) {
+		if isSecretObject(value) || quotesObject(value) {
 			return true
 		}
 		for name, child := range value {
@@ -125,6 +145,9 @@ func hasSecretPart(value any) bool {
 
 // isSecretObject is isSecret for an object inside another. A mere reference to a Secret is none.
 func isSecretObject(object map[string]any) bool {
+	if isSecretPatch(object) || isKeyedProvider(object) {
+		return true
+	}
 	apiVersion, _ := object["apiVersion"].(string)
 	hasData, hasMetadata := object["data"] != nil || object["stringData"] != nil, object["metadata"] != nil
 	switch kind := object["kind"]; {
@@ -145,15 +168,16 @@ func isSecretObject(object map[string]any) bool {
 	return strings.HasPrefix(name, helmNamePrefix) || strings.HasPrefix(release, gzipInBase64) || owner == "TILLER"
 }
 
-// These match YAML and JSON, also where that is quoted once more inside JSON.
-var (
-	secretKindText  = regexp.MustCompile(`kind[\\"']*\s*:\s*[\\"']*Secret(List)?\b`)
-	dataFieldText   = regexp.MustCompile(`(\b|\\n)(data|stringData)[\\"']*\s*:`)
-	helmReleaseText = regexp.MustCompile(`release[\\"']*\s*:\s*[\\"']*` + gzipInBase64)
-)
+// isSecretPatch reports whether an object is a patch of a Secret, as Kustomize and Flux write one.
+func isSecretPatch(object map[string]any) bool {
+	target, _ := object["target"].(map[string]any)
+	return target["kind"] == "Secret" && object["patch"] != nil
+}
 
-// isSecretText reports whether a string holds a Secret's manifest, as a last-applied annotation may.
-func isSecretText(text string) bool {
-	return strings.Contains(text, "Secret") && secretKindText.MatchString(text) && dataFieldText.MatchString(text) ||
-		strings.Contains(text, gzipInBase64) && helmReleaseText.MatchString(text)
+// isKeyedProvider reports whether an object is a provider of an encryption configuration, with its keys.
+func isKeyedProvider(object map[string]any) bool {
+	return slices.ContainsFunc(keyedProviders, func(name string) bool {
+		provider, _ := object[name].(map[string]any)
+		return provider["keys"] != nil
+	})
 }

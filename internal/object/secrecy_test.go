@@ -103,9 +103,16 @@ func list(kind string, items ...string) string {
 	return `{"apiVersion":"v1","kind":"` + kind + `","metadata":{},"items":[` + strings.Join(items, ",") + `]}`
 }
 
-func quoted(text string) string {
-	written, _ := json.Marshal(text)
-	return string(written)
+var quoted = secrettest.Quoted
+
+func conditionOf(kind, conditionType, message string) string {
+	return fmt.Sprintf(`{"apiVersion":"a.io/v1","kind":%q,"metadata":{"name":"public"},"status":{"conditions":[{"type":%q,"message":%q}]}}`,
+		kind, conditionType, message)
+}
+
+func crdWith(keyword, text string) string {
+	return fmt.Sprintf(`{"apiVersion":"a.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"public"},
+		"spec":{"versions":[{"schema":{"openAPIV3Schema":{%q:%q}}}]}}`, keyword, text)
 }
 
 func TestWhatIsSecret(t *testing.T) {
@@ -117,27 +124,34 @@ func TestWhatIsSecret(t *testing.T) {
 		value string
 		want  object.Secrecy
 	}{
-		"Secret":                   {secret, object.Secret},
-		"Secret with a wrong kind": {strings.Replace(secret, "Secret", "Secrat", 1), object.Secret},
-		"SecretList with no kinds": {list("SecretList", `{"data":{"password":"Q0FOQVJZ"}}`), object.Secret},
-		"Helm release":             {helm, object.Secret},
-		"no object":                {"CANARY", object.Secret},
-		"List":                     {list("List", custom("", "{}"), secret), object.HoldsSecret},
-		"List in a List":           {list("List", custom("", "{}"), list("List", list("SecretList", `{"data":{"a":"Q0FOQVJZ"}}`))), object.HoldsSecret},
-		"Helm release in a List":   {list("ConfigMapList", `{"metadata":{"name":"public"}}`, helm), object.HoldsSecret},
-		"template":                 {custom("", `{"resources":[`+secret+`]}`), object.HoldsSecret},
-		"template, no apiVersion":  {custom("", `{"kind":"Secret","stringData":{"a":"CANARY"}}`), object.HoldsSecret},
-		"template, wrong kind":     {custom("", strings.Replace(secret, "Secret", "secret", 1)), object.HoldsSecret},
-		"last-applied":             {custom(lastApplied(custom("", secret)), "{}"), object.HoldsSecret},
-		"YAML":                     {custom("", `{"manifest":`+quoted(manifest)+`}`), object.HoldsSecret},
-		"YAML in columns":          {custom("", `{"manifest":`+quoted(strings.ReplaceAll(manifest, ": ", ":"+strings.Repeat(" \t", 20)))+`}`), object.HoldsSecret},
-		"YAML in last-applied":     {custom(lastApplied(custom("", `{"manifest":`+quoted(manifest)+`}`)), "{}"), object.HoldsSecret},
-		"a member of a set":        {custom(`,"managedFields":[{"fieldsV1":{`+quoted("v:"+quoted(manifest))+`:{}}}]`, "{}"), object.HoldsSecret},
-		"reference":                {custom("", `{"ref":{"apiVersion":"v1","kind":"Secret","name":"s"}}`), object.Public},
-		"reference, last-applied":  {custom(lastApplied(custom("", `{"ref":{"kind":"Secret","name":"s"}}`)), "{}"), object.Public},
-		"another group's Secret":   {custom("", `{"apiVersion":"b.io/v1","kind":"Secret","metadata":{}}`), object.Public},
-		"RangeAllocation":          {`{"apiVersion":"v1","kind":"RangeAllocation","metadata":{"name":"public"},"data":"AA=="}`, object.Public},
-		"ConfigMap":                {`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"public"},"data":{"release":"1.2"}}`, object.Public},
+		"Secret":                    {secret, object.Secret},
+		"Secret with a wrong kind":  {strings.Replace(secret, "Secret", "Secrat", 1), object.Secret},
+		"SecretList with no kinds":  {list("SecretList", `{"data":{"password":"Q0FOQVJZ"}}`), object.Secret},
+		"Helm release":              {helm, object.Secret},
+		"no object":                 {"CANARY", object.Secret},
+		"List":                      {list("List", custom("", "{}"), secret), object.HoldsSecret},
+		"List in a List":            {list("List", custom("", "{}"), list("List", list("SecretList", `{"data":{"a":"Q0FOQVJZ"}}`))), object.HoldsSecret},
+		"Helm release in a List":    {list("ConfigMapList", `{"metadata":{"name":"public"}}`, helm), object.HoldsSecret},
+		"template":                  {custom("", `{"resources":[`+secret+`]}`), object.HoldsSecret},
+		"template, no apiVersion":   {custom("", `{"kind":"Secret","stringData":{"a":"CANARY"}}`), object.HoldsSecret},
+		"template, wrong kind":      {custom("", strings.Replace(secret, "Secret", "secret", 1)), object.HoldsSecret},
+		"last-applied":              {custom(lastApplied(custom("", secret)), "{}"), object.HoldsSecret},
+		"YAML":                      {custom("", `{"manifest":`+quoted(manifest)+`}`), object.HoldsSecret},
+		"YAML in columns":           {custom("", `{"manifest":`+quoted(strings.ReplaceAll(manifest, ": ", ":"+strings.Repeat(" \t", 20)))+`}`), object.HoldsSecret},
+		"YAML in last-applied":      {custom(lastApplied(custom("", `{"manifest":`+quoted(manifest)+`}`)), "{}"), object.HoldsSecret},
+		"a member of a set":         {custom(`,"managedFields":[{"fieldsV1":{`+quoted("v:"+quoted(manifest))+`:{}}}]`, "{}"), object.HoldsSecret},
+		"encryption provider":       {custom("", `{"providers":[{"aescbc":{"keys":[{"name":"one","secret":"CANARY"}]}}]}`), object.HoldsSecret},
+		"patch of a Secret":         {custom("", `{"patches":[{"target":{"kind":"Secret"},"patch":"CANARY"}]}`), object.HoldsSecret},
+		"failed migration":          {conditionOf("StorageVersionMigration", "Failed", "CANARY is too short"), object.HoldsSecret},
+		"CRD that tells of it":      {conditionOf("CustomResourceDefinition", "StorageMigrating", "CANARY is too short"), object.HoldsSecret},
+		"CRD with a key as default": {crdWith("default", secrettest.PrivateKey), object.HoldsSecret},
+		"CRD with an example":       {crdWith("description", "kind: Secret\ndata: {a: b}"), object.Public},
+		"running migration":         {conditionOf("StorageVersionMigration", "Running", "The migration is running"), object.Public},
+		"reference":                 {custom("", `{"ref":{"apiVersion":"v1","kind":"Secret","name":"s"}}`), object.Public},
+		"reference, last-applied":   {custom(lastApplied(custom("", `{"ref":{"kind":"Secret","name":"s"}}`)), "{}"), object.Public},
+		"another group's Secret":    {custom("", `{"apiVersion":"b.io/v1","kind":"Secret","metadata":{}}`), object.Public},
+		"RangeAllocation":           {`{"apiVersion":"v1","kind":"RangeAllocation","metadata":{"name":"public"},"data":"AA=="}`, object.Public},
+		"ConfigMap":                 {`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"public"},"data":{"release":"1.2"}}`, object.Public},
 	} {
 		t.Run(name, func(t *testing.T) {
 			decoder, entry := decode.NewDecoder(nil), keyless([]byte(test.value))
@@ -180,11 +194,7 @@ func TestASecretStaysHiddenWhenAReadPrunesItsKind(t *testing.T) {
 			"properties":{"data":{"type":"object","additionalProperties":{"type":"string"}}}}}}}}]}}`,
 		key: custom("", secret),
 	}))
-	record, _, err := source.Get(t.Context(), c.View, key)
-	testkit.Check(t, err)
-	entries, err := c.Locate(t.Context(), record)
-	testkit.Check(t, err)
-	read, err := object.Open(c.Decoder(), entries[0], false).Read("")
+	read, err := object.Open(c.Decoder(), entryOf(t, c, key), false).Read("")
 	testkit.Check(t, err)
 	if got := fmt.Sprint(read.Served["spec"]); got != "map[data:map[password:<hidden>]]" {
 		t.Errorf("it is served as %s", got)

@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type Served struct {
 	Item
 	// Unconverted says why the object is not at the version that was asked for, or is without its defaults.
 	Unconverted string
+	// Caveat names the defaults that the cluster itself may not add.
+	Caveat string
 }
 
 // HiddenMark is the name of an annotation on each masked object that is served. The name is not valid,
@@ -64,7 +67,7 @@ func Serve(decoder *decode.Decoder, entry cluster.Entry, apiVersion string, reve
 	fits, typed := entry.Resource.Damage(value) == nil, IsTyped(entry.Resource, apiVersion)
 	if typed && fits && !sealed && (reveal || SecrecyOf(entry.Resource, value) == Public) {
 		// Nothing is masked, so the costly untyped object is not needed.
-		served.Item, err = readTyped(entry.Resource, value.Plain, apiVersion)
+		served, err = readTyped(entry.Resource, value.Plain, apiVersion)
 	} else {
 		switch o := Open(decoder, entry, reveal); {
 		case sealed:
@@ -101,25 +104,25 @@ func NameSealed(empty Item, entry cluster.Entry) Item {
 	return empty
 }
 
-func readTyped(resource *cluster.Resource, plain []byte, apiVersion string) (Item, error) {
+func readTyped(resource *cluster.Resource, plain []byte, apiVersion string) (Served, error) {
 	read, err := resource.Server.Read(plain)
 	if errors.Is(err, builtin.ErrNoType) {
-		return nil, fmt.Errorf("it is stored at a version for which Kubernetes %s has no type", catalog.Newest)
+		return Served{}, fmt.Errorf("it is stored at a version for which Kubernetes %s has no type", catalog.Newest)
 	} else if err != nil {
-		return nil, err
+		return Served{}, err
 	}
+	uncertain, _ := read.Uncertain() // it may be served all the same
 	typed, err := builtin.Scheme().UnsafeConvertToVersion(read.Internal, kubeschema.FromAPIVersionAndKind(apiVersion, "").GroupVersion())
 	if err != nil {
-		return nil, fmt.Errorf("it cannot be converted to %s", apiVersion)
+		return Served{}, fmt.Errorf("it cannot be converted to %s", apiVersion)
 	}
-	return typed.(Item), builtin.CheckWritable(typed)
+	return Served{Item: typed.(Item), Caveat: uncertainDefaults(resource, uncertain)}, builtin.CheckWritable(typed)
 }
 
 // serveMasked builds a built-in from its masked view alone.
 func (o *Object) serveMasked(apiVersion string) (Item, error) {
-	masked := o.Stored()
 	if o.secrecy == HoldsSecret {
-		document, err := json.Marshal(masked)
+		document, err := json.Marshal(masker{standIn: typedStandIn}.view(o.secrecy, o.stored, nil))
 		if err != nil {
 			return nil, err
 		}
@@ -127,14 +130,14 @@ func (o *Object) serveMasked(apiVersion string) (Item, error) {
 		if err == nil {
 			mark(typed, HiddenParts)
 		}
-		return typed, err
+		return typed.Item, err
 	}
 	kind := kubeschema.FromAPIVersionAndKind(apiVersion, o.Resource.Kind)
 	empty, err := builtin.Scheme().New(kind)
 	if err != nil {
 		return nil, err
 	}
-	hidden := HiddenValues
+	masked, hidden := o.Stored(), HiddenValues
 	immutable, hasImmutable := masked["immutable"].(bool)
 	switch typed := empty.(type) {
 	case *corev1.Secret:
@@ -155,6 +158,15 @@ func (o *Object) serveMasked(apiVersion string) (Item, error) {
 	return typed, nil
 }
 
+// typedStandIn keeps a field valid that may be bytes, such as a ConfigMap's binaryData.
+func typedStandIn(value any) any {
+	text, _ := value.(string)
+	if _, err := base64.StdEncoding.DecodeString(text); err == nil && len(text) >= shortestBase64 {
+		return base64.StdEncoding.EncodeToString([]byte(hiddenData))
+	}
+	return Hidden
+}
+
 // orNames returns hidden, unless the mask has taken the labels and the names of fields too.
 func (o *Object) orNames(hidden string) string {
 	if !o.regular {
@@ -173,34 +185,37 @@ func standIns[T string | []byte](data any) map[string]T {
 }
 
 func (o *Object) serveUntyped(apiVersion string) Served {
-	view, unconverted := o.nearest(apiVersion)
+	read, unconverted := o.nearest(apiVersion)
+	view := read.Served
 	object := &unstructured.Unstructured{Object: maps.Clone(view)}
 	if unconverted != "" || o.Hidden() {
 		_ = objectmeta.SetObjectMeta(object.Object, o.validMetadata(view)) // an ObjectMeta always converts
 	}
 	switch {
-	case o.Hidden() && o.secrecy == HoldsSecret:
+	case read.masked && o.secrecy != Secret:
 		mark(object, HiddenParts)
 	case o.Hidden():
 		mark(object, o.orNames(HiddenBody))
 	}
-	return Served{object, unconverted}
+	return Served{Item: object, Unconverted: unconverted}
 }
 
 // nearest returns the masked view that is closest to a read at apiVersion, and why it is not that.
-func (o *Object) nearest(apiVersion string) (view map[string]any, unconverted string) {
+func (o *Object) nearest(apiVersion string) (_ Read, unconverted string) {
+	asStored := func() Read { return Read{Served: o.Stored(), masked: o.Hidden()} }
 	if o.Resource.Type != report.Custom {
-		return o.Stored(), "given as stored, at " + o.APIVersion + ": " + cmp.Or(o.Missing, "etcdscope has neither a CRD nor a Go type for it")
+		why := cmp.Or(o.Missing, "etcdscope has neither a CRD nor a Go type for it")
+		return asStored(), "given as stored, at " + o.APIVersion + ": " + why
 	}
 	_, version := cluster.SplitAPIVersion(apiVersion)
 	read, err := o.Read(version)
 	if err == nil {
-		return read.Served, ""
+		return read, ""
 	}
 	if read, own := o.Read(""); own == nil {
-		return read.Served, "given at " + o.APIVersion + ": " + err.Error()
+		return read, "given at " + o.APIVersion + ": " + err.Error()
 	}
-	return o.Stored(), "given as stored: " + err.Error()
+	return asStored(), "given as stored: " + err.Error()
 }
 
 // validMetadata drops from a view's metadata what a client could not decode, such as a masked time.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -77,8 +78,7 @@ func served(t *testing.T, resource *cluster.Resource, apiVersion, value string) 
 }
 
 func TestAgesCountToTheStoresTime(t *testing.T) {
-	var clock cluster.Clock
-	clock.Observe(decode.NewDecoder(nil).Read(nil, []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"n","creationTimestamp":"2021-03-04T12:00:00Z"}}`)))
+	clock := cluster.ClockAt(time.Date(2021, 3, 4, 12, 0, 0, 0, time.UTC))
 	const metadata = `"metadata":{"name":"x","creationTimestamp":"2021-03-01T12:00:00Z"}`
 	restarted := func(at string) string {
 		return `"spec":{"containers":[{"name":"c"}]},"status":{"phase":"Running","containerStatuses":[{"name":"c","restartCount":2,"lastState":{"terminated":{"finishedAt":"` + at + `"}}}]}`

@@ -66,9 +66,6 @@ func (s *FieldSelector) Requires(field string) string {
 	return value
 }
 
-// Empty reports whether the selector matches everything.
-func (s *FieldSelector) Empty() bool { return s.selector.Empty() }
-
 // Matches judges an object. known is false where a field that it needs is hidden, or may have moved in a conversion that was not made.
 func (s *FieldSelector) Matches(served object.Item) (matches, known bool) {
 	var values fields.Set

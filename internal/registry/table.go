@@ -104,3 +104,16 @@ func convert(convertor rest.TableConvertor, served object.Item) (metav1.TableRow
 	}
 	return table.Rows[0], nil
 }
+
+// ServedVersion is the apiVersion whose columns and field selectors apply, or "" if the resource has none of its own.
+func ServedVersion(resource *cluster.Resource) string {
+	if crd, err := resource.CRD(); err == nil {
+		return resource.Group + "/" + crd.StorageVersion
+	}
+	for _, apiVersion := range resource.ServedAs {
+		if object.IsTyped(resource, apiVersion) {
+			return apiVersion
+		}
+	}
+	return ""
+}

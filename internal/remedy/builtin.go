@@ -38,7 +38,7 @@ func (p *Plan) RemoveKeys(ctx context.Context, store report.Source, resource *cl
 	for _, key := range objects.Keys {
 		record, _, err := source.Get(ctx, p.Cluster.View, key)
 		p.Fail(err)
-		p.Run(deleteAt(key, record.ModRevision).Pipe(p.etcdctl("txn")),
+		p.Run(p.txn(deleteAt(key, record.ModRevision)),
 			"No kubectl command can reach this object of %s, so its key has to leave the store. etcdctl needs the address and the certificates "+
 				"of the cluster's etcd. It says FAILURE, and deletes nothing, if the key there is not as it was read.", resource.Name)
 	}
@@ -74,9 +74,9 @@ func (p *Plan) sayRest(resource *cluster.Resource, objects Objects) {
 	}
 }
 
-// etcdctl reaches the etcd that was read, where flags named it. They become variables, because
-// etcdctl refuses a flag whose variable is set too.
-func (p *Plan) etcdctl(verb string) report.Command {
+// txn gives the output of a command to `etcdctl txn`. That reaches the etcd that was read, where flags named it.
+// They become variables, because etcdctl refuses a flag whose variable is set too.
+func (p *Plan) txn(input report.Command) report.Command {
 	var variables []string
 	for _, flag := range p.Cluster.Flags {
 		if slices.Contains([]string{"endpoints", "cacert", "cert", "key", "user", "insecure-skip-tls-verify"}, flag.Name) {
@@ -84,10 +84,18 @@ func (p *Plan) etcdctl(verb string) report.Command {
 		}
 	}
 	if variables == nil {
-		return command.New("etcdctl", verb)
+		return input.Pipe(command.New("etcdctl", "txn"))
 	}
-	return command.New("env", append(variables, "etcdctl", verb)...)
+	if slices.ContainsFunc(p.Cluster.Flags, func(flag command.Flag) bool { return flag.Name == "user" }) {
+		return command.New("env", append(variables, "sh", "-c", askPassword+`"$@" | etcdctl txn`, "sh")...).Running(input)
+	}
+	return input.Pipe(command.New("env", append(variables, "etcdctl", "txn")...))
 }
+
+// askPassword reads the terminal once, before the pipe starts. etcdctl would take the first line of its input for the password,
+// and two prompts at once would share the typed letters and show them.
+const askPassword = `[ -n "$ETCDCTL_PASSWORD" ] || { stty -echo; printf "etcd password: " >&2; IFS= read -r ETCDCTL_PASSWORD; stty echo; echo >&2; } ` +
+	`</dev/tty || exit; export ETCDCTL_PASSWORD; `
 
 // ServedNow returns a version of a built-in resource whose API the cluster has registered, or "" if kubectl cannot reach it.
 func (p *Plan) ServedNow(ctx context.Context, resource *cluster.Resource) string {

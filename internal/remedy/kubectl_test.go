@@ -53,8 +53,9 @@ func TestRepointingKeepsStoredTextInItsPlace(t *testing.T) {
 		var patch []operation
 		testkit.Check(t, json.Unmarshal([]byte(strings.TrimPrefix(got[1], "--patch=")), &patch))
 		if diff := cmp.Diff([]operation{
-			{"test", "/metadata/resourceVersion", "7"},
-			{"replace", "/metadata/ownerReferences/0/apiVersion", "g/v1"}, {"replace", "/metadata/ownerReferences/3/apiVersion", "g/v1"},
+			{Op: "test", Path: "/metadata/resourceVersion", Value: "7"},
+			{Op: "replace", Path: "/metadata/ownerReferences/0/apiVersion", Value: "g/v1"},
+			{Op: "replace", Path: "/metadata/ownerReferences/3/apiVersion", Value: "g/v1"},
 		}, patch); diff != "" {
 			t.Error(diff)
 		}

@@ -19,23 +19,27 @@ func (w *Writer) Rewrite(version, goal string) {
 		w.PatchAll(goal)
 		return
 	}
-	resource := object{"group": of.Group, "resource": of.Plural}
-	if m.version == alpha {
-		resource["version"] = version
-	}
-	var started cluster.Migration
-	started.Name, started.APIVersion = m.newName(of), m.group+"/"+m.version
+	started, manifest := m.newMigration(of, version)
 	p.makeRoom(w.write)
-	p.RestoreNamespaces(w.write)
-	p.Run(apply(object{
-		"apiVersion": started.APIVersion, "kind": "StorageVersionMigration",
-		"metadata": object{"name": started.Name}, "spec": object{"resource": resource},
-	}), "%sHave the cluster rewrite every object of %s %s.", m.trimWarning(m.group, w.write), of.Name, goal)
+	w.prepare()
+	p.Run(apply(manifest), "%sHave the cluster rewrite every object of %s %s.", m.trimWarning(m.group, w.write), of.Name, goal)
 	p.Run(m.await(started), "Wait for it to end.")
 	if started.APIVersion == builtinGroup+"/"+alpha {
 		// Without the record of a failure, the next plan would start the same migration again.
 		succeeded := kubectl("wait", "--for=condition=Succeeded", "--timeout=0", migrationResource(builtinGroup)+"/"+started.Name)
 		p.Run(succeeded.And(deleteMigration(started)), "Delete it if it has succeeded. "+whyDeleteAlpha+" If it has not, run etcdscope again.")
+	}
+}
+
+func (m Migrator) newMigration(of *cluster.Resource, version string) (started cluster.Migration, manifest object) {
+	resource := object{"group": of.Group, "resource": of.Plural}
+	if m.version == alpha {
+		resource["version"] = version
+	}
+	started.Name, started.APIVersion = m.newName(of), m.group+"/"+m.version
+	return started, object{
+		"apiVersion": started.APIVersion, "kind": "StorageVersionMigration",
+		"metadata": object{"name": started.Name}, "spec": object{"resource": resource},
 	}
 }
 
@@ -67,7 +71,7 @@ func (m Migrator) await(migration cluster.Migration) report.Command {
 
 // endsRunning reports whether the controller sets Running to false at any end, after its trim of storedVersions.
 func (m Migrator) endsRunning(migration cluster.Migration) bool {
-	return groupOf(migration) == builtinGroup && m.surely(mergePatches)
+	return groupOf(migration) == builtinGroup && m.surely(trimsByItself)
 }
 
 func awaitCondition(m cluster.Migration, condition string) report.Command {

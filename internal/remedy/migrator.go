@@ -8,7 +8,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -22,7 +21,7 @@ const (
 // The releases in which a behaviour began.
 const (
 	admissionPolicies catalog.Release = 30 // ValidatingAdmissionPolicy is served
-	trimsByItself     catalog.Release = 36 // the built-in migrator trims storedVersions
+	trimsByItself     catalog.Release = 36 // the built-in migrator trims storedVersions, and then sets Running to false
 	mergePatches      catalog.Release = 37 // it no longer writes by server-side apply
 	needsNoNamespace  catalog.Release = 37 // an object can be updated after its namespace is gone
 )
@@ -131,7 +130,8 @@ func runningByCRD(resource *cluster.Resource) string {
 	if err != nil || crd.Migrating.Reason != schema.MigrationRunning {
 		return ""
 	}
-	return strings.TrimSuffix(strings.TrimPrefix(crd.Migrating.Message, "Migration "), " is running")
+	message, _ := cluster.SplitMigrationMessage(crd.Migrating.Message)
+	return strings.TrimSuffix(strings.TrimPrefix(message, "Migration "), " is running")
 }
 
 // suits reports whether a new migration would do better than kubectl.
@@ -143,7 +143,7 @@ func (m Migrator) suits(w Write) bool {
 		return false
 	case m.group == builtinGroup && w.Resource.Kind == "Event":
 		return false // it takes its objects from the garbage collector, which ignores Events
-	case exists && (last.Underway() || last.State == decode.MigrationFailed && len(m.Obstacles(w)) == 0):
+	case exists && (last.Underway() || last.Failed() && len(m.Obstacles(w)) == 0):
 		return false // it would fail or hang again, and kubectl names the object at fault
 	}
 	crd, err := w.Resource.CRD()

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -29,7 +30,14 @@ func (p *Plan) Say(format string, args ...any) { p.Run(report.Command{}, format,
 
 // Run adds a command, with the reason for it. A step that the plan has already is not added again.
 func (p *Plan) Run(command report.Command, format string, args ...any) {
-	if step := (report.Step{Why: fmt.Sprintf(format, args...), Command: command}); !slices.Contains(p.steps, step) {
+	if p.Cluster != nil {
+		command = command.On(p.Cluster.Flags)
+	}
+	step := report.Step{Why: fmt.Sprintf(format, args...), Command: command}
+	if strings.Contains(command.String(), " --subresource=") {
+		step.Why += " It needs kubectl 1.24 or later."
+	}
+	if !slices.Contains(p.steps, step) {
 		p.steps = append(p.steps, step)
 	}
 }

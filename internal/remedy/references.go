@@ -10,6 +10,20 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+// keepManagers comes before any other write to objects with a manager at a version that cannot type them. After that write
+// server-side apply would fail, and up to Kubernetes 1.36 the write itself would erase their managedFields.
+func (w *Writer) keepManagers() {
+	crd, err := w.write.Resource.CRD()
+	if err != nil || len(w.write.UnfitManagers) == 0 {
+		return
+	}
+	var from []string
+	for _, version := range w.write.UnfitManagers {
+		from = append(from, crd.Group+"/"+version)
+	}
+	w.RepointManagers(from, crd.Group+"/"+crd.StorageVersion)
+}
+
 // RepointManagers changes the apiVersion of managedFields entries.
 func (w *Writer) RepointManagers(from []string, to string) {
 	why := "Point the managedFields entries at %s instead of %s. Managers keep their fields"
@@ -22,7 +36,7 @@ func (w *Writer) RepointManagers(from []string, to string) {
 
 // RepointOwners changes the apiVersion of the ownerReferences to one kind.
 func (w *Writer) RepointOwners(kind string, from []string, to string) {
-	w.plan.RestoreNamespaces(w.write)
+	w.prepare()
 	w.plan.Run(repoint(w.write.Resource, "ownerReferences", kind, from, to),
 		"Point the ownerReferences in %s at %s. Garbage collection then deletes any object whose owners are gone.", w.write.Resource.Name, to)
 }
@@ -47,5 +61,5 @@ func repoint(resource *cluster.Resource, list, kind string, from []string, to st
 	}
 	template := strings.NewReplacer("LIST", list, "MATCH", match, "TO", strconv.QuoteToASCII(to)).Replace(repointTemplate)
 	return kubectl("get", endpoint(resource), "-A", "-o", "go-template", "--template", template).
-		Pipe(command.New("xargs", "-0", "-r", "-n", "4", "kubectl", "patch", endpoint(resource), "--type=json"))
+		Pipe(command.New("xargs", "-0", "-r", "-n", "4").Running(kubectl("patch", endpoint(resource), "--type=json")))
 }

@@ -10,7 +10,12 @@ type Room struct {
 // Each keeps the old copy of an object until the next compaction.
 func (p *Plan) makeRoom(w Write) {
 	if p.rewritten += w.Bytes; w.Room.Known && p.rewritten > w.Room.Bytes {
-		p.Run(p.Cluster.Flags.Etcdscope("du"), "Make room in etcd first, or raise its quota. A rewrite stores a second copy of each object until the next compaction, "+
-			"and that may pass the quota. etcd then refuses every write in the cluster. If the quota is not the default, give it with --quota.")
+		p.MakeRoom()
 	}
+}
+
+// MakeRoom adds the step that comes before a rewrite which may fill etcd.
+func (p *Plan) MakeRoom() {
+	p.Run(p.Cluster.Flags.Etcdscope("du"), "Make room in etcd first, or raise its quota. A rewrite stores a second copy of each object until the next compaction, "+
+		"and that may pass the quota. etcd then refuses every write in the cluster. If the quota is not the default, give it with --quota.")
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -53,12 +52,12 @@ func (p *Plan) Stop(w Write, lost bool) bool {
 	p.denyWrites(of, slices.ContainsFunc(migrations, func(other cluster.Migration) bool { return groupOf(other) == addonGroup }))
 	p.Say("Save a snapshot of the live etcd at once. Until the next compaction, its history holds what the migrated objects have lost.")
 	for _, migration := range migrations {
-		if migration.State == decode.MigrationPending {
+		if migration.Pending() {
 			p.Run(deleteMigration(migration), "Delete migration %s, which has not started.", migration.Name)
 		}
 	}
 	for _, migration := range migrations {
-		if migration.State == decode.MigrationRunning && groupOf(migration) == builtinGroup {
+		if migration.Running() && groupOf(migration) == builtinGroup {
 			p.awaitFailure(migration, w)
 		}
 	}

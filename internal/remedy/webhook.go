@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -16,7 +17,7 @@ const forwardedPort = "9443"
 
 // HowToRehearse adds the steps that reach a CRD's conversion webhook, and run a gate with --webhook.
 func (p *Plan) HowToRehearse(crd *schema.CRD, gate report.Command) {
-	const why = "Rehearse the conversion. This sends each stale object to the webhook and back, and writes nothing."
+	const why = "Rehearse the conversion. This sends stored objects to the webhook and back, and writes nothing."
 	switch config := crd.WebhookClient(); {
 	case config.Service != nil:
 		service := config.Service
@@ -29,5 +30,25 @@ func (p *Plan) HowToRehearse(crd *schema.CRD, gate report.Command) {
 		if target, err := url.Parse(*config.URL); err == nil && target.Hostname() != "" {
 			p.Run(gate.With("--webhook", net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))), why+" The address is the one in the CRD.")
 		}
+	}
+}
+
+// reload is a patch of a CRD's status that makes every API server empty its cache of the objects. A write starts from that
+// cache, which keeps what the webhook answered when it was filled; a dry run and a rehearsal ask the webhook anew.
+// The cache goes with any change of the accepted names, and the API server puts those right at once.
+func reload(crd *schema.CRD) []operation {
+	var categories []string
+	if stored, err := crd.Brief(); err == nil {
+		categories = stored.Spec.Names.Categories
+	}
+	return []operation{add("/status/acceptedNames/categories", slices.Concat(categories, []string{"etcdscope-reload"}))}
+}
+
+// convertAnew comes before a write that a webhook may convert.
+func (w *Writer) convertAnew() {
+	crd, err := w.write.Resource.CRD()
+	if err == nil && crd.Webhook && (len(w.write.StaleVersions) > 0 || w.plan.Cluster.NoBytes) {
+		w.plan.Run(w.plan.patchCRD(crd, reload(crd), "--subresource=status"),
+			"Make the API servers read %s again. A write starts from their cache, which may hold the answers of an older webhook. They undo this patch by themselves.", crd.Name)
 	}
 }

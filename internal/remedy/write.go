@@ -1,6 +1,8 @@
 package remedy
 
 import (
+	"slices"
+
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -34,6 +36,7 @@ type Write struct {
 	StaleVersions       []string // objects are stored at them, and the CRD defines them, but stores another
 	MissingType         Objects  // built-ins that the cluster's release has no type for
 	RemovedVersions     []string // objects are stored at them, and the CRD no longer defines them
+	UnfitManagers       []string // the versions in the managedFields of objects that one of them cannot type, now or once rewritten
 	OldManagers         int      // the objects whose managedFields name a version that the CRD no longer defines
 }
 
@@ -114,8 +117,8 @@ func (p *Plan) WarnOfLoss(w Write) bool {
 			"A write would destroy fields in %s of %s: %s. %s%s This lists the objects.",
 			report.Count(fields.Objects, "object"), w.Resource.Name, some(fields.Paths), advice, p.howToAccept())
 	}
-	warn(w.Lost, "Add them to the storage version's schema, or convert them with a webhook.")
-	warn(w.Pruned, "No reader sees them today; put them back in the schema.")
+	warn(w.Lost, "Add them to the schema of every version, or convert them with a webhook.")
+	warn(w.Pruned, "No reader sees them today; put them back in the schema of every version.")
 	return w.Destroys()
 }
 
@@ -133,7 +136,7 @@ func (p *Plan) howToAccept() string {
 func (p *Plan) RestoreNamespaces(w Write) {
 	var namespaces []object
 	for _, name := range w.GoneNamespaces {
-		namespaces = append(namespaces, object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}})
+		namespaces = append(namespaces, namespaceNamed(name))
 	}
 	if len(namespaces) > 0 && !p.Migrator.surely(needsNoNamespace) {
 		p.Run(apply(namespaces...),
@@ -141,12 +144,49 @@ func (p *Plan) RestoreNamespaces(w Write) {
 	}
 }
 
+func namespaceNamed(name string) object {
+	return object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}}
+}
+
+// prepare adds the steps without which a write would fail, or lose a value or an owner.
+func (w *Writer) prepare() {
+	w.plan.RestoreNamespaces(w.write)
+	w.convertAnew()
+	w.keepManagers()
+}
+
 // PatchAll has the API server encode and encrypt each object again. goal ends the sentence "Rewrite every object ...".
 // It is no `kubectl replace`: that puts the whole object into the last-applied annotation, and the
 // next apply then deletes the fields of other writers.
 func (w *Writer) PatchAll(goal string) {
 	w.plan.makeRoom(w.write)
-	w.plan.RestoreNamespaces(w.write)
-	w.plan.Run(kubectl("get", endpoint(w.write.Resource), "-A", "-o", "json").Pipe(kubectl("patch", "-f", "-", "--type=merge", "-p", "{}")),
+	w.prepare()
+	w.plan.Run(patchAll(w.write.Resource),
 		"Rewrite every object of %s %s, by an empty patch. kubectl may say \"no change\".", w.write.Resource.Name, goal)
+}
+
+// RewriteAndTrim is for a source that cannot show that a rewrite is complete. So it is one command, which trims storedVersions
+// only if every patch has succeeded. With no object there is nothing to patch, and kubectl would call that an error.
+func (w *Writer) RewriteAndTrim(version string, noObjects bool) {
+	resource := w.write.Resource
+	crd, err := resource.CRD()
+	switch trimmed := err != nil || slices.Equal(crd.StoredVersions, []string{version}); {
+	case trimmed && noObjects:
+		w.plan.Say("There is no object, so nothing needs a rewrite.")
+	case trimmed:
+		w.PatchAll("as " + version)
+	case noObjects:
+		w.plan.Run(w.plan.SetStoredVersions(crd, version), "There is no object, so trim storedVersions.")
+	default:
+		w.prepare()
+		// If a later page fails, kubectl prints the earlier ones, and the pipe hides its status. One page is all or nothing.
+		w.plan.Run(patchAll(resource, "--chunk-size=0").And(w.plan.SetStoredVersions(crd, version)),
+			"Migrate every object of %s to %s, by an empty patch, and then trim storedVersions. The trim runs only if every patch succeeds.",
+			resource.Name, version)
+	}
+}
+
+func patchAll(resource *cluster.Resource, listFlags ...string) report.Command {
+	list := kubectl("get", endpoint(resource), "-A", "-o", "json").With(listFlags...)
+	return list.Pipe(kubectl("patch", "-f", "-", "--type=merge", "-p", "{}"))
 }

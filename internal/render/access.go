@@ -36,8 +36,8 @@ func (t *Text) Access(doc report.Access) {
 	if !doc.Complete {
 		t.Heading(Warn, "UNKNOWN: others may be allowed too")
 	}
-	if why := doc.Source.Distrust(); why != "" {
-		t.Line(Plain.Of("  The store is " + why + "."))
+	for _, gap := range doc.Source.Coverage().AsShown().About() {
+		t.Hang(Span{}, 2, Plain.Of(gap.Why))
 	}
 	for _, unread := range doc.Unread[:min(len(doc.Unread), report.MaxKeys)] {
 		t.Hang(Span{}, 2, Plain.Of(unread.String()+": "+unread.Why))

@@ -50,6 +50,7 @@ func (t *Text) Audit(doc report.Audit, depth Depth) {
 	if doc.Kubernetes != nil {
 		t.Hang(Span{}, 0, Faint.Of("Kubernetes "+doc.Kubernetes.String()))
 	}
+	t.OtherKeys(doc.OtherKeys, false)
 	v := auditView{Text: t, doc: doc, detail: detail, full: depth == InFull, resources: map[string]report.Resource{}, column: 20}
 	for _, resource := range doc.Resources {
 		v.resources[resource.Name] = resource
@@ -208,7 +209,7 @@ func (v auditView) summary(findings []report.Finding) {
 		} else if r.Migration == report.Complete {
 			migrated = append(migrated, r.Name)
 		}
-		if !found[r.Name] && r.Unknown == 0 && !v.doc.Source.Damaged() {
+		if !found[r.Name] && r.Unknown == 0 && !v.doc.Source.Damaged() && len(v.doc.Source.Unlisted.About(r.Name)) == 0 {
 			quiet = append(quiet, r.Name)
 		}
 	}
@@ -223,5 +224,12 @@ func (v auditView) summary(findings []report.Finding) {
 	count(quiet, v.full, "no rule was raised for %d of %s", len(quiet), report.Count(len(v.doc.Resources), "resource"))
 	count(complete, v.full, "migration complete for %d of %s (lost fields were not looked for)", len(complete), report.Count(custom, "CRD"))
 	count(migrated, true, "objects migrated, but verify does not pass yet, for %s", report.Count(len(migrated), "CRD"))
-	v.Hang(Span{}, 0, Faint.Of(auditScope))
+	for _, sentence := range v.doc.Source.Unlisted.Sentences() {
+		v.Hang(Span{}, 0, Warn.Of("not read: "+sentence))
+	}
+	scope := auditScope
+	if v.doc.Source.IsObjects() {
+		scope = "This covers the objects alone. It does not say how they are stored, or that the cluster is healthy."
+	}
+	v.Hang(Span{}, 0, Faint.Of(scope))
 }

@@ -46,7 +46,11 @@ func (t *Text) DiffInFull(doc report.Diff, changes iter.Seq[report.Change]) {
 		v.line(Plain.Of(fmt.Sprintf("  %-10s %s", change.Change, change.Key)))
 		v.paths(Bad, "lost", change.Lost)
 		v.paths(Warn, "suspect", change.Suspect)
-		v.paths(Note, "unmapped", change.Unmapped)
+		v.paths(Warn, "unmapped", change.Unmapped)
+		v.paths(Note, "moved", change.Moved)
+		if change.LostOwners != nil {
+			t.Hang(Warn.Of("    owners"), 13, Plain.Of("lost "+strings.Join(change.LostOwners, ", ")))
+		}
 		for _, field := range change.Fields {
 			v.fieldChange(4, field, "")
 		}
@@ -92,7 +96,21 @@ func (v *diffView) summary() {
 			v.keys(r, "in", r.Unread)
 		}
 	}
-	v.gone(Note.Of("UNMAPPED: NOT IN THE NEW SCHEMA, PERHAPS MOVED"), report.FieldUnmapped, func(r report.ResourceDiff) report.Tally { return r.Unmapped })
+	v.gone(Warn.Of("UNMAPPED: NOT FOUND AGAIN, PERHAPS CONVERTED"), report.FieldUnmapped, func(r report.ResourceDiff) report.Tally { return r.Unmapped })
+	v.heading = Warn.Of("OWNERS THAT managedFields LOST")
+	for _, r := range v.doc.Resources {
+		if r.LostOwners.Count > 0 {
+			v.line(Strong.Of("  "+r.Name), Plain.Of("  "+report.Count(r.LostOwners.Count, "object")+", first: "+r.LostOwners.Reason))
+			v.keys(r, "in", r.LostOwners)
+		}
+	}
+	v.heading = Note.Of("MOVED, OR CONVERTED BACK BY THE WEBHOOK")
+	for _, r := range v.doc.Resources {
+		if r.Moved.Count > 0 {
+			v.line(Strong.Of("  " + r.Name))
+			v.fields(where(r.Fields, func(f report.FieldDiff) bool { return f.Effect.Accounted() }))
+		}
+	}
 	v.heading = Note.Of("CHANGED ALONG WITH THE STORED VERSION")
 	for _, r := range v.doc.Resources {
 		if fields := v.ordinary(r, true); fields != nil {
@@ -100,7 +118,20 @@ func (v *diffView) summary() {
 			v.fields(fields)
 		}
 	}
+	v.grants()
 	v.edits()
+}
+
+func (v *diffView) grants() {
+	v.heading = Warn.Of("NEW POWER")
+	for i, grant := range v.doc.NewPower {
+		if i == diffFieldsShown && !v.full {
+			v.Line(Faint.Of(fmt.Sprintf("  and %d more; -o wide shows all", len(v.doc.NewPower)-i)))
+			return
+		}
+		v.line(Strong.Of("  " + grant.Key))
+		v.Hang(Span{}, 4, Plain.Of(strings.Join(grant.Power, "; ")))
+	}
 }
 
 func (v *diffView) gone(heading Span, effect report.Effect, objects func(report.ResourceDiff) report.Tally) {
@@ -114,11 +145,17 @@ func (v *diffView) gone(heading Span, effect report.Effect, objects func(report.
 	}
 }
 
-// ordinary returns the changes that no section on loss shows.
+// ordinary returns the changes that no other section shows.
 func (v *diffView) ordinary(r report.ResourceDiff, migrated bool) (fields []report.FieldDiff) {
+	arrivals := map[fieldpath.Path]int{}
 	for _, f := range r.Fields {
-		judged := f.Effect == report.FieldLost || f.Effect == report.FieldSuspect || f.Effect == report.FieldUnmapped
-		if !judged && f.Migrated == migrated && (v.full || !slices.Contains(bookkeeping, f.Path)) {
+		if migrated && f.Effect == report.FieldMoved {
+			arrivals[f.To] += f.Count
+		}
+	}
+	for _, f := range r.Fields {
+		arrival := f.Effect == report.FieldAdded && arrivals[f.Path] == f.Count
+		if !f.Effect.Judged() && !arrival && f.Migrated == migrated && (v.full || !slices.Contains(bookkeeping, f.Path)) {
 			fields = append(fields, f)
 		}
 	}
@@ -202,12 +239,16 @@ func (t *Text) fieldChange(indent int, f report.FieldChange, remark string) {
 		values = "reordered"
 	case f.Effect == report.FieldAdded:
 		mark, values = Good.Of("+ "), f.New
+	case f.Effect.Accounted():
+		mark, values = Note.Of("> "), f.Old
+	case f.Effect.Judged() && f.Old != "" && f.New != "":
+		mark = Bad.Of("~ ")
 	case f.Effect != report.FieldChanged:
 		mark, values = Bad.Of("- "), f.Old
 	case f.Old == "":
 		values = ""
 	}
-	text := f.Path.String() + remark
+	text := f.Way() + remark
 	switch {
 	case remark != "" && f.Old+f.New != "":
 		text += ", first: " + values
@@ -219,9 +260,9 @@ func (t *Text) fieldChange(indent int, f report.FieldChange, remark string) {
 }
 
 func (v *diffView) verdict() {
-	var lost, doubtful int
+	var lost, unmapped int
 	for _, r := range v.doc.Resources {
-		lost, doubtful = lost+r.Lost.Count, doubtful+r.Suspect.Count+r.Unread.Count
+		lost, unmapped = lost+r.Lost.Count, unmapped+r.Unmapped.Count
 	}
 	text := "no field was lost in a change of stored version"
 	switch {
@@ -233,10 +274,13 @@ func (v *diffView) verdict() {
 		text += ". Unless one was restored from a backup, a member is corrupt: give every member to the `members` command, which names the odd one out"
 	case lost > 0:
 		text = report.Count(lost, "object") + " lost a field. Keep BEFORE, which may hold the only copy"
-	case doubtful > 0:
-		text = "a loss cannot be ruled out for " + report.Count(doubtful, "object")
 	case v.doc.Result == report.Unknown:
-		text = "a store is " + cmp.Or(v.doc.Before.Distrust(), v.doc.After.Distrust(), "not read whole") + ", so a loss cannot be ruled out"
+		text = "a loss cannot be ruled out: " + v.doc.Coverage.String()
+		if unmapped > 0 {
+			text += ". With --webhook, a conversion webhook can prove a split or a change of units"
+		}
+	case v.doc.Before.IsObjects() || v.doc.After.IsObjects():
+		text = "all objects were compared. Only etcd shows which changes came from a migration, so look at each field that is gone"
 	}
 	v.Line()
 	if v.doc.Narrowed != nil {

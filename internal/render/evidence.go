@@ -88,11 +88,16 @@ func (t *Text) record(record report.Evidence) {
 			t.fact(string(verdict.Result), Plain.Of(verdict.Name+": "+strings.Join(verdict.Checks, ", ")))
 		}
 	}
+	for _, allowed := range record.Allowed {
+		t.fact("allowed", Warn.Of(allowed))
+	}
 	t.Line()
 	t.fact("made", Plain.Of(record.Created.Format(time.RFC3339)+" by etcdscope "+record.Version))
 	t.sourceFact("from", record.Source)
 	if record.Before != nil {
 		t.sourceFact("before", *record.Before)
+	} else {
+		t.fact("before", Plain.Of("none was given, so lost fields were not looked for"))
 	}
 	if len(record.Scope.Resources) > 0 {
 		t.fact("only", Plain.Of(strings.Join(record.Scope.Resources, ", ")))
@@ -152,9 +157,9 @@ func verdictSummary(results []report.Result, retire string) string {
 	for _, result := range results {
 		counts[result]++
 	}
-	summary := "The migration is complete for"
+	summary := "The checks pass for"
 	if retire != "" {
-		summary = retire + " may be removed from"
+		summary = "Nothing that was checked needs " + retire + " in"
 	}
 	summary += fmt.Sprintf(" %d of %s", counts[report.Pass], report.Count(len(results), "CRD"))
 	if counts[report.Fail] > 0 {

@@ -40,6 +40,9 @@ func fleetSummary(doc report.Fleet) string {
 	}
 	add("could not be read", func(c report.FleetCluster) bool { return c.Error != "" })
 	add("read in part", func(c report.FleetCluster) bool { return c.Partial != "" })
+	add("with no checksum, which etcdutl refuses", func(c report.FleetCluster) bool {
+		return c.Source.Type == "snapshot" && c.Source.Integrity == "unchecked"
+	})
 	add("with errors", func(c report.FleetCluster) bool { return c.Count(report.Error) > 0 })
 	add("with warnings", func(c report.FleetCluster) bool { return c.Count(report.Warning) > 0 })
 	return strings.Join(parts, " · ")

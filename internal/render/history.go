@@ -28,6 +28,9 @@ func (t *Text) history(doc report.History, full bool) {
 		if note := SalvageNote(r.Salvage); note != "" {
 			t.Hang(Span{}, column, Warn.Of(note))
 		}
+		if note := BypassNote(r.Author); note != "" {
+			t.Hang(Span{}, column, Bad.Of(note))
+		}
 		for _, f := range r.Fields {
 			if full {
 				t.fieldChange(column, f, "")
@@ -40,6 +43,8 @@ func (t *Text) history(doc report.History, full bool) {
 		}
 		previous = r
 	}
+	t.auditLog(doc.AuditLog)
+	t.steps(doc.Steps)
 	if !doc.Recover.IsZero() {
 		t.Line()
 		t.Line(Plain.Of("To recover its last value:"))
@@ -51,7 +56,7 @@ func revisionHeadline(r, previous report.Revision) Span {
 	tone, what := Plain, string(r.Change)
 	switch r.Change {
 	case report.Removed:
-		return Bad.Of("DELETED")
+		tone, what = Bad, strings.TrimSpace("DELETED "+When(r.NotBefore, r.NotAfter))
 	case report.Recreated:
 		tone, what = Warn, "CREATED AGAIN"
 	case report.Added:
@@ -64,8 +69,8 @@ func revisionHeadline(r, previous report.Revision) Span {
 		how := slices.DeleteFunc([]string{w.Operation, w.Subresource, w.Time}, func(s string) bool { return s == "" })
 		writers = append(writers, fmt.Sprintf("%s (%s)", cmp.Or(w.Manager, "a client with no name"), strings.Join(how, ", ")))
 	}
-	if writers != nil {
-		what += " by " + strings.Join(writers, " and ")
+	if by := By(r.Author, strings.Join(writers, " and ")); by != "" {
+		what += " by " + by
 	}
 	if form := storedForm(r); form != storedForm(previous) && form != "" {
 		what += " · " + form

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/etcdscope/etcdscope/internal/parallel"
+	"github.com/etcdscope/etcdscope/internal/safetext"
 )
 
 var (
@@ -20,14 +21,24 @@ var (
 
 const bufferSize = 256 << 10
 
-// JSON writes one document.
+// JSON writes one document, and does not hold its text.
 func JSON[D any](w io.Writer, document D) error {
-	encoded, err := json.Marshal(document, indented)
-	if err != nil {
+	out := bufio.NewWriterSize(w, bufferSize)
+	if err := json.MarshalWrite(escaping{out}, document, indented); err != nil {
 		return err
 	}
-	_, err = w.Write(append(escapeRest(encoded), '\n'))
-	return err
+	_ = out.WriteByte('\n') // Flush returns its error
+	return out.Flush()
+}
+
+// escaping applies safetext.EscapeRest. An encoder writes whole tokens, so it cuts no character.
+type escaping struct{ out io.Writer }
+
+func (e escaping) Write(encoded []byte) (int, error) {
+	if _, err := e.out.Write(safetext.EscapeRest(encoded)); err != nil {
+		return 0, err
+	}
+	return len(encoded), nil
 }
 
 // JSONWith writes a document with one more member: a list that is too long to hold, an item a line.
@@ -38,7 +49,7 @@ func JSONWith[D, T any](w io.Writer, document D, member string, items iter.Seq[T
 	}
 	// A bufio.Writer keeps its first error, for Flush to return.
 	out := bufio.NewWriterSize(w, bufferSize)
-	_, _ = out.Write(bytes.TrimSuffix(escapeRest(head), []byte("\n}")))
+	_, _ = out.Write(bytes.TrimSuffix(safetext.EscapeRest(head), []byte("\n}")))
 	_, _ = out.WriteString(",\n  \"" + member + "\": [")
 	separator := "\n    "
 	err = eachEncoded(items, func(line []byte) error {
@@ -91,6 +102,6 @@ func newLineEncoder[T any]() func([]T) ([]byte, error) {
 				return nil, err
 			}
 		}
-		return escapeRest(bytes.Clone(buffer.Bytes())), nil
+		return safetext.EscapeRest(bytes.Clone(buffer.Bytes())), nil
 	}
 }

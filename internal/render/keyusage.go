@@ -44,23 +44,39 @@ func (t *Text) KeyUsage(doc report.KeyUsage) {
 	if lingering > 0 {
 		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("history holds %s in plaintext or under an old key, until it is compacted", report.Count(lingering, "value"))))
 	}
+	t.notSearched(doc)
 	for _, damage := range doc.Source.Damage {
 		t.Hang(Bad.Of("damaged: "), 9, Plain.Of(damage))
 	}
 }
 
+func (t *Text) notSearched(doc report.KeyUsage) {
+	if doc.NotSearched != "" {
+		t.Hang(Warn.Of("not counted: "), 13, Plain.Of(doc.NotSearched))
+	}
+}
+
 func (t *Text) keyRows(rows []report.KeyRow) {
+	header := []string{"resource", "provider", "key", ">objects", ">in history"}
+	compacted := slices.ContainsFunc(rows, func(row report.KeyRow) bool { return row.Compacted > 0 })
+	if compacted {
+		header = append(header, ">compacted")
+	}
 	tones := map[report.KeyState]Tone{report.CurrentKey: Good, report.OldKey: Warn, report.Exposed: Warn, report.NoKeyName: Bad, report.Undecryptable: Bad}
-	t.Table([]string{"resource", "provider", "key", ">objects", ">in history", ""}, func(yield func([]Span) bool) {
+	t.Table(append(header, ""), func(yield func([]Span) bool) {
 		for _, row := range rows {
 			key := row.Key
 			if row.KeyID != "" {
 				key += ":" + row.KeyID
 			}
-			if !yield([]Span{
+			cells := []Span{
 				Plain.Of(row.Resource), Plain.Of(row.Provider), Plain.Of(key),
-				Plain.Of(fmt.Sprint(row.Objects)), Plain.Of(fmt.Sprint(row.InHistory)), tones[row.State].Of(string(row.State)),
-			}) {
+				Plain.Of(fmt.Sprint(row.Objects)), Plain.Of(fmt.Sprint(row.InHistory)),
+			}
+			if compacted {
+				cells = append(cells, Plain.Of(fmt.Sprint(row.Compacted)))
+			}
+			if !yield(append(cells, tones[row.State].Of(string(row.State)))) {
 				return
 			}
 		}
@@ -95,6 +111,11 @@ func (t *Text) retirement(doc report.KeyUsage, r report.Retirement) {
 		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("history holds %s under %s until it is compacted, and the file their bytes until it is defragmented",
 			report.Count(r.InHistory, "value"), r.Key)))
 	}
+	if r.Compacted > 0 {
+		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("%s under %s can still be read from this source",
+			report.Count(r.Compacted, "compacted value"), r.Key)))
+	}
+	t.notSearched(doc)
 	for _, m := range r.Migrations {
 		t.Hang(Warn.Of("note: "), 6, Plain.Of(fmt.Sprintf("%s are still under %s, and their migration %s %s", m.Resource, r.Key, m.Name, m.Message)))
 	}

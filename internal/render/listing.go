@@ -29,8 +29,27 @@ func (t *Text) Resources(resources []report.Resource, wide bool) {
 	})
 }
 
+// OtherKeys counts the keys that are no Kubernetes objects. Only wide names them, since k3s's are named after its token.
+func (t *Text) OtherKeys(groups []report.OtherKeys, wide bool) {
+	var counts, names []string
+	for _, group := range groups {
+		counts, names = append(counts, fmt.Sprintf("%d in %s", group.Count, group.Start)), append(names, group.First...)
+	}
+	if counts != nil {
+		t.Hang(Faint.Of("other keys: "), len("other keys: "), Faint.Of(strings.Join(counts, ", ")))
+	}
+	for _, name := range names {
+		if wide {
+			t.Line(Faint.Of("  " + name))
+		}
+	}
+}
+
 // StoredAs lists the versions that a resource's objects are stored at, with counts if they differ.
 func StoredAs(r report.Resource) string {
+	if r.AsShown && r.Objects > 0 {
+		return "unknown"
+	}
 	var parts []string
 	for _, version := range append(r.Versions[:len(r.Versions):len(r.Versions)], report.Version{Name: "unknown", Objects: r.Unknown}) {
 		switch version.Objects {
@@ -106,7 +125,7 @@ func ObjectName(o report.Object) string {
 
 // StoredVersion is an object's version without its group, or "unknown".
 func StoredVersion(o report.Object) string {
-	if o.APIVersion == "" || o.Error != "" {
+	if o.APIVersion == "" || o.Error != "" || o.AsShown {
 		return "unknown"
 	}
 	return o.APIVersion[strings.LastIndexByte(o.APIVersion, '/')+1:]

@@ -12,7 +12,8 @@ import (
 
 // pageView is a report.Page in the order and the words that its HTML and Markdown share.
 type pageView struct {
-	Result            report.Result
+	// Tone is the colour of the headline, which is green only for a pass with nothing left open.
+	Result, Tone      report.Result
 	Headline, Summary string
 	Facts             []fact
 	Doubts            []string
@@ -26,12 +27,13 @@ type fact struct{ Label, Text string }
 
 type crdView struct {
 	report.Checklist
-	About    string
-	Unpassed []string
-	Bars     []versionBar
-	Losses   []report.FieldDiff
-	Defaults []report.Field
-	Findings []report.Finding
+	About         string
+	Unpassed      []string
+	Bars          []versionBar
+	Record        []fact
+	Losses, Moves []report.FieldDiff
+	Defaults      []report.Field
+	Findings      []report.Finding
 }
 
 // Now returns the bar of the present, which is empty for a resource that the audit does not list.
@@ -44,7 +46,8 @@ func (v crdView) Now() versionBar {
 
 func newPageView(page report.Page) pageView {
 	verification := page.Verification
-	v := pageView{Result: verification.Result, Headline: headline(verification), Doubts: doubts(page), Method: method(page), Provenance: provenance(page)}
+	v := pageView{Result: verification.Result, Doubts: doubts(page), Method: method(page), Provenance: provenance(page)}
+	v.Headline, v.Tone = headline(verification)
 	var results []report.Result
 	parts, shown := groupByResource(page), map[string]bool{}
 	for _, list := range verification.Resources {
@@ -62,32 +65,22 @@ func where[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
-func headline(verification report.Verification) string {
-	switch {
-	case len(verification.Resources) == 0:
-		return "Nothing was verified"
-	case verification.Result == report.Unknown:
-		return "Cannot tell"
-	case verification.Retire != "" && verification.Result == report.Pass:
-		return verification.Retire + " may be removed"
-	case verification.Retire != "":
-		return "Do not remove " + verification.Retire
-	case verification.Result == report.Pass:
-		return "Migration complete"
-	}
-	return "Migration not complete"
-}
-
 func headerFacts(page report.Page) []fact {
 	describe := func(source report.Source, more ...string) string {
 		return strings.Join(append(SourceFacts(source), more...), " · ")
 	}
 	facts := []fact{{"Store", describe(page.Audit.Source, report.Count(page.Audit.Keys, "key"))}}
+	facts = append(facts, fact{"Cluster ID", page.Audit.Source.ClusterID})
 	if page.Audit.Kubernetes != nil {
 		facts = append(facts, fact{"Kubernetes", page.Audit.Kubernetes.String()})
+	} else if page.Evidence != nil {
+		facts = append(facts, fact{"Kubernetes", "the store does not show its release"})
 	}
 	if page.Diff != nil {
 		facts = append(facts, fact{"Compared with", describe(page.Diff.Before)})
+	}
+	if page.Evidence != nil {
+		facts = append(facts, fact{"Backup", backup(page)}, fact{"Allowed", cmp.Or(strings.Join(page.Evidence.Allowed, ", "), "nothing")})
 	}
 	var findings []string
 	for _, severity := range []report.Severity{report.Error, report.Warning, report.Info} {
@@ -149,7 +142,7 @@ func groupBy[T any](items []T, name func(T) string) map[string][]T {
 }
 
 func newCRDView(parts byResource, list report.Checklist) crdView {
-	v := crdView{Checklist: list}
+	v := crdView{Checklist: list, Record: goLiveFacts(list)}
 	for _, check := range list.Checks {
 		if check.Result == report.Fail || check.Result == report.Unknown {
 			v.Unpassed = append(v.Unpassed, string(check.ID))
@@ -166,6 +159,7 @@ func newCRDView(parts byResource, list report.Checklist) crdView {
 		for _, effect := range []report.Effect{report.FieldLost, report.FieldSuspect, report.FieldUnmapped} {
 			v.Losses = append(v.Losses, where(changes.Fields, func(f report.FieldDiff) bool { return f.Effect == effect })...)
 		}
+		v.Moves = where(changes.Fields, func(f report.FieldDiff) bool { return f.Effect.Accounted() })
 	}
 	v.Findings = parts.findings[list.Name]
 	for _, finding := range v.Findings {
@@ -176,21 +170,26 @@ func newCRDView(parts byResource, list report.Checklist) crdView {
 	return v
 }
 
-// LossMeaning says what became of a field that is lost, suspect or unmapped.
+// LossMeaning says what became of a field that left a migrated object.
 func LossMeaning(effect report.Effect) string {
 	return map[report.Effect]string{
-		report.FieldLost:     "gone, and no edit explains it",
-		report.FieldSuspect:  "gone or reset to a default, perhaps by an edit",
-		report.FieldUnmapped: "not in the new schema; a webhook may have moved it",
+		report.FieldLost:      "gone, and no edit or conversion explains it",
+		report.FieldSuspect:   "gone or reset to a default, perhaps by an edit",
+		report.FieldUnmapped:  "not found again; a webhook may have converted it",
+		report.FieldMoved:     "the same value is there now",
+		report.FieldConverted: "the webhook converts it back to what it was",
 	}[effect]
 }
 
 func method(page report.Page) []string {
+	if page.Audit.Source.IsObjects() {
+		return []string{"The figures come from objects as an API server shows them. Only etcd shows how they are stored, so no migration is proven."}
+	}
 	steps := []string{
 		fmt.Sprintf("The figures come from the bytes in etcd at revision %d. No API server was asked, and nothing was sampled.", page.Audit.Source.Revision),
 		"The verdict is about storage migrations. " + auditScope,
 		"An object's version is the apiVersion in its stored bytes. status.storedVersions and a migration's status are claims, and were checked against it.",
-		"Read-time defaults were computed from each CRD's schema. No webhook was called.",
+		"Read-time defaults were computed from each CRD's schema. A webhook was called only where a check says so.",
 		"What was damaged, or encrypted and not opened, counts as unknown and never as passed.",
 	}
 	if page.Diff == nil {

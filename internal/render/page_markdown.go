@@ -46,15 +46,18 @@ func markdownCRD(out io.Writer, crd crdView) {
 		}
 		return []any{bar.Label, barText(bar), strings.Join(parts, "; ")}
 	})
-	markdownTable(out, "### Fields that are gone", []string{"Field", "Objects", "Verdict"}, crd.Losses, func(f report.FieldDiff) []any {
-		return []any{f.Path.String(), fmt.Sprint(f.Count), fmt.Sprintf("%s: %s", f.Effect, LossMeaning(f.Effect))}
-	})
+	markdownTable(out, "### Fields that are gone", []string{"Field", "Objects", "Verdict"}, crd.Losses, fieldCells)
+	markdownTable(out, "### Fields that moved", []string{"Field", "Objects", "Verdict"}, crd.Moves, fieldCells)
 	markdownTable(out, "### Read-time defaults", []string{"Seen by readers, not stored", "Objects"}, crd.Defaults, func(f report.Field) []any {
 		return []any{FieldText(f), fmt.Sprint(f.Count)}
 	})
 	markdownTable(out, "### Findings", []string{"Severity", "Rule", "Finding", "Next"}, crd.Findings, func(f report.Finding) []any {
 		return []any{string(f.Severity), f.Rule, f.Message, f.Hint}
 	})
+}
+
+func fieldCells(f report.FieldDiff) []any {
+	return []any{f.Way(), fmt.Sprint(f.Count), fmt.Sprintf("%s: %s", f.Effect, LossMeaning(f.Effect))}
 }
 
 func barText(bar versionBar) string {

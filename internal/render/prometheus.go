@@ -20,14 +20,18 @@ func (g gauge) add(value float64, labels ...string) {
 	g.Metric = append(g.Metric, metric)
 }
 
+type gauges []gauge
+
+func (all *gauges) new(name, help string) gauge {
+	g := gauge{&dto.MetricFamily{Name: new("etcdscope_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
+	*all = append(*all, g)
+	return g
+}
+
 // Prometheus writes an audit as gauges, in the text format that node_exporter collects.
 func Prometheus(w io.Writer, doc report.Audit) error {
-	var gauges []gauge
-	newGauge := func(name, help string) gauge {
-		g := gauge{&dto.MetricFamily{Name: new("etcdscope_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
-		gauges = append(gauges, g)
-		return g
-	}
+	var all gauges
+	newGauge := all.new
 	newGauge("source_info", "The store that was read.").add(1, "type", doc.Source.Type, "integrity", doc.Source.Integrity)
 	newGauge("source_revision", "The revision that was read.").add(float64(doc.Source.Revision))
 	objects := newGauge("objects", "Live objects of a resource.")
@@ -56,7 +60,11 @@ func Prometheus(w io.Writer, doc report.Audit) error {
 	for _, f := range doc.Findings {
 		findings.add(float64(f.Count), "rule", f.Rule, "severity", string(f.Severity), "resource", f.Resource)
 	}
-	for _, g := range gauges {
+	return all.write(w)
+}
+
+func (all gauges) write(w io.Writer) error {
+	for _, g := range all {
 		if len(g.Metric) == 0 {
 			continue
 		}

@@ -3,27 +3,22 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
-)
 
-// unsafe reports whether a terminal would act on a character, or reorder the text around it.
-func unsafe(r rune) bool {
-	return unicode.IsControl(r) || r >= 0x61c && (unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029')
-}
+	"github.com/etcdscope/etcdscope/internal/safetext"
+)
 
 // Safe spells out control characters, line breaks too, and bytes that are not UTF-8.
 func Safe(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
+	if rest := afterPrintableASCII(text); rest == "" || utf8.ValidString(rest) && !strings.ContainsFunc(rest, safetext.Unsafe) {
 		return text
 	}
 	var safe strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if character := text[:size]; unsafe(r) || r == utf8.RuneError && size == 1 {
+		if character := text[:size]; safetext.Unsafe(r) || r == utf8.RuneError && size == 1 {
 			safe.WriteString(strings.Trim(strconv.QuoteToASCII(character), `"`))
 		} else {
 			safe.WriteString(character)
@@ -33,30 +28,11 @@ func Safe(text string) string {
 	return safe.String()
 }
 
-// beyondEncoder reports whether a character is unsafe and yet left alone by JSON and YAML encoders.
-func beyondEncoder(r rune) bool { return r >= 0x7f && unsafe(r) }
-
-// escapeRest escapes those characters, which must stand inside double quotes.
-func escapeRest(encoded []byte) []byte {
-	if !hasBeyondEncoder(encoded) {
-		return encoded
-	}
-	var escaped []byte
-	for _, r := range string(encoded) {
-		if beyondEncoder(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = utf8.AppendRune(escaped, r)
+func afterPrintableASCII(text string) string {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return text[i:]
 		}
 	}
-	return escaped
-}
-
-func hasBeyondEncoder(encoded []byte) bool {
-	for i, b := range encoded {
-		if b >= 0x7f {
-			return strings.ContainsFunc(string(encoded[i:]), beyondEncoder)
-		}
-	}
-	return false
+	return ""
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/safetext"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -39,7 +40,7 @@ func oddTexts() (texts []string) {
 
 func wantInert(t *testing.T, output []byte) {
 	t.Helper()
-	if !utf8.Valid(output) || bytes.ContainsFunc(output, func(r rune) bool { return r != '\n' && r != '\t' && unsafe(r) }) {
+	if !utf8.Valid(output) || bytes.ContainsFunc(output, func(r rune) bool { return r != '\n' && r != '\t' && safetext.Unsafe(r) }) {
 		t.Fatalf("a terminal would act on %q", output)
 	}
 }
@@ -47,7 +48,7 @@ func wantInert(t *testing.T, output []byte) {
 func TestYAMLAndJSONAreInertAndExact(t *testing.T) {
 	for _, text := range oddTexts() {
 		want := map[string]any{"list": []any{text, map[string]any{text: []any{text}}}}
-		asYAML, err := YAML(want)
+		asYAML, err := safetext.YAML(want)
 		testkit.Check(t, err)
 		var asJSON bytes.Buffer
 		testkit.Check(t, JSON(&asJSON, want))

@@ -31,10 +31,16 @@ type (
 		ShortDescription sarifText `json:"shortDescription"`
 	}
 	sarifResult struct {
-		RuleID    string          `json:"ruleId"`
-		Level     string          `json:"level"`
-		Message   sarifText       `json:"message"`
-		Locations []sarifLocation `json:"locations"`
+		RuleID       string             `json:"ruleId"`
+		Level        string             `json:"level"`
+		Message      sarifText          `json:"message"`
+		Locations    []sarifLocation    `json:"locations"`
+		Suppressions []sarifSuppression `json:"suppressions,omitempty"`
+	}
+	sarifSuppression struct {
+		Kind          string `json:"kind"`
+		Status        string `json:"status"`
+		Justification string `json:"justification"`
 	}
 	sarifText struct {
 		Text string `json:"text"`
@@ -68,16 +74,22 @@ func SARIF(w io.Writer, doc report.Preflight, rules map[string]string) error {
 			driver.Rules = append(driver.Rules, rule)
 		}
 		text := sarifText{sarifEscape.Replace(Safe(crd.Name + ": " + message))}
-		run.Results = append(run.Results, sarifResult{rule.ID, level, text, []sarifLocation{locate(crd)}})
+		run.Results = append(run.Results, sarifResult{rule.ID, level, text, []sarifLocation{locate(crd)}, nil})
 	}
 	cannotTell := sarifRule{sarifUnknown, sarifText{"Something that the CRD affects could not be read."}}
 	for _, crd := range doc.CRDs {
 		for _, finding := range crd.Findings {
 			level := map[report.Severity]string{report.Warning: "warning", report.Info: "note"}[finding.Severity]
-			if finding.FailsPreflight {
+			if finding.Allowed {
+				// Some readers of SARIF ignore suppressions.
+				level = "note"
+			} else if finding.FailsPreflight {
 				level = "error"
 			}
-			add(crd, sarifRule{finding.Rule, sarifText{rules[finding.Rule]}}, level, candidateMessage(crd, finding))
+			add(crd, sarifRule{finding.Rule, sarifText{rules[finding.Rule]}}, level, withRequests(candidateMessage(crd, finding), finding))
+			if finding.Allowed {
+				run.Results[len(run.Results)-1].Suppressions = []sarifSuppression{{"external", "accepted", "--allow " + finding.Rule}}
+			}
 		}
 		if crd.Unread != "" {
 			add(crd, cannotTell, "error", crd.Unread)

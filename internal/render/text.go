@@ -58,10 +58,10 @@ func (t *Text) Line(spans ...Span) {
 		if t.color && span.Tone != Plain {
 			fmt.Fprint(t.out, string(span.Tone), Safe(span.Text), ansi.ResetStyle)
 		} else {
-			fmt.Fprint(t.out, Safe(span.Text))
+			_, _ = t.out.WriteString(Safe(span.Text))
 		}
 	}
-	fmt.Fprintln(t.out)
+	_ = t.out.WriteByte('\n')
 }
 
 // Heading starts a section.
@@ -126,14 +126,15 @@ func (t *Text) Table(titles []string, rows iter.Seq[[]Span]) {
 	}
 	for row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], ansi.StringWidth(Safe(cell.Text)))
+			widths[i] = max(widths[i], cellWidth(cell.Text))
 		}
 	}
+	var line []Span
 	write := func(row []Span) {
-		var line []Span
+		line = line[:0]
 		gap := 0
 		for i, cell := range row {
-			before, after := 0, widths[i]-ansi.StringWidth(Safe(cell.Text))
+			before, after := 0, widths[i]-cellWidth(cell.Text)
 			if strings.HasPrefix(titles[i], ">") {
 				before, after = after, 0
 			}
@@ -148,6 +149,17 @@ func (t *Text) Table(titles []string, rows iter.Seq[[]Span]) {
 	for row := range rows {
 		write(row)
 	}
+}
+
+// cellWidth spares plain text the search for graphemes, which is most of the work for a long table.
+func cellWidth(text string) (width int) {
+	for _, r := range text {
+		if (r < ' ' || r > '~') && r != '–' {
+			return ansi.StringWidth(Safe(text))
+		}
+		width++
+	}
+	return width
 }
 
 // Source writes the line that opens a report, and the source's caveats.
@@ -166,6 +178,10 @@ func SourceFacts(source report.Source) []string {
 	}
 	facts := []string{name, fmt.Sprintf("revision %d", source.Revision)}
 	switch {
+	case source.Type == "api-server":
+		return []string{name, "live"}
+	case source.IsObjects():
+		return []string{name, "objects"}
 	case source.Damaged() && source.Salvaged:
 		return append(facts, "DAMAGED, SALVAGED")
 	case source.Salvaged:

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -14,25 +15,32 @@ import (
 // Timeline writes a line for each change, and then the way back to before the largest deletions.
 func (t *Text) Timeline(doc report.Timeline, wide bool) {
 	t.Source(doc.Source, HistoryStart(doc.Source))
-	if len(doc.Changes) == 0 {
+	if doc.Changes.Len == 0 {
 		t.Line(Plain.Of("no change is left in this source's history that matches"))
 	}
 	titles := []string{">revision", "time (UTC)", "change", "what"}
 	if wide {
 		titles = []string{">revision", "not before", "not after", "change", "key", "writer", "note"}
 	}
+	privileged := doc.Changes.Len > 0 && doc.Changes.At(0).Power != nil
 	for day, changes := range byDay(doc.Changes, wide) {
 		if t.Line(); day != "" {
 			t.Line(Strong.Of(day))
 		}
+		if privileged && !wide {
+			t.powers(changes)
+			continue
+		}
 		t.Table(titles, func(yield func([]Span) bool) {
-			for _, m := range changes {
+			for m := range changes.All {
 				if !yield(timelineRow(m, wide)) {
 					return
 				}
 			}
 		})
 	}
+	t.bypasses(doc.Changes)
+	t.auditLog(doc.AuditLog)
 	for _, loss := range doc.Losses {
 		t.Line()
 		t.Hang(Span{}, 0, Strong.Of(lossWords(loss)))
@@ -43,6 +51,18 @@ func (t *Text) Timeline(doc report.Timeline, wide bool) {
 	if doc.Source.HistoryFrom() > 0 {
 		t.Line()
 		t.Hang(Span{}, 0, Faint.Of(doc.Source.Reach))
+	}
+}
+
+// powers writes each change with what it grants or uses below it.
+func (t *Text) powers(changes report.Moments) {
+	column := len(fmt.Sprint(changes.At(changes.Len-1).Revision)) + 2
+	for m := range changes.All {
+		headline := fmt.Sprintf("%s %s %s", MomentTime(m), MomentAction(m).Text, momentWords(m))
+		t.Hang(Strong.Of(fmt.Sprint(m.Revision)), column, momentTone(m).Of(headline))
+		for _, power := range m.Power {
+			t.Hang(Span{}, column+2, Warn.Of(power))
+		}
 	}
 }
 
@@ -58,23 +78,26 @@ func HistoryStart(source report.Source) string {
 }
 
 // byDay cuts the changes where the date changes, since the narrow rows have only the time of day.
-func byDay(changes []report.Moment, whole bool) func(func(string, []report.Moment) bool) {
-	dayOf := func(m report.Moment) string {
-		if at := cmp.Or(m.NotBefore, m.NotAfter); !whole && !at.IsZero() {
-			return at.Format(time.DateOnly)
+func byDay(changes report.Moments, whole bool) iter.Seq2[string, report.Moments] {
+	dayOf := func(i int) time.Time {
+		if whole {
+			return time.Time{}
 		}
-		return ""
+		m := changes.At(i)
+		return cmp.Or(m.NotBefore, m.NotAfter).Truncate(24 * time.Hour)
 	}
-	return func(yield func(string, []report.Moment) bool) {
-		for len(changes) > 0 {
-			day, end := dayOf(changes[0]), 1
-			for end < len(changes) && dayOf(changes[end]) == day {
+	return func(yield func(string, report.Moments) bool) {
+		for start, end := 0, 1; start < changes.Len; start, end = end, end+1 {
+			day, title := dayOf(start), ""
+			for end < changes.Len && dayOf(end).Equal(day) {
 				end++
 			}
-			if !yield(day, changes[:end]) {
+			if !day.IsZero() {
+				title = day.Format(time.DateOnly)
+			}
+			if !yield(title, changes.Part(start, end)) {
 				return
 			}
-			changes = changes[end:]
 		}
 	}
 }
@@ -82,14 +105,7 @@ func byDay(changes []report.Moment, whole bool) func(func(string, []report.Momen
 func timelineRow(m report.Moment, wide bool) []Span {
 	revision, action := Plain.Of(fmt.Sprint(m.Revision)), MomentAction(m)
 	if !wide {
-		what := MomentSubject(m)
-		if note := MomentNote(m); note != "" {
-			what += " (" + note + ")"
-		}
-		if m.Writer != "" {
-			what += " by " + m.Writer
-		}
-		return []Span{revision, Plain.Of(MomentTime(m)), action, momentTone(m).Of(what)}
+		return []Span{revision, Plain.Of(MomentTime(m)), action, momentTone(m).Of(momentWords(m))}
 	}
 	writer := m.Writer
 	if how := strings.TrimSpace(m.Operation + " " + m.Subresource); how != "" {
@@ -99,13 +115,30 @@ func timelineRow(m report.Moment, wide bool) []Span {
 	if isRoutine(m) {
 		key = MomentSubject(m)
 	}
-	return []Span{revision, Plain.Of(timeOr(m.NotBefore, time.RFC3339)), Plain.Of(timeOr(m.NotAfter, time.RFC3339)), action, Plain.Of(key), Plain.Of(cmp.Or(writer, "-")), Faint.Of(MomentNote(m))}
+	note := strings.Trim(MomentNote(m)+"; "+strings.Join(m.Power, "; "), "; ")
+	return []Span{
+		revision, Plain.Of(timeOr(m.NotBefore, time.RFC3339)), Plain.Of(timeOr(m.NotAfter, time.RFC3339)),
+		action, Plain.Of(key), Plain.Of(cmp.Or(By(m.Author, writer), "-")), Faint.Of(note),
+	}
+}
+
+func momentWords(m report.Moment) string {
+	what := MomentSubject(m)
+	if note := MomentNote(m); note != "" {
+		what += " (" + note + ")"
+	}
+	if by := By(m.Author, m.Writer); by != "" {
+		what += " by " + by
+	}
+	return what
 }
 
 func isRoutine(m report.Moment) bool { return m.Folded != nil && m.Folded.Fold == report.FoldRoutine }
 
 func momentTone(m report.Moment) Tone {
 	switch {
+	case m.Bypassed():
+		return Bad
 	case isRoutine(m):
 		return Faint
 	case m.Folded != nil && m.Folded.Fold == report.FoldCascade:
@@ -133,11 +166,29 @@ func MomentTime(m report.Moment) string {
 	return from + "–" + timeOr(m.NotAfter, time.TimeOnly)
 }
 
+// When words the times between which a write was made. It is empty if neither is known.
+func When(notBefore, notAfter time.Time) string {
+	from, end := notBefore.Format(time.DateTime), notAfter.Format(time.DateTime)
+	switch {
+	case notBefore.IsZero() && notAfter.IsZero():
+		return ""
+	case notBefore.IsZero():
+		return "before " + end
+	case notAfter.IsZero():
+		return "not before " + from
+	case notAfter.Sub(notBefore) == time.Second:
+		return "at " + from
+	}
+	return "between " + from + " and " + strings.TrimPrefix(end, notBefore.Format(time.DateOnly)+" ")
+}
+
 // MomentAction is the word for what a change did.
 func MomentAction(m report.Moment) Span {
 	switch {
 	case isRoutine(m):
 		return Faint.Of("routine")
+	case m.Folded != nil && m.Folded.Fold == report.FoldBurst:
+		return Plain.Of("burst")
 	case m.Terminating:
 		return Warn.Of("deleting")
 	case m.Change == report.Deleted:
@@ -178,8 +229,18 @@ func MomentNote(m report.Moment) string {
 			total += count
 		}
 		notes = append(notes, "with "+report.Count(total, "object"))
+	case f.Fold == report.FoldBurst:
+		notes = append(notes, "the first of "+mostFirst(f.Written))
 	default:
 		notes = append(notes, report.Count(f.Writes, "write"))
+	}
+	if m.Foreign != "" {
+		notes = append(notes, "NOT FROM AN API SERVER")
+	} else if m.Unaudited {
+		notes = append(notes, "NO AUDIT EVENT")
+	}
+	if m.GoneAt != 0 {
+		notes = append(notes, fmt.Sprintf("deleted at %d", m.GoneAt))
 	}
 	if m.Origin != "" {
 		notes = append(notes, "salvaged: "+m.Origin)

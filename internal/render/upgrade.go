@@ -27,13 +27,17 @@ func (t *Text) upgrade(doc report.Preflight) {
 func (t *Text) ruleFindings(findings []report.Finding) {
 	first := findings[0]
 	t.Line()
-	t.Line(SeverityTone(first.Severity).Of(string(first.Severity)+"  "), Strong.Of(first.Rule))
+	heading := []Span{SeverityTone(first.Severity).Of(string(first.Severity) + "  "), Strong.Of(first.Rule)}
+	if first.Severity != report.Error && slices.ContainsFunc(findings, report.Finding.StopsPreflight) {
+		heading = append(heading, Bad.Of("  stops the upgrade"))
+	}
+	t.Line(heading...)
 	var places []string
 	for _, f := range findings {
-		if f.Section == report.WorthALook {
+		if f.Section == report.WorthALook && !f.Allowed {
 			places = append(places, fmt.Sprintf("%s (%d)", f.Resource, f.Count))
 		} else {
-			t.Hang(Plain.Of("  "+f.Resource+": "), 4, Plain.Of(f.Message))
+			t.Hang(Plain.Of("  "+f.Resource+": "), 4, Plain.Of(findingMessage(f)))
 		}
 	}
 	if places != nil {
@@ -46,7 +50,15 @@ func upgradeFacts(upgrade *report.Upgrade) string {
 	return fmt.Sprintf("to Kubernetes %s; the release now is %s", upgrade.To, upgrade.From)
 }
 
-func upgradeConclusion(upgrade *report.Upgrade) string {
+func upgradeConclusion(doc report.Preflight) string {
+	upgrade := doc.Upgrade
+	undecodable := slices.ContainsFunc(doc.Findings, func(f report.Finding) bool { return f.Severity == report.Error && !f.Allowed })
+	switch {
+	case upgrade.Result == report.Fail && !undecodable:
+		return fmt.Sprintf("under Kubernetes %s, objects would lose a field or an owner, or a Helm release its upgrades", upgrade.To)
+	case upgrade.Result == report.Pass && allowedNote(doc) != "":
+		return "nothing else stops the upgrade to Kubernetes " + upgrade.To
+	}
 	return fmt.Sprintf(map[report.Result]string{
 		report.Pass:    "Kubernetes %s can decode every object that it reads",
 		report.Fail:    "Kubernetes %s cannot decode all that is stored, and may not start",
@@ -64,9 +76,12 @@ func PreflightMarkdown(w io.Writer, doc report.Preflight) error {
 	}
 	markdownItems(out, "Not read: ", doc.Unread)
 	markdownItems(out, "Note: ", doc.Warnings)
+	if folded := foldedNames(doc); folded != "" {
+		markdownItems(out, "There is ", []string{folded})
+	}
 	markdownFindings(out, doc.Findings)
 	markdownSteps(out, doc.Next)
-	for _, crd := range doc.CRDs {
+	for _, crd := range slices.DeleteFunc(slices.Clone(doc.CRDs), isFolded) {
 		fmt.Fprintf(out, "\n## %s: %s\n\n", Markdown(crd.Name), crd.Result)
 		fmt.Fprintf(out, "- %s\n", report.Count(crd.Objects, "stored object"))
 		markdownItems(out, "It ", crd.Changes)
@@ -89,6 +104,6 @@ func markdownFindings(out io.Writer, findings []report.Finding) {
 		fmt.Fprint(out, "\n| Severity | Rule | Resource | Finding | What to do |\n|---|---|---|---|---|\n")
 	}
 	for _, f := range findings {
-		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", f.Severity, f.Rule, Markdown(f.Resource), Markdown(f.Message), markdownCell(f.Hint))
+		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", f.Severity, f.Rule, Markdown(f.Resource), Markdown(withRequests(findingMessage(f), f)), markdownCell(f.Hint))
 	}
 }

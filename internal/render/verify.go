@@ -26,7 +26,7 @@ func (t *Text) Verification(doc report.Verification, brief bool) {
 		for _, list := range doc.Resources {
 			switch {
 			case list.Result != result:
-			case brief && result == report.Pass && len(list.Next)+len(list.Warnings) == 0:
+			case brief && result == report.Pass && len(list.Next)+len(list.Warnings) == 0 && !slices.ContainsFunc(list.Checks, isAllowed):
 				passed = append(passed, list.Name)
 			default:
 				t.checklist(list)
@@ -54,7 +54,7 @@ func (t *Text) warnings(indent string, warnings []string) {
 func (t *Text) checklist(list report.Checklist) {
 	t.Line()
 	title := []Span{Strong.Of(list.Name)}
-	if list.Target != "" && list.Objects > 0 {
+	if list.Target != "" && list.Objects > 0 && !list.AsShown {
 		title = append(title, Plain.Of(fmt.Sprintf("  %s  %d of %d at %s", Bar(list.Migrated, list.Objects, 16), list.Migrated, list.Objects, list.Target)))
 	}
 	if list.Unknown > 0 {
@@ -66,7 +66,7 @@ func (t *Text) checklist(list report.Checklist) {
 		if check.Result == report.Skipped {
 			tone = Faint
 		}
-		t.Hang(ResultTone(check.Result).Of(fmt.Sprintf("%-*s%s", verdictColumn, "  "+verdictWord(check.Result), check.ID)), checkColumn, tone.Of(check.Message))
+		t.Hang(ResultTone(check.Result).Of(fmt.Sprintf("%-*s%s", verdictColumn, "  "+verdictWord(check.Result), check.ID)), checkColumn, tone.Of(CheckText(check)))
 		t.someKeys(verdictColumn+2, check.Keys, check.Count)
 	}
 	for _, version := range list.Versions {
@@ -74,6 +74,16 @@ func (t *Text) checklist(list report.Checklist) {
 	}
 	t.warnings("  ", list.Warnings)
 	t.steps(list.Next)
+}
+
+func isAllowed(check report.Check) bool { return check.Allowed }
+
+// CheckText is a check's message, with a mark if --allow accepts it.
+func CheckText(check report.Check) string {
+	if check.Allowed {
+		return "(allowed) " + check.Message
+	}
+	return check.Message
 }
 
 // verdictWord shouts only what needs attention, for readers without colour.
@@ -136,6 +146,9 @@ func conclusion(doc report.Verification) string {
 	}
 	if len(doc.Resources) > 1 {
 		text += fmt.Sprintf(" for %d of %d resources", count, len(doc.Resources))
+	}
+	if allowed := len(doc.AllowedChecks()); allowed > 0 {
+		text += ", with " + report.Count(allowed, "finding") + " allowed"
 	}
 	oldKey := 0
 	for _, list := range doc.Resources {

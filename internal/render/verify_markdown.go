@@ -44,7 +44,7 @@ func markdownChecklist(out io.Writer, list report.Checklist) {
 		if check.Result == report.Pass {
 			box = "x"
 		}
-		fmt.Fprintf(out, "- [%s] **%s** (%s): %s\n", box, check.ID, verdictWord(check.Result), Markdown(check.Message))
+		fmt.Fprintf(out, "- [%s] **%s** (%s): %s\n", box, check.ID, verdictWord(check.Result), Markdown(CheckText(check)))
 		for _, key := range check.Keys {
 			fmt.Fprintf(out, "  - %s\n", Markdown(key))
 		}

@@ -59,5 +59,6 @@ func (n Named) String() string { return n.Kind + " " + n.Path() }
 // UnreadPolicy is a role or a binding that could not be read.
 type UnreadPolicy struct {
 	Named
-	Why string `json:"why"`
+	Why   string `json:"why"`
+	Cause Cause  `json:"-"`
 }

@@ -15,11 +15,15 @@ type Audit struct {
 	// Namespace is set when counts and findings cover one namespace.
 	Namespace string `json:"namespace,omitempty"`
 	// Only names the resources that the audit was limited to.
-	Only      []string   `json:"only,omitempty"`
-	Keys      int        `json:"keys"`
-	Resources []Resource `json:"resources"`
-	Findings  []Finding  `json:"findings"`
-	Objects   []Object   `json:"objects,omitzero"`
+	Only []string `json:"only,omitempty"`
+	Keys int      `json:"keys"`
+	// OtherKeys counts the keys that are no Kubernetes objects.
+	OtherKeys []OtherKeys `json:"otherKeys,omitempty"`
+	Resources []Resource  `json:"resources"`
+	Findings  []Finding   `json:"findings"`
+	// Upgrades has the answer of preflight --kubernetes for each release from the cluster's on.
+	Upgrades map[string]Answer `json:"upgrades,omitempty"`
+	Objects  []Object          `json:"objects,omitzero"`
 
 	// The rest is for people. A program can work it out from the fields above.
 
@@ -41,6 +45,16 @@ type Listing struct {
 	Unsearched int        `json:"unsearched,omitzero"`
 	Resources  []Resource `json:"resources,omitzero"`
 	Objects    []Object   `json:"objects,omitzero"`
+	// OtherKeys comes with Resources.
+	OtherKeys []OtherKeys `json:"otherKeys,omitempty"`
+}
+
+// OtherKeys counts keys that start alike, such as with "/bootstrap/".
+type OtherKeys struct {
+	Start string `json:"start"`
+	Count int    `json:"count"`
+	// First names the first MaxKeys, for a wide list.
+	First []string `json:"-"`
 }
 
 // ResourceType says who defines a resource.
@@ -82,11 +96,24 @@ type Resource struct {
 	Migration      Migration    `json:"migration,omitempty"`
 	// Verify is the result that verify gives for a custom resource. It asks more than Migration does.
 	Verify Result `json:"verify,omitempty"`
+	// Retire has the answer of verify --retire for each version, and under OtherVersion for any that nothing names.
+	Retire map[string]Answer `json:"retire,omitempty"`
 	// Elsewhere is set if the API server keeps the resource in another etcd, so its count here proves nothing.
 	Elsewhere bool `json:"elsewhere,omitzero"`
+	// AsShown is set for a source of objects. It does not tell how they are stored, so no version counts any.
+	AsShown bool `json:"asShown,omitzero"`
 	// CRDError says why a custom resource's CRD could not be read.
 	CRDError string    `json:"crdError,omitempty"`
 	Versions []Version `json:"versions"`
+}
+
+// OtherVersion is a key of Resource.Retire.
+const OtherVersion = "*"
+
+// Answer is a gate's result, with the reason in brief unless it passed.
+type Answer struct {
+	Result Result `json:"result"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // State is Migration as people read it. "complete" is kept for what verify passes.
@@ -115,16 +142,16 @@ type Version struct {
 	Objects         int    `json:"objects"`
 	FieldManagers   int    `json:"fieldManagers"`
 	OwnerReferences int    `json:"ownerReferences"`
-	// Standing is for bars and colours.
-	Standing Standing `json:"-"`
+	// Role is for bars and colours.
+	Role VersionRole `json:"-"`
 }
 
-// Standing says whether a version is the right one to be stored at.
-type Standing int
+// VersionRole says whether a version is the right one to be stored at.
+type VersionRole int
 
-// The standings.
+// The roles.
 const (
-	VersionUnjudged Standing = iota // no CRD says which version is right
+	VersionUnjudged VersionRole = iota // no CRD says which version is right
 	VersionCurrent
 	VersionOld
 	VersionGone
@@ -154,6 +181,8 @@ type Object struct {
 	LostOnRewrite  []fieldpath.Path `json:"lostOnRewrite,omitempty"`
 	Violations     []Violation      `json:"violations,omitempty"`
 	Findings       []string         `json:"findings,omitempty"`
+	// AsShown is set for a source of objects: APIVersion and Encoding are then not the stored ones.
+	AsShown bool `json:"asShown,omitzero"`
 	Salvage
 	// Cells holds the columns of a wide listing, which only text shows.
 	Cells []string `json:"-"`
@@ -171,6 +200,8 @@ type Encryption struct {
 type Default struct {
 	Path  fieldpath.Path `json:"path"`
 	Value jsontext.Value `json:"value"`
+	// Uncertain is set for a built-in's default that the cluster's release may not add.
+	Uncertain bool `json:"uncertain,omitzero"`
 }
 
 // Violation is a rule of the schema that an object breaks.

@@ -18,8 +18,16 @@ type Diff struct {
 	Warnings  []string       `json:"warnings,omitempty"`
 	Unchanged int            `json:"unchanged"`
 	Resources []ResourceDiff `json:"resources"`
+	// NewPower has the roles and bindings that give more power than before.
+	NewPower []NewPower `json:"newPower,omitempty"`
 	// ShowLost shows the first object that lost a field as it was, if a command can read BEFORE.
 	ShowLost Command `json:"-"`
+}
+
+// NewPower is what a role or a binding newly allows.
+type NewPower struct {
+	Key   string   `json:"key"`
+	Power []string `json:"power"`
 }
 
 // ChangeKind says what became of an object.
@@ -46,6 +54,9 @@ type Change struct {
 	Lost     []fieldpath.Path `json:"lost,omitempty"`
 	Suspect  []fieldpath.Path `json:"suspect,omitempty"`
 	Unmapped []fieldpath.Path `json:"unmapped,omitempty"`
+	// Moved has the paths whose values are accounted for. LostOwners names the managers of which a field has no owner now.
+	Moved      []fieldpath.Path `json:"moved,omitempty"`
+	LostOwners []string         `json:"lostOwners,omitempty"`
 	// Unread says why a loss cannot be ruled out.
 	Unread string `json:"unread,omitempty"`
 	// Partial says why Changed may lack paths, for an object whose version cannot have changed.
@@ -76,6 +87,13 @@ type ResourceDiff struct {
 	Rewritten Tally `json:"rewritten,omitzero"`
 	Edited    Tally `json:"edited,omitzero"`
 
+	// Migrated has the objects that changed their stored version.
+	Migrated   Tally `json:"migrated,omitzero"`
+	Moved      Tally `json:"moved,omitzero"`
+	LostOwners Tally `json:"lostOwners,omitzero"`
+	// ClearedOwners has those whose managedFields a client emptied, to let their version go.
+	ClearedOwners Tally `json:"clearedOwners,omitzero"`
+
 	Lost     Tally `json:"lost,omitzero"`
 	Suspect  Tally `json:"suspect,omitzero"`
 	Unmapped Tally `json:"unmapped,omitzero"`
@@ -89,14 +107,14 @@ type ResourceDiff struct {
 type Tally struct {
 	Count int      `json:"count"`
 	Keys  []string `json:"keys"`
-	// Reason is that of the first, for objects that were not read or only in part.
+	// Reason is that of the first, for objects that were not read or only in part, or that lost owners.
 	Reason string `json:"reason,omitempty"`
 }
 
 // Effect says what became of a field.
 type Effect string
 
-// The effects. The last three are removals in an object that changed its stored version.
+// The effects. The last five are those of a value that left an object that changed its stored version.
 const (
 	FieldAdded     Effect = "added"
 	FieldChanged   Effect = "changed"
@@ -104,16 +122,39 @@ const (
 	FieldRemoved   Effect = "removed"
 	FieldLost      Effect = "lost"
 	FieldSuspect   Effect = "suspect"
-	FieldUnmapped  Effect = "unmapped"
+	FieldUnmapped  Effect = "unmapped"  // nothing accounts for it
+	FieldMoved     Effect = "moved"     // it arrived at another place
+	FieldConverted Effect = "converted" // the webhook makes it again from what is stored now
 )
+
+// Judged reports whether an effect says what became of a value in a change of stored version.
+func (e Effect) Judged() bool {
+	return e.Accounted() || e == FieldLost || e == FieldSuspect || e == FieldUnmapped
+}
+
+// Accounted reports whether such a value is known to be kept.
+func (e Effect) Accounted() bool { return e == FieldMoved || e == FieldConverted }
 
 // FieldChange is one path that differs.
 type FieldChange struct {
 	Path   fieldpath.Path `json:"path"`
 	Effect Effect         `json:"effect"`
+	// To is where a moved value is now, or where a lost one is in other objects.
+	To fieldpath.Path `json:"to,omitempty"`
 	// Old and New are JSON, or empty. Short cuts them down to where they differ. Only text shows them.
 	Old string `json:"-"`
 	New string `json:"-"`
+}
+
+// Way is the path, with where its value went or should have gone.
+func (f FieldChange) Way() string {
+	switch {
+	case f.To == "" || f.Effect == FieldConverted:
+		return f.Path.String()
+	case f.Effect == FieldMoved:
+		return f.Path.String() + " → " + f.To.String()
+	}
+	return f.Path.String() + " (never reached " + f.To.String() + ")"
 }
 
 // FieldDiff counts the objects that share a change. In its path "*" stands for any list item,

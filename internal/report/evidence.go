@@ -12,6 +12,10 @@ type Evidence struct {
 	Before  *Source       `json:"before,omitzero"`
 	Retire  string        `json:"retire,omitempty"`
 	Scope   EvidenceScope `json:"scope"`
+	// Kubernetes is the cluster's release in words, if the store shows it.
+	Kubernetes string `json:"kubernetes,omitempty"`
+	// Allowed has each check that --allow accepted, as CHECK=RESOURCE.
+	Allowed []string `json:"allowed,omitempty"`
 	// Objects counts the lines of objects.jsonl, and Unhashed those that have no sha256.
 	Objects  int               `json:"objects"`
 	Unhashed int               `json:"unhashed"`

@@ -31,11 +31,33 @@ type Finding struct {
 	Hint     Text     `json:"hint"`
 	Keys     []string `json:"keys,omitempty"`
 	Fields   []Field  `json:"fields,omitempty"`
+	// Requests show the finding, in preflight.
+	Requests []Request `json:"requests,omitempty"`
+	// Allowed is set if --allow accepts it.
+	Allowed bool `json:"allowed,omitzero"`
+	// Assumes is what the finding depends on, and the source does not show. Such a finding leaves preflight unknown.
+	Assumes string `json:"assumes,omitempty"`
+	// Generated is set if its objects were made from today's schema, and are not in the source.
+	Generated bool `json:"generated,omitzero"`
 
 	// These come from the rule, for whatever shows the finding.
 	Section        Section `json:"-"`
 	Brief          Brief   `json:"-"`
 	FailsPreflight bool    `json:"-"`
+}
+
+// StopsPreflight reports whether the finding makes preflight fail.
+func (f Finding) StopsPreflight() bool { return f.FailsPreflight && !f.Allowed && f.Assumes == "" }
+
+// Request is a request for one object, and what the API server's code answered under the next CRD.
+type Request struct {
+	Key     string `json:"key"`
+	Request string `json:"request"`
+	// Manager is the field manager that sends it, or that loses by it.
+	Manager string `json:"manager,omitempty"`
+	Status  int    `json:"status"`
+	// Answer has the server's words for a refusal, and otherwise what is wrong with the result.
+	Answer string `json:"answer"`
 }
 
 // Section is the heading under which a finding is shown.

@@ -3,6 +3,8 @@ package report
 // Fleet is one answer for many clusters.
 type Fleet struct {
 	Header
+	// Result is that of --fail-on and of the questions. Without them it is unknown only for a store that is damaged or was not read.
+	Result Result `json:"result"`
 	// Clusters are sorted by name.
 	Clusters []FleetCluster `json:"clusters"`
 	// Resources has each custom resource that is not complete on every cluster, worst first.
@@ -85,6 +87,15 @@ type FleetQuestion struct {
 // FleetAnswer is one cluster's answer.
 type FleetAnswer struct {
 	Cluster string `json:"cluster"`
-	Result  Result `json:"result"`
-	Reason  string `json:"reason,omitempty"`
+	Answer
+}
+
+// FleetStates are those of Resource.State, worst first.
+var FleetStates = []FleetState{
+	{State: string(Broken), Result: Fail},
+	{State: string(Incomplete), Result: Fail},
+	{State: string(MigrationUnknown), Result: Unknown},
+	{State: string(Untrimmed), Result: Unknown},
+	{State: Resource{Migration: Complete}.State(), Result: Unknown},
+	{State: string(Complete), Result: Pass},
 }

@@ -1,6 +1,10 @@
 package report
 
-import "github.com/etcdscope/etcdscope/internal/fieldpath"
+import (
+	"time"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
+)
 
 // History is what compaction has left of one key, oldest first. As JSON it holds no stored value.
 type History struct {
@@ -8,6 +12,10 @@ type History struct {
 	Source    Source     `json:"source"`
 	Key       string     `json:"key"`
 	Revisions []Revision `json:"revisions"`
+	// AuditLog is set if one was joined.
+	AuditLog *AuditLog `json:"auditLog,omitzero"`
+	// Steps repair an object whose value is damaged, from its last sound revision.
+	Steps []Step `json:"steps,omitempty"`
 	// Recover prints the last value of an object that is deleted.
 	Recover Command `json:"-"`
 }
@@ -16,6 +24,9 @@ type History struct {
 type Revision struct {
 	Revision int64 `json:"revision"`
 	Deleted  bool  `json:"deleted"`
+	// NotBefore and NotAfter come from the timestamps in the writes around it.
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	NotAfter  time.Time `json:"notAfter,omitzero"`
 	// Change is empty for a first record that is not the object's creation.
 	Change     ChangeKind  `json:"change,omitempty"`
 	APIVersion string      `json:"apiVersion,omitempty"`
@@ -28,6 +39,7 @@ type Revision struct {
 	Writers []Writer         `json:"writers,omitempty"`
 	// Unread says why Changed is missing or incomplete.
 	Unread string `json:"unread,omitempty"`
+	Author
 	Salvage
 }
 

@@ -8,6 +8,8 @@ type KeyUsage struct {
 	Result    Result      `json:"result"`
 	Retire    *Retirement `json:"retire,omitzero"`
 	Rows      []KeyRow    `json:"rows"`
+	// NotSearched says where compacted values may survive that no row counts. It is empty if nothing was ever compacted.
+	NotSearched string `json:"notSearched,omitempty"`
 }
 
 // KeyRow counts one resource's values under one key. Plaintext is the provider "identity".
@@ -18,7 +20,9 @@ type KeyRow struct {
 	KeyID    string `json:"keyID,omitempty"`
 	Objects  int    `json:"objects"`
 	// InHistory counts values that were replaced or deleted, and not yet compacted.
-	InHistory int      `json:"inHistory"`
+	InHistory int `json:"inHistory"`
+	// Compacted counts values that etcd has dropped, and that were still found: in its log, a base or free pages.
+	Compacted int      `json:"compacted"`
 	Keys      []string `json:"keys,omitempty"`
 	State     KeyState `json:"state,omitempty"`
 	// Why says what keeps the API server from decrypting them.
@@ -45,6 +49,7 @@ type Retirement struct {
 	Key       string `json:"key"`
 	Objects   int    `json:"objects"`
 	InHistory int    `json:"inHistory"`
+	Compacted int    `json:"compacted"`
 	// StillWrites names the resources that the configuration writes with it.
 	StillWrites []string `json:"stillWrites,omitempty"`
 	// Doubts give each reason why the count may be too low.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 )
 
 // Preflight says what applying some CRDs, or going to another release of Kubernetes, would do to what is stored.
@@ -24,6 +25,7 @@ type Preflight struct {
 // With adds the verdict on some CRDs to that on an upgrade.
 func (p Preflight) With(crds Preflight) Preflight {
 	p.CRDs, p.ServerSide, p.Result = crds.CRDs, crds.ServerSide, p.Result.And(crds.Result)
+	p.Coverage.Add(crds.Coverage...)
 	p.Unread, p.Warnings = slices.Concat(p.Unread, crds.Unread), slices.Concat(p.Warnings, crds.Warnings)
 	return p
 }
@@ -45,6 +47,12 @@ type Candidate struct {
 	// New is set where the cluster has no CRD of this name.
 	New     bool `json:"new,omitzero"`
 	Objects int  `json:"objects"`
+	// Generated counts the objects that were made from today's schema, and tried too.
+	Generated int `json:"generated,omitzero"`
+	// Applier is the way of applying that was assumed. It is left out if today's CRD cannot be read.
+	Applier *Applier `json:"applier,omitzero"`
+	// Untouched is set where the apply leaves the CRD's spec as it is.
+	Untouched bool `json:"untouched,omitzero"`
 	// Changes says what happens to the CRD's versions.
 	Changes []string `json:"changes,omitempty"`
 	// Findings are those that the apply would add.
@@ -53,4 +61,28 @@ type Candidate struct {
 	Unread   string   `json:"unread,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	Next     []Step   `json:"next"`
+}
+
+// Applier is a tool that applies a CRD.
+type Applier struct {
+	// Manager is its name in managedFields.
+	Manager    string `json:"manager"`
+	ServerSide bool   `json:"serverSide"`
+	Helm       bool   `json:"helm,omitzero"`
+	// Release is Helm's, as namespace/name, where that is known.
+	Release string `json:"release,omitempty"`
+}
+
+func (a Applier) String() string {
+	switch {
+	case a.Helm && a.ServerSide:
+		return strings.TrimSpace("helm upgrade "+a.Release) + ", server-side"
+	case a.Helm:
+		return strings.TrimSpace("helm upgrade "+a.Release) + ", client-side"
+	case !a.ServerSide:
+		return "kubectl apply"
+	case a.Manager == "kubectl":
+		return "kubectl apply --server-side"
+	}
+	return "server-side apply by " + a.Manager
 }

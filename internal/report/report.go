@@ -2,7 +2,10 @@
 // Scripts depend on them: fields are added, never renamed or removed.
 package report
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // SchemaVersion is the version of every document's layout.
 const SchemaVersion = 1
@@ -14,10 +17,12 @@ const MaxKeys = 20
 type Header struct {
 	SchemaVersion int    `json:"schemaVersion"`
 	Kind          string `json:"kind"`
+	// Coverage is left out if nothing that the answer needs went unread.
+	Coverage Coverage `json:"coverage,omitempty"`
 }
 
 // NewHeader returns the header of a document of this kind.
-func NewHeader(kind string) Header { return Header{SchemaVersion, kind} }
+func NewHeader(kind string) Header { return Header{SchemaVersion: SchemaVersion, Kind: kind} }
 
 // Source says what was read.
 type Source struct {
@@ -37,7 +42,12 @@ type Source struct {
 	ClusterID string   `json:"clusterID,omitempty"`
 	Damage    []string `json:"damage,omitempty"`
 	Caveats   []string `json:"caveats,omitempty"`
+	// Unlisted has the resources that an API server was asked for, and did not give.
+	Unlisted Coverage `json:"unlisted,omitempty"`
 }
+
+// IsObjects reports whether the source has objects as an API server shows them, and not the bytes in etcd.
+func (s Source) IsObjects() bool { return s.Type == "objects" || s.Type == "api-server" }
 
 // HistoryFrom returns the revision at which history starts, or 0 if all of it is there.
 func (s Source) HistoryFrom() int64 {
@@ -70,4 +80,10 @@ func (r Result) And(other Result) Result {
 		return Unknown
 	}
 	return Pass
+}
+
+// Compare orders results worst first.
+func (r Result) Compare(other Result) int {
+	order := []Result{Fail, Unknown, Pass, Skipped}
+	return cmp.Compare(slices.Index(order, r), slices.Index(order, other))
 }

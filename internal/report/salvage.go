@@ -7,14 +7,3 @@ type Salvage struct {
 	// Doubts has a sentence for each thing that cannot be proven.
 	Doubts []string `json:"doubts,omitempty"`
 }
-
-// Distrust returns why no gate may pass on this source, to follow the words "the store is", or "".
-func (s Source) Distrust() string {
-	switch {
-	case s.Damaged():
-		return "damaged"
-	case s.Salvaged:
-		return "read with --salvage"
-	}
-	return ""
-}

@@ -6,7 +6,7 @@ type Usage struct {
 	Source Source `json:"source"`
 	By     string `json:"by"`
 	Sort   string `json:"sort"`
-	// Resource, Namespace and Selector are set where Total and Rows cover only those.
+	// Resource, Namespace and Selector are set where Total and Rows cover only those. Commas join several resources.
 	Resource  string `json:"resource,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	Selector  string `json:"selector,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +19,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
-const clientSide = "kubectl-client-side-apply"
+const clientSide, applier = "kubectl-client-side-apply", "kubectl"
 
 // apply sends the request that kubectl would: client-side for that manager, and server-side for any other.
 func (s *server) apply(t *testing.T, manifest object, manager string) error {
@@ -29,7 +30,7 @@ func (s *server) apply(t *testing.T, manifest object, manager string) error {
 		_, err := s.crds().Patch(t.Context(), u.GetName(), types.ApplyPatchType, toJSON(t, u.Object), options)
 		return err
 	}
-	testkit.Check(t, recordLastApplied(u, false))
+	testkit.Check(t, recordLastApplied(u))
 	live, err := s.crds().Get(t.Context(), u.GetName(), metav1.GetOptions{})
 	if err != nil {
 		_, err = s.crds().Create(t.Context(), u, metav1.CreateOptions{FieldManager: manager, FieldValidation: options.FieldValidation})
@@ -43,7 +44,12 @@ func (s *server) apply(t *testing.T, manifest object, manager string) error {
 
 // overlay returns base with the fields in text laid over it.
 func overlay(t *testing.T, base object, text string) object {
-	return merge(base, fromYAML(t, "{"+text+"}"), nil, nil)
+	if base == nil {
+		base = object{}
+	}
+	merged, err := jsonpatch.MergePatch(toJSON(t, base), toJSON(t, fromYAML(t, "{"+text+"}")))
+	testkit.Check(t, err)
+	return fromJSON(t, merged)
 }
 
 func versions(entries ...string) string {
@@ -136,7 +142,7 @@ func TestApplyMatchesTheAPIServer(t *testing.T) {
 				if !c.isNew {
 					s.prepare(t, c, name, manager, manifest(c.first))
 				}
-				outcome, err := Apply(t.Context(), s.storedCRD(t, name), manifest(c.candidate), manager == applier)
+				outcome, err := Apply(t.Context(), s.storedCRD(t, name), manifest(c.candidate), Applier{Manager: manager, ServerSide: manager == applier})
 				testkit.Check(t, err)
 				verdict := s.apply(t, manifest(c.candidate), manager)
 				s.compare(t, name, outcome, verdict)
@@ -174,7 +180,7 @@ func TestRefusalsBeforeValidation(t *testing.T) {
 		{`apiVersion: apiextensions.k8s.io/v2`, "is not served", false},
 		{annotation("huge", requestLimit), "a request may have", false},
 	} {
-		outcome, err := Apply(t.Context(), mustParse(t, base), overlay(t, base, c.candidate), true)
+		outcome, err := Apply(t.Context(), mustParse(t, base), overlay(t, base, c.candidate), KubectlServerSide)
 		testkit.Check(t, err)
 		same(t, c.refused, []bool{strings.Contains(strings.Join(outcome.Refusals, "\n"), c.refused), outcome.Next != nil}, []bool{true, c.hasNext})
 	}
@@ -183,7 +189,7 @@ func TestRefusalsBeforeValidation(t *testing.T) {
 func TestAChartsNamespaceIsIgnoredAndTheCandidateKept(t *testing.T) {
 	candidate := overlay(t, widgets(object{"type": "object"}), `metadata: {namespace: charts, creationTimestamp: null}, status: {storedVersions: [v0]}`)
 	before := runtime.DeepCopyJSON(candidate)
-	outcome, err := Apply(t.Context(), nil, candidate, false)
+	outcome, err := Apply(t.Context(), nil, candidate, Kubectl)
 	testkit.Check(t, err)
 	same(t, "outcome", []any{outcome.Refusals, outcome.Next.StoredVersions, candidate}, []any{[]string(nil), []string{"v1"}, before})
 }

@@ -240,9 +240,13 @@ func (c *CRD) asV1(internal *apiextensions.CustomResourceDefinition, err error) 
 	if err != nil {
 		return nil, err
 	}
+	return toV1(internal)
+}
+
+func toV1(internal *apiextensions.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
 	out := &apiextensionsv1.CustomResourceDefinition{}
 	if err := scheme().Convert(internal, out, nil); err != nil {
-		return nil, fmt.Errorf("cannot convert CRD %s to v1: %w", c.Name, err)
+		return nil, fmt.Errorf("cannot convert CRD %s to v1: %w", internal.Name, err)
 	}
 	out.APIVersion, out.Kind = crdV1, crdKind
 	return out, nil

@@ -22,3 +22,9 @@ func (v *Version) Defaults(path fieldpath.Path) (values []jsontext.Value) {
 	}
 	return values
 }
+
+// HasDefaults reports whether a write through this version can add a field, or fill a null.
+func (v *Version) HasDefaults() bool {
+	c, err := v.compiled()
+	return err == nil && c.hasDefaults
+}

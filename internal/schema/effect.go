@@ -17,6 +17,8 @@ type Default struct {
 	Path fieldpath.Path
 	// Value is compact JSON with sorted keys. It may be shared, and must not be changed.
 	Value jsontext.Value
+	// Uncertain is set for a built-in's default that the cluster's release may not add.
+	Uncertain bool
 }
 
 // Effect is what a read does to an object, top-level metadata aside: removing Pruned from the stored object
@@ -54,9 +56,11 @@ type difference struct {
 
 func (d *difference) objects(path fieldpath.Path, stored, served map[string]any) {
 	for name, before := range stored {
-		at := path.Key(name)
 		after, kept := served[name]
-		if !kept {
+		if text, isText := before.(string); isText && after == text {
+			continue // most fields, which need no path
+		}
+		if at := path.Key(name); !kept {
 			d.Pruned = append(d.Pruned, at)
 		} else if !d.within(at, before, after) {
 			d.Pruned = append(d.Pruned, at)
@@ -108,5 +112,5 @@ func (d *difference) set(path fieldpath.Path, value any) {
 	if err != nil {
 		d.err = withoutValue(err)
 	}
-	d.Defaulted = append(d.Defaulted, Default{path, text})
+	d.Defaulted = append(d.Defaulted, Default{Path: path, Value: text})
 }

@@ -2,135 +2,182 @@ package schema
 
 import (
 	"maps"
-	"strings"
+	"sync"
 
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-const (
-	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-	// applier is kubectl's field manager under --server-side.
-	applier = "kubectl"
-)
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// afterApply returns the CRD that the API server would go on to validate. It changes applied's annotations.
-func afterApply(current *CRD, applied *unstructured.Unstructured, serverSide bool) (map[string]any, error) {
-	if err := recordLastApplied(applied, serverSide); err != nil {
-		return nil, err
+type internalCRD = apiextensions.CustomResourceDefinition
+
+var crdTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfiguration.NewTypeConverter(scheme()) })
+
+// crdFields is the API server's field manager for CRDs.
+var crdFields = sync.OnceValues(func() (*managedfields.FieldManager, error) {
+	status := fieldpath.NewSet(fieldpath.MakePathOrDie("status"))
+	reset := fieldpath.NewExcludeFilterSetMap(map[fieldpath.APIVersion]*fieldpath.Set{crdV1: status, crdV1beta1: status})
+	kind := apiextensionsv1.SchemeGroupVersion.WithKind(crdKind)
+	return managedfields.NewDefaultFieldManager(crdTypes(), scheme(), scheme(), scheme(), kind, apiextensions.SchemeGroupVersion, "", reset)
+})
+
+// merger makes one applier's requests to bring a live CRD to a manifest.
+type merger struct {
+	Applier
+	manifest *unstructured.Unstructured
+	// writes has the CRD as each request leaves it for validation. It is empty if no request is sent.
+	writes    []*internalCRD
+	conflicts []string
+}
+
+func (m *merger) run(live *internalCRD) error {
+	if m.ServerSide {
+		return m.serverSide(live)
 	}
-	if current == nil {
-		return applied.Object, nil
+	return m.clientSide(live)
+}
+
+// clientSide sends the strategic merge patch that both kubectl and Helm make from three states.
+func (m *merger) clientSide(live *internalCRD) error {
+	original := []byte(live.Annotations[lastApplied])
+	if m.Helm != nil {
+		original = m.Helm.Previous
 	}
-	typed, err := current.V1()
+	modified, err := utiljson.Marshal(m.manifest.Object)
+	if err != nil {
+		return err
+	}
+	served, err := toV1(live)
+	if err != nil {
+		return err
+	}
+	current, err := utiljson.Marshal(served)
+	if err != nil {
+		return err
+	}
+	strategies, err := strategicpatch.NewPatchMetaFromStruct(served)
+	if err != nil {
+		return err
+	}
+	patch, err := strategicpatch.CreateThreeWayMergePatch(original, modified, current, strategies, true)
+	if err != nil || string(patch) == "{}" {
+		return err
+	}
+	patched, err := strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, patch, strategies)
+	if err != nil {
+		return err
+	}
+	next, err := decodeDefinition(patched, false)
+	m.writes = append(m.writes, next)
+	return err
+}
+
+// serverSide goes on after a conflict, to show what forcing it would do.
+func (m *merger) serverSide(live *internalCRD) error {
+	if m.Helm != nil && m.Helm.WasClientSide {
+		live = live.DeepCopy()
+		if err := csaupgrade.UpgradeManagedFields(live, sets.New(m.Manager), m.Manager); err != nil {
+			return err
+		}
+	}
+	next, err := applyAs(live, m.manifest, m.Manager, false)
+	if status, failed := err.(apierrors.APIStatus); failed && apierrors.IsConflict(err) {
+		for _, cause := range status.Status().Details.Causes {
+			m.conflicts = append(m.conflicts, cause.Field+": "+cause.Message)
+		}
+		next, err = applyAs(live, m.manifest, m.Manager, true)
+	}
+	if err != nil {
+		return err
+	}
+	m.writes = append(m.writes, next)
+	if m.Helm != nil {
+		return nil
+	}
+	return m.adoptClientSide(next.DeepCopy())
+}
+
+// adoptClientSide follows kubectl: after its apply, it takes over the fields of whoever holds the last-applied copy, and applies again.
+func (m *merger) adoptClientSide(live *internalCRD) (err error) {
+	copyPath := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", lastApplied))
+	earlier := sets.New[string]()
+	for _, entry := range csaupgrade.FindFieldsOwners(live.ManagedFields, metav1.ManagedFieldsOperationUpdate, copyPath) {
+		earlier.Insert(entry.Manager)
+	}
+	if len(earlier) == 0 {
+		return nil
+	}
+	if text, kept := live.Annotations[lastApplied]; kept && m.Manager == kubectlManager {
+		onlyCopy := &unstructured.Unstructured{}
+		onlyCopy.SetGroupVersionKind(m.manifest.GroupVersionKind())
+		onlyCopy.SetName(live.Name)
+		onlyCopy.SetAnnotations(map[string]string{lastApplied: text})
+		if live, err = applyAs(live, onlyCopy, "kubectl-last-applied", false); err != nil {
+			return err
+		}
+	}
+	if err := csaupgrade.UpgradeManagedFields(live, earlier, m.Manager); err != nil {
+		return err
+	}
+	next, err := applyAs(live, m.manifest, m.Manager, true)
+	m.writes = append(m.writes, next)
+	return err
+}
+
+func applyAs(live *internalCRD, manifest *unstructured.Unstructured, manager string, force bool) (*internalCRD, error) {
+	fields, err := crdFields()
 	if err != nil {
 		return nil, err
 	}
-	live, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	next, err := fields.Apply(live.DeepCopy(), manifest.DeepCopy(), manager, force)
 	if err != nil {
 		return nil, err
 	}
-	if applied.GetAPIVersion() != crdV1 {
-		// The specs have different shapes, so only the metadata can be merged.
-		live = map[string]any{"metadata": live["metadata"]}
+	return next.(*internalCRD), nil
+}
+
+// asSent returns a manifest as the applier sends it.
+func (a Applier) asSent(manifest map[string]any) (*unstructured.Unstructured, error) {
+	sent := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(manifest)}
+	// Clients drop the namespace that charts put on everything.
+	sent.SetNamespace("")
+	switch {
+	case a.Helm != nil && a.Helm.Name != "":
+		sent.SetLabels(with(sent.GetLabels(), map[string]string{helmManagedBy: "Helm"}))
+		release := map[string]string{helmReleaseName: a.Helm.Name, helmReleaseNamespace: a.Helm.Namespace}
+		sent.SetAnnotations(with(sent.GetAnnotations(), release))
+	case a.Helm == nil && !a.ServerSide:
+		return sent, recordLastApplied(sent)
 	}
-	if !serverSide {
-		return merge(live, applied.Object, fieldsOf([]byte(typed.Annotations[lastApplied]), ""), nil), nil
-	}
-	// The API server refreshes an existing copy only if it fits, so it never counts against the limit.
-	unstructured.RemoveNestedField(live, "metadata", "annotations", lastApplied)
-	mine, others := owners(typed.ManagedFields)
-	return merge(live, applied.Object, mine, others), nil
+	return sent, nil
+}
+
+func with(pairs, more map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, pairs)
+	maps.Copy(all, more)
+	return all
 }
 
 // recordLastApplied adds the copy of the manifest that a client-side apply keeps, byte for byte as kubectl makes it.
-func recordLastApplied(applied *unstructured.Unstructured, serverSide bool) error {
-	if serverSide {
-		unstructured.RemoveNestedField(applied.Object, "metadata", "annotations", lastApplied)
-		return nil
-	}
-	annotations := map[string]string{}
-	maps.Copy(annotations, applied.GetAnnotations())
+func recordLastApplied(applied *unstructured.Unstructured) error {
+	annotations := with(applied.GetAnnotations(), nil)
 	delete(annotations, lastApplied)
 	applied.SetAnnotations(annotations)
 	encoded, err := runtime.Encode(unstructured.UnstructuredJSONScheme, applied)
 	annotations[lastApplied] = string(encoded)
 	applied.SetAnnotations(annotations)
 	return err
-}
-
-// fields is a tree of field names.
-type fields map[string]fields
-
-// fieldsOf returns the tree of those names in a JSON object that start with prefix. Anything else has no fields.
-func fieldsOf(data []byte, prefix string) fields {
-	var object map[string]any
-	if utiljson.Unmarshal(data, &object) != nil {
-		return nil
-	}
-	return treeOf(object, prefix)
-}
-
-func treeOf(object map[string]any, prefix string) fields {
-	tree := fields{}
-	for name, value := range object {
-		if name, ok := strings.CutPrefix(name, prefix); ok {
-			inner, _ := value.(map[string]any)
-			tree[name] = treeOf(inner, prefix)
-		}
-	}
-	return tree
-}
-
-func (f fields) add(other fields) {
-	for name, inner := range other {
-		if f[name] == nil {
-			f[name] = fields{}
-		}
-		f[name].add(inner)
-	}
-}
-
-// owners divides managed fields into kubectl's and the rest. On a server-side apply, kubectl
-// takes over what its client-side applies own, and knows them by their hold on the last-applied copy.
-func owners(entries []metav1.ManagedFieldsEntry) (mine, others fields) {
-	mine, others = fields{}, fields{}
-	for _, entry := range entries {
-		if entry.FieldsV1 == nil {
-			continue
-		}
-		owned := fieldsOf(entry.FieldsV1.GetRawBytes(), "f:")
-		serverSide := entry.Operation == metav1.ManagedFieldsOperationApply
-		if serverSide && entry.Manager == applier || !serverSide && owned["metadata"]["annotations"][lastApplied] != nil {
-			mine.add(owned)
-		} else {
-			others.add(owned)
-		}
-	}
-	return mine, others
-}
-
-// merge lays applied over live. A field that applied omits stays, unless it is mine alone.
-// Lists are replaced whole, as those in a CRD's spec are.
-func merge(live, applied map[string]any, mine, others fields) map[string]any {
-	merged := map[string]any{}
-	for name, value := range live {
-		if _, given := applied[name]; given || mine[name] != nil && others[name] == nil {
-			continue
-		}
-		if object, ok := value.(map[string]any); ok {
-			value = merge(object, nil, mine[name], others[name])
-		}
-		merged[name] = value
-	}
-	for name, value := range applied {
-		before, wasObject := live[name].(map[string]any)
-		if object, ok := value.(map[string]any); ok && wasObject {
-			value = merge(before, object, mine[name], others[name])
-		}
-		merged[name] = value
-	}
-	return merged
 }

@@ -58,6 +58,7 @@ func (s *compiled) newNode(schema *structuralschema.Structural, inherited bool) 
 		nullable:  schema.Nullable,
 		dropsNull: s.prunes && !schema.Nullable && schema.Default.Object == nil,
 	}
+	s.hasSetOfObjects = s.hasSetOfObjects || n.isSetOfObjects()
 	for name, property := range schema.Properties {
 		n.fields[name] = s.newNode(&property, false)
 		if property.Default.Object != nil {
@@ -70,6 +71,7 @@ func (s *compiled) newNode(schema *structuralschema.Structural, inherited bool) 
 		n.others = keepsAll
 	}
 	if schema.Default.Object != nil {
+		s.hasDefaults = true
 		var err error
 		n.value, err = s.servedDefault(*schema, keeps)
 		n.refused = err != nil

@@ -9,8 +9,10 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
@@ -43,6 +45,9 @@ func newOutline(stored []byte) outline {
 	o.text = append(o.text, stored[o.copied:]...)
 	return o.outline
 }
+
+// WithoutSchemas returns a stored CRD in sound JSON with stand-ins for its schemas, where upstream is sure to decode those.
+func WithoutSchemas(stored []byte) []byte { return newOutline(stored).text }
 
 type outliner struct {
 	jsonscan.Cursor
@@ -137,17 +142,60 @@ func (raw rawSchemas) expand(standIn *apiextensions.JSONSchemaProps) (*apiextens
 		return standIn.DeepCopy(), nil
 	}
 	var external apiextensionsv1.JSONSchemaProps // v1beta1 has the same fields
-	if err := utiljson.Unmarshal(withoutDescriptions(text), &external); err != nil {
+	if err := utiljson.Unmarshal(without(text, descriptions), &external); err != nil {
 		return nil, withoutValue(err)
 	}
 	var internal apiextensions.JSONSchemaProps
 	return &internal, apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&external, &internal, nil)
 }
 
-func withoutDescriptions(schema []byte) (text []byte) {
+// Keywords that some work does without.
+const descriptions, celRules, patterns = "description", "x-kubernetes-validations", "pattern"
+
+var emptyValues = map[string]string{descriptions: `""`, celRules: "[]", patterns: `""`}
+
+// without empties some keywords, at any depth of a schema that was set aside.
+func without(schema []byte, keywords ...string) (text []byte) {
 	copied := 0
-	schemaShape().fits(new(jsonscan.Start(schema)), func(start, end int) {
-		text, copied = append(append(text, schema[copied:start]...), `""`...), end
+	schemaShape().fits(new(jsonscan.Start(schema)), func(keyword []byte, c *jsonscan.Cursor) bool {
+		if !slices.Contains(keywords, string(keyword)) {
+			return false
+		}
+		value := c.Value()
+		text, copied = append(append(text, schema[copied:c.Offset()-len(value)]...), emptyValues[string(keyword)]...), c.Offset()
+		return true
 	})
 	return append(text, schema[copied:]...)
+}
+
+// Served is V1 as an unstructured object, and several times quicker, since upstream sees only the outline.
+// The schemas are as they are stored, which is as an API server has written them.
+func (c *CRD) Served() (map[string]any, error) {
+	outline := newOutline(c.stored)
+	definition, err := c.asV1(c.decodeText(outline.text))
+	if err != nil {
+		return nil, err
+	}
+	served, err := runtime.DefaultUnstructuredConverter.ToUnstructured(definition)
+	if err != nil || outline.schemas == nil {
+		return served, err
+	}
+	for i, version := range definition.Spec.Versions {
+		if version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
+			standIn := &apiextensions.JSONSchemaProps{Title: version.Schema.OpenAPIV3Schema.Title}
+			schema, _ := jsonscan.Unstructured(outline.schemas.behind(standIn)) // it fits its shape
+			fieldpath.Path("/spec/versions").Item(i).Key("schema").Key("openAPIV3Schema").Set(served, schema)
+		}
+	}
+	return served, nil
+}
+
+// WithoutRules returns the CRD with no CEL rules, patterns or descriptions. Those are most of the cost of serving it,
+// and they can only refuse a write: what a write does to an object stays the same.
+func (c *CRD) WithoutRules() (*CRD, error) {
+	text := c.stored
+	for _, schema := range c.schemas {
+		text = bytes.ReplaceAll(text, schema, without(schema, descriptions, celRules, patterns))
+	}
+	return Parse(text)
 }

@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
@@ -73,7 +75,7 @@ func TestOutlineAgreesWithUpstream(t *testing.T) {
 func withoutValidation(schema *structuralschema.Structural) *structuralschema.Structural {
 	visitor := structuralschema.Visitor{Structural: func(s *structuralschema.Structural) bool {
 		s.Generic = structuralschema.Generic{Type: s.Type, Default: s.Default, Nullable: s.Nullable}
-		s.ValueValidation, s.ValidationExtensions, s.XListType, s.XMapType = nil, structuralschema.ValidationExtensions{}, nil, nil
+		s.ValueValidation, s.ValidationExtensions, s.XMapType = nil, structuralschema.ValidationExtensions{}, nil
 		return true
 	}}
 	visitor.Visit(schema)
@@ -128,4 +130,40 @@ func TestACRDThatIsSureToDecodeDoes(t *testing.T) {
 	if sure < 20 || refused < 20 {
 		t.Errorf("%d CRDs were sure to decode and %d refused, which proves too little", sure, refused)
 	}
+}
+
+func TestServedIsV1(t *testing.T) {
+	for seed := range 200 {
+		g := newGenerator(seed)
+		first, second := g.root(), g.root()
+		if g.oneIn(3) {
+			second = first
+		}
+		// An API server stores what it has decoded, as v1beta1.
+		internal, err := mustParse(t, widgets(first, second)).decode()
+		testkit.Check(t, err)
+		var stored apiextensionsv1beta1.CustomResourceDefinition
+		testkit.Check(t, scheme().Convert(internal, &stored, nil))
+		stored.APIVersion, stored.Kind = crdV1beta1, crdKind
+		text, err := utiljson.Marshal(stored)
+		testkit.Check(t, err)
+		crd, err := Parse(text)
+		testkit.Check(t, err)
+
+		v1, err := crd.V1()
+		testkit.Check(t, err)
+		want, err := utiljson.Marshal(v1)
+		testkit.Check(t, err)
+		got, err := crd.Served()
+		testkit.Check(t, err)
+		same(t, fmt.Sprint("seed ", seed), got, fromJSON(t, want))
+	}
+}
+
+func TestWithoutRulesKeepsWhatOnlyLooksLikeOne(t *testing.T) {
+	const schema = `{type: object, description: %q, x-kubernetes-validations: [%s], default: {description: kept, pattern: kept},
+  properties: {pattern: {type: string, pattern: %q}, description: {type: array, items: {type: string, description: %[1]q}}}}`
+	crd, err := mustParse(t, widgets(withSpec(t, fmt.Sprintf(schema, "words", "{rule: 'true'}", "^a")))).WithoutRules()
+	testkit.Check(t, err)
+	same(t, "the CRD", fromJSON(t, crd.stored), fromJSON(t, toJSON(t, widgets(withSpec(t, fmt.Sprintf(schema, "", "", ""))))))
 }

@@ -39,7 +39,7 @@ func (p *places) paths() []fieldpath.Path {
 }
 
 func (p *places) defaults() []Default {
-	return collect(p, func(path fieldpath.Path, value jsontext.Value) Default { return Default{path, value} })
+	return collect(p, func(path fieldpath.Path, value jsontext.Value) Default { return Default{Path: path, Value: value} })
 }
 
 func collect[T any](p *places, entry func(path fieldpath.Path, value jsontext.Value) T) []T {

@@ -25,11 +25,16 @@ func (v *Version) Read(stored map[string]any) (served map[string]any, effect Eff
 	if err := v.coerce(s, served, true); err != nil {
 		return nil, Effect{}, err
 	}
-	if v.governs(served) {
+	if v.governs(served) && (s.hasDefaults || s.reachesMetadata()) {
 		defaulting.Default(served, s.structural)
+		// The API server converts even to the same version, and so coerces what the defaults added.
+		if s.reachesMetadata() {
+			err = v.coerce(s, served, false)
+		} else {
+			err = s.coerceValue(served, s.structural, true, false)
+		}
 	}
-	// The API server converts even to the same version, and so coerces what the defaults added.
-	if err := v.coerce(s, served, false); err != nil {
+	if err != nil {
 		return nil, Effect{}, err
 	}
 	effect, err = EffectOf(stored, served)
@@ -83,6 +88,15 @@ func (v *Version) coerce(s *compiled, object map[string]any, fromStorage bool) e
 	}
 	object["kind"], object["apiVersion"] = kind, apiVersion
 	return objectmeta.SetObjectMeta(object, meta)
+}
+
+// reachesMetadata reports whether the schema could change an object's own metadata, which is slow to coerce again.
+func (s *compiled) reachesMetadata() bool {
+	if s.structural == nil {
+		return false
+	}
+	metadata := s.structural.Properties["metadata"]
+	return len(metadata.Properties) > 0 || metadata.AdditionalProperties != nil || s.structural.AdditionalProperties != nil
 }
 
 // coerceValue prunes a value by its schema and cleans the metadata of resources embedded in it.

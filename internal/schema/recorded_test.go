@@ -141,19 +141,18 @@ func TestOnlyTwoRecordedObjectsAreInvalid(t *testing.T) {
 func TestTheAnnotationLimitIsForeseen(t *testing.T) {
 	current := readSnapshot(t, testkit.After(t)).crd(t, "installations.operator.example.com")
 	wide := fromJSON(t, testkit.Read(t, testkit.Path("upgrade/candidates/installations-too-wide.json")))
-	for _, serverSide := range []bool{false, true} {
-		outcome, err := Apply(t.Context(), current, wide, serverSide)
+	for _, by := range []Applier{Kubectl, KubectlServerSide} {
+		outcome, err := Apply(t.Context(), current, wide, by)
 		testkit.Check(t, err)
-		same(t, "refusals, too large", []any{outcome.Refusals, outcome.TooLarge}, []any{[]string(nil), !serverSide})
+		same(t, "refusals, too large", []any{outcome.Refusals, outcome.TooLarge}, []any{[]string(nil), !by.ServerSide})
 	}
 
 	// kubectl wrote this copy, so applying it again must give the same bytes.
 	full, err := current.V1()
 	testkit.Check(t, err)
-	outcome, err := Apply(t.Context(), current, fromJSON(t, []byte(full.Annotations[lastApplied])), false)
+	outcome, err := Apply(t.Context(), current, fromJSON(t, []byte(full.Annotations[lastApplied])), Kubectl)
 	testkit.Check(t, err)
 	next, err := outcome.Next.V1()
 	testkit.Check(t, err)
 	same(t, "the CRD applied again", next, full)
-	same(t, "annotation bytes", outcome.AnnotationBytes, len(lastApplied)+len(full.Annotations[lastApplied]))
 }

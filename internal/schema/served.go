@@ -31,13 +31,15 @@ func (w *Walker) LostOnWrite(v *Version, body []byte) (losses []Loss, err error)
 // findNarrower returns the served versions that may lack a field of v. Most CRDs have none, and their objects are not walked again.
 func (v *Version) findNarrower() []*Version {
 	return slices.DeleteFunc(slices.Clone(v.crd.Versions), func(other *Version) bool {
-		if other == v || !other.Served || v.crd.Webhook || other.schema() == v.schema() {
-			return true
-		}
-		from, errFrom := v.compiled()
-		to, errTo := other.compiled()
-		return errFrom == nil && errTo == nil && to.root.keeps(from.root)
+		return other == v || !other.Served || v.crd.Webhook || other.schema() == v.schema() || other.Keeps(v)
 	})
+}
+
+// Keeps reports whether v is sure to have every field of another version.
+func (v *Version) Keeps(other *Version) bool {
+	to, errTo := v.compiled()
+	from, errFrom := other.compiled()
+	return errFrom == nil && errTo == nil && to.root.keeps(from.root)
 }
 
 // keeps reports whether n is sure to keep all that other does. Nil keeps nothing.

@@ -23,21 +23,25 @@ type shape struct {
 	fields map[string]*shape
 	items  *shape
 	// orBool also accepts true and false.
-	orBool, isDescription bool
+	orBool bool
+	// isSchema is set where the fields are a schema's keywords.
+	isSchema bool
 }
 
+// omitter is asked about each keyword of a schema. If it takes the value, it passes it and returns true.
+type omitter func(keyword []byte, c *jsonscan.Cursor) bool
+
 var schemaShape = sync.OnceValue(func() *shape {
-	props := &shape{kind: reflect.Struct, fields: map[string]*shape{}}
+	props := &shape{kind: reflect.Struct, fields: map[string]*shape{}, isSchema: true}
 	// These types decode themselves.
 	known := map[reflect.Type]*shape{
 		reflect.TypeFor[apiextensionsv1.JSONSchemaProps]():              props,
 		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrArray]():       props,
-		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrBool]():        {kind: reflect.Struct, fields: props.fields, orBool: true},
+		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrBool]():        {kind: reflect.Struct, fields: props.fields, orBool: true, isSchema: true},
 		reflect.TypeFor[apiextensionsv1.JSONSchemaPropsOrStringArray](): {},
 		reflect.TypeFor[apiextensionsv1.JSON]():                         {kind: reflect.Interface, target: reflect.TypeFor[any]()},
 	}
 	props.addFields(reflect.TypeFor[apiextensionsv1.JSONSchemaProps](), known)
-	props.fields["description"].isDescription = true
 	return props
 })
 
@@ -86,35 +90,34 @@ func shapeOf(t reflect.Type, known map[reflect.Type]*shape) *shape {
 	return s
 }
 
-// fits passes the next value if it has this shape. onDescription may be nil, and is given offsets.
-func (s *shape) fits(c *jsonscan.Cursor, onDescription func(start, end int)) bool {
+// fits passes the next value if it has this shape. omit may be nil.
+func (s *shape) fits(c *jsonscan.Cursor, omit omitter) bool {
 	switch first := c.Peek(); {
 	case first == '{' && (s.kind == reflect.Struct || s.kind == reflect.Map):
-		return s.fitsObject(c, onDescription)
+		return s.fitsObject(c, omit)
 	case first == '[' && s.kind == reflect.Slice:
 		for c.Step(); c.Peek() != ']'; {
-			if !s.items.fits(c, onDescription) {
+			if !s.items.fits(c, omit) {
 				return false
 			}
 		}
 		c.Step()
 		return true
 	}
-	start := c.Offset()
 	value := c.Value()
-	if s.isDescription && onDescription != nil {
-		onDescription(start, c.Offset())
-	}
 	return value != nil && s.fitsWhole(value)
 }
 
-func (s *shape) fitsObject(c *jsonscan.Cursor, onDescription func(start, end int)) bool {
+func (s *shape) fitsObject(c *jsonscan.Cursor, omit omitter) bool {
 	for c.Step(); c.Peek() == '"'; {
 		name, member := c.Text(), s.items
+		if s.isSchema && omit != nil && omit(name, c) {
+			continue
+		}
 		if s.kind == reflect.Struct {
 			member = s.fields[string(name)]
 		}
-		if member == nil || !member.fits(c, onDescription) {
+		if member == nil || !member.fits(c, omit) {
 			return false
 		}
 	}

@@ -57,6 +57,9 @@ func readKeyword(c *jsonscan.Cursor, keyword string, s *structuralschema.Structu
 		err := utiljson.Unmarshal(c.Value(), &keys)
 		s.XListMapKeys = keys
 		return err == nil
+	case "x-kubernetes-list-type":
+		s.XListType = new(string(c.Text()))
+		return true
 	case "type":
 		s.Type = string(c.Text())
 		return true

@@ -17,10 +17,11 @@ type Version struct {
 	Name            string
 	Served, Storage bool
 
-	crd      *CRD
-	schema   func() *lazySchema
-	own      lazySchema
-	narrower func() []*Version
+	crd       *CRD
+	schema    func() *lazySchema
+	own       lazySchema
+	narrower  func() []*Version
+	mayNotFit sync.Map // *Version to bool
 }
 
 // compiled is a schema in the forms that reading needs.
@@ -30,9 +31,11 @@ type compiled struct {
 	// props is the whole schema, less its descriptions.
 	props func() (*apiextensions.JSONSchemaProps, error)
 	// prunes is false under spec.preserveUnknownFields.
-	prunes    bool
-	root      *node
-	validator func() (*validator, error)
+	prunes          bool
+	root            *node
+	hasSetOfObjects bool
+	hasDefaults     bool
+	validator       func() (*validator, error)
 }
 
 func newVersion(c *CRD, h versionHeadline) *Version {

@@ -12,7 +12,8 @@ import (
 // Walker gives the answers of Read and Convert from an object's JSON without building the object.
 // The zero value is ready. It reuses its buffers, so each goroutine needs its own.
 type Walker struct {
-	scan scan
+	scan  scan
+	unfit unfit
 }
 
 // Effect returns what v.Read would. The body must be sound JSON; its metadata may have been emptied.

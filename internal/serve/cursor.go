@@ -6,27 +6,26 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/parallel"
-	"github.com/etcdscope/etcdscope/internal/registry"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
-// Sizes are of stored values. An object takes about five times that in memory.
+// Sizes are of stored values. A typed object takes up to five times that in memory.
 const (
 	stepRecords = 1000
 	stepBytes   = 4 << 20
-	jobRecords  = 32
+	stepJobs    = 32
 
-	// A page may end before its limit: when it is this large, or when a selector has passed over this much.
+	// A page may end before its limit: when it is this large, when a selector has passed over this much, or when the budget is full.
 	maxPageBytes   = 16 << 20
 	maxSearchBytes = 128 << 20
 	maxPageItems   = math.MaxInt32
@@ -39,15 +38,13 @@ type cursor struct {
 	state    *state
 	resource *cluster.Resource
 	endpoint *endpoint
-	reveal   bool
-	labels   labels.Selector
-	fields   *registry.FieldSelector
+	matcher  *query.Matcher
+	share    *share
 
-	query   source.Query
-	name    string // the only one that can match, or ""
+	keys    source.Query
 	done    bool
 	remarks remarks
-	// searchedBytes counts all values that were read, and keptBytes those that matched.
+	// searchedBytes counts all values that were read for this page, and keptBytes those that matched.
 	searchedBytes, keptBytes int
 }
 
@@ -56,32 +53,36 @@ func (r *reader) newCursor(ctx context.Context, st *state, options *internalvers
 	if err != nil {
 		return nil, err
 	}
-	c := &cursor{state: st, resource: resource, endpoint: r.endpoint, reveal: r.server.reveal, labels: options.LabelSelector}
-	if c.labels == nil {
-		c.labels = labels.Everything()
+	selection := query.Of(r.namespace(ctx), resource)
+	selection.APIVersion, selection.Reveal = r.endpoint.apiVersion(), r.server.reveal
+	if options.LabelSelector != nil && !options.LabelSelector.Empty() {
+		selection.Labels = options.LabelSelector
 	}
-	if c.fields, err = registry.NewFieldSelector(resource, r.endpoint.apiVersion(), options.FieldSelector); err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
+	if options.FieldSelector != nil && !options.FieldSelector.Empty() {
+		selection.Fields = options.FieldSelector
 	}
-	namespace := r.namespace(ctx)
-	if namespace == "" && r.endpoint.Namespaced {
-		namespace = c.fields.Requires(registry.NamespaceField)
+	c := &cursor{state: st, resource: resource, endpoint: r.endpoint, share: r.share}
+	if c.matcher, err = selection.Matcher(); err != nil {
+		return nil, apierrors.NewBadRequest(strings.TrimPrefix(err.Error(), resource.Name+": ")) // the API server's own words
 	}
-	c.query.Prefix, c.name = resource.FolderOf(namespace), c.fields.Requires(registry.NameField)
-	if c.name != "" && (namespace != "" || !r.endpoint.Namespaced) {
-		c.query.Key = resource.Key(namespace, c.name)
-	}
+	c.keys = c.matcher.Range(resource)
 	return c, nil
 }
 
-// page returns up to limit objects, or all of them if that is not above 0.
-func (c *cursor) page(ctx context.Context, limit int) (items []runtime.Object, err error) {
-	for !c.done {
-		wanted := maxPageItems
+// page returns up to limit objects, or all of them if that is not above 0. It ends once it has more than size.
+// The page before it must have been sent, for its share of the budget is given back.
+func (c *cursor) page(ctx context.Context, limit, size int) (items []runtime.Object, err error) {
+	c.share.release()
+	for c.searchedBytes, c.keptBytes = 0, 0; !c.done; c.share.shrink(c.keptBytes) {
+		wanted, needed := maxPageItems, c.keptBytes+stepBytes
 		if limit > 0 {
-			if wanted = limit - len(items); wanted == 0 || c.keptBytes > maxPageBytes || c.searchedBytes > maxSearchBytes {
+			wanted = limit - len(items)
+			if wanted == 0 || c.keptBytes > size || c.searchedBytes > maxSearchBytes || len(items) > 0 && !c.share.tryGrow(needed) {
 				break
 			}
+		}
+		if err := c.share.grow(ctx, needed); err != nil {
+			return nil, err
 		}
 		more, err := c.step(ctx, wanted)
 		if err != nil {
@@ -108,7 +109,7 @@ var errFull = errors.New("enough has been read")
 // step reads a bounded run of records on every core, and returns up to wanted that match.
 func (c *cursor) step(ctx context.Context, wanted int) (items []runtime.Object, err error) {
 	count := stepRecords
-	if c.labels.Empty() && c.fields.Empty() {
+	if c.matcher.IsZero() {
 		count = min(count, wanted)
 	}
 	records, last, err := c.fetch(ctx, count)
@@ -116,13 +117,13 @@ func (c *cursor) step(ctx context.Context, wanted int) (items []runtime.Object, 
 		return nil, err
 	}
 	taken := 0
-	err = parallel.Ordered(ctx, parallel.Batches(slices.Values(records), jobRecords), c.newWorker, func(outcomes []outcome) error {
+	err = parallel.Ordered(ctx, parallel.Batches(slices.Values(records), 1+len(records)/stepJobs), c.newWorker, func(outcomes []outcome) error {
 		for _, o := range outcomes {
 			if len(items) == wanted {
 				return errFull
 			}
 			taken++
-			c.query.From, c.searchedBytes = string(o.record.Key)+"\x00", c.searchedBytes+len(o.record.Value)
+			c.keys.From, c.searchedBytes = string(o.record.Key)+"\x00", c.searchedBytes+len(o.record.Value)
 			name := string(o.record.Key[len(c.resource.Folder):])
 			if o.err != nil {
 				c.remarks.leaveOut(name, o.err)
@@ -142,11 +143,12 @@ func (c *cursor) step(ctx context.Context, wanted int) (items []runtime.Object, 
 
 // fetch returns the next records, and whether they are the last.
 func (c *cursor) fetch(ctx context.Context, count int) (records []source.Record, last bool, err error) {
-	query, size := c.query, 0
-	if query.Limit = count + 1; query.Key != "" {
-		query = source.Query{Key: query.Key}
+	keys, size := c.keys, 0
+	keys.Limit = count + 1
+	if keys.Key != "" {
+		keys = source.Query{Key: keys.Key}
 	}
-	err = c.state.cluster.View.Scan(ctx, query, source.Each(func(record source.Record) error {
+	err = c.state.cluster.View.Scan(ctx, keys, source.Each(func(record source.Record) error {
 		if len(records) == count || size > stepBytes {
 			return errFull
 		}
@@ -159,39 +161,34 @@ func (c *cursor) fetch(ctx context.Context, count int) (records []source.Record,
 	return records, true, err
 }
 
-var (
-	errCannotSelect = errors.New("the field to select by is hidden without --reveal, or belongs to another version")
-	errHiddenLabels = errors.New("its labels are hidden without --reveal")
-)
-
 func (c *cursor) newWorker() func([]source.Record) ([]outcome, error) {
-	decoder := c.state.cluster.Decoder()
+	reader := query.NewReader(c.state.cluster, c.matcher.Reveal)
 	return func(records []source.Record) ([]outcome, error) {
+		defer c.share.decoding()()
 		outcomes := make([]outcome, len(records))
 		for i, record := range records {
-			outcomes[i] = c.judge(decoder, cluster.Entry{Record: record, Resource: c.resource})
+			outcomes[i] = c.judge(reader, cluster.Entry{Record: record, Resource: c.resource})
 			outcomes[i].record = record
+			if len(record.Value) >= packFrom {
+				pack(outcomes[i].served.Item)
+			}
 		}
 		return outcomes, nil
 	}
 }
 
-func (c *cursor) judge(decoder *decode.Decoder, entry cluster.Entry) outcome {
-	if _, name := c.resource.Split(entry.Key); c.name != "" && string(name) != c.name {
+func (c *cursor) judge(reader *query.Reader, entry cluster.Entry) outcome {
+	judged := c.matcher.Judge(reader, entry)
+	_, sealed := errors.AsType[object.SealedError](judged.Err)
+	switch {
+	case judged.Verdict == query.NoMatch:
 		return outcome{}
-	}
-	served, err := object.Serve(decoder, entry, c.endpoint.apiVersion(), c.reveal)
+	case judged.Verdict == query.Unread:
+		return outcome{err: cmp.Or(judged.Err, errors.New("it "+judged.Gap.Why))}
 	// A backup without its keys still tells which Secrets there were.
-	if _, sealed := errors.AsType[object.SealedError](err); sealed && c.labels.Empty() {
-		served = object.Served{Item: object.NameSealed(c.endpoint.empty(c.endpoint.Kind).(object.Item), entry), Unconverted: "only the name is given: " + withHint(err)}
-	} else if err == nil && !c.labels.Empty() && object.LabelsHidden(served) {
-		return outcome{err: errHiddenLabels}
-	} else if err != nil || !c.labels.Empty() && !c.labels.Matches(labels.Set(served.GetLabels())) {
-		return outcome{err: err}
+	case sealed:
+		name := object.NameSealed(c.endpoint.empty(c.endpoint.Kind).(object.Item), entry)
+		return outcome{served: object.Served{Item: name, Unconverted: "only the name is given: " + withHint(judged.Err)}, matches: true}
 	}
-	matches, known := c.fields.Matches(served.Item)
-	if !known {
-		return outcome{err: cmp.Or(err, errCannotSelect)}
-	}
-	return outcome{served: served, matches: matches}
+	return outcome{served: judged.Served, err: judged.Err, matches: true}
 }

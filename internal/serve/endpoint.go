@@ -19,6 +19,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -165,12 +166,12 @@ const leftoversAsked = 100
 // leftoverEndpoints serves objects that the API server could not, at the version of the first one: their CRD is gone
 // or damaged, their API is switched off or removed, or they belong to another server.
 func (st *state) leftoverEndpoints(ctx context.Context, resource *cluster.Resource) (endpoints []*endpoint, err error) {
-	decoder, hasObjects := st.cluster.Decoder(), false
+	reader, hasObjects := query.NewReader(st.cluster, false), false
 	err = st.cluster.Scan(ctx, source.Query{Prefix: resource.Folder, Limit: leftoversAsked}, func(entry cluster.Entry) error {
 		if hasObjects = true; endpoints != nil {
 			return nil
 		}
-		o := object.Open(decoder, entry, false)
+		o := reader.Open(entry)
 		if group, _ := cluster.SplitAPIVersion(o.APIVersion); o.Err != nil || group != resource.Group && resource.Type != report.Builtin {
 			return nil //nolint:nilerr // the next object may tell the version
 		}

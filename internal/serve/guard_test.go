@@ -112,10 +112,10 @@ func TestAsIsJudgedByTheStoredRoles(t *testing.T) {
 	t.Parallel()
 	const rbac = `{"apiVersion":"rbac.authorization.k8s.io/v1",`
 	binding := func(user, role string) string {
-		return rbac + `"kind":"RoleBinding","metadata":{"name":"b","namespace":"n"},"subjects":[{"kind":"User","name":"` + user + `"}],"roleRef":{"kind":"Role","name":"` + role + `"}}`
+		return rbac + `"kind":"RoleBinding","metadata":{"name":"` + user + `","namespace":"n"},"subjects":[{"kind":"User","name":"` + user + `"}],"roleRef":{"kind":"Role","name":"` + role + `"}}`
 	}
 	a, _ := made(t, map[string]string{
-		"roles/n/reader": rbac + `"kind":"Role","metadata":{"name":"reader"},"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["list"]}]}`,
+		"roles/n/reader": rbac + `"kind":"Role","metadata":{"name":"reader","namespace":"n"},"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["list"]}]}`,
 		"roles/n/cut":    rbac, "rolebindings/n/ann": binding("ann", "reader"), "rolebindings/n/bob": binding("bob", "cut"),
 		"clusterroles/basic": rbac + `"kind":"ClusterRole","metadata":{"name":"basic"},"rules":[{"apiGroups":["authorization.k8s.io"],"resources":["*"],"verbs":["create"]}]}`,
 		"clusterrolebindings/basic": rbac + `"kind":"ClusterRoleBinding","metadata":{"name":"basic"},

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/registry"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -30,6 +30,7 @@ type reader struct {
 	server   *Server
 	endpoint *endpoint
 	table    *registry.Table
+	share    *share
 	// sending waits for a watch's goroutine.
 	sending sync.WaitGroup
 }
@@ -71,7 +72,7 @@ func (r *reader) Get(ctx context.Context, name string, options *metav1.GetOption
 		} else if !found {
 			return nil, apierrors.NewNotFound(r.endpoint.path().GroupResource(), name)
 		}
-		served, err := object.Serve(st.cluster.Decoder(), cluster.Entry{Record: record, Resource: resource}, r.endpoint.apiVersion(), r.server.reveal)
+		served, err := query.NewReader(st.cluster, r.server.reveal).Serve(cluster.Entry{Record: record, Resource: resource}, r.endpoint.apiVersion())
 		if err != nil {
 			return nil, fmt.Errorf("%s %s is in etcd, but %w", resource.Name, name, err)
 		}
@@ -110,7 +111,7 @@ func (r *reader) List(ctx context.Context, options *internalversion.ListOptions)
 		if err := c.resume(options); err != nil {
 			return nil, err
 		}
-		items, err := c.page(ctx, int(min(options.Limit, maxPageItems)))
+		items, err := c.page(ctx, int(min(options.Limit, maxPageItems)), maxPageBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +131,7 @@ func (r *reader) asList(items []runtime.Object, c *cursor) (runtime.Object, erro
 	token, revision := "", c.state.source.Revision
 	if !c.done {
 		// Upstream's token holds the key as text, and refuses one that is no clean path.
-		token, _ = storage.EncodeContinue("/"+url.PathEscape(c.query.From[len(c.query.Prefix):]), "/", revision)
+		token, _ = storage.EncodeContinue("/"+url.PathEscape(c.keys.From[len(c.keys.Prefix):]), "/", revision)
 	}
 	list.(metav1.ListInterface).SetContinue(token)
 	list.(metav1.ListInterface).SetResourceVersion(strconv.FormatInt(revision, 10))
@@ -155,7 +156,7 @@ func (c *cursor) resume(options *internalversion.ListOptions) error {
 	if from, err = url.PathUnescape(from); err != nil {
 		return apierrors.NewBadRequest("invalid continue token: " + storage.ErrGenericInvalidKey.Error())
 	}
-	c.query.From = c.query.Prefix + from
+	c.keys.From = c.keys.Prefix + from
 	return nil
 }
 

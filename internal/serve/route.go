@@ -158,16 +158,11 @@ func (e *endpoint) answers(info *request.RequestInfo) bool {
 }
 
 func (s *Server) list(w http.ResponseWriter, r *http.Request, e *endpoint, watching bool) {
+	reader := &reader{server: s, endpoint: e, share: &share{budget: s.budget, client: http.NewResponseController(w)}}
 	if !watching {
-		select {
-		case s.lists <- struct{}{}:
-			defer func() { <-s.lists }()
-		case <-r.Context().Done():
-			fail(w, r, apierrors.NewTooManyRequests("Too many requests, please try again later.", 1))
-			return
-		}
+		w = listWriter{w, reader.share}
 	}
-	reader := &reader{server: s, endpoint: e}
+	defer reader.share.release()
 	defer reader.sending.Wait()
 	handlers.ListResource(reader, reader, reader.scope(), watching, watchTimeout)(w, r)
 }
@@ -183,7 +178,8 @@ func asStatus(err error) error {
 	if _, ok := err.(apierrors.APIStatus); ok || err == nil {
 		return err
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	// Under HTTP/1, the deadline for reading cancels the request, and may come first.
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
 	}
 	return apierrors.NewInternalError(errors.New(render.Safe(withHint(err))))

@@ -86,7 +86,7 @@ func (r *reader) ConvertToTable(_ context.Context, served, options runtime.Objec
 		table.ColumnDefinitions = r.table.Columns
 	}
 	add := func(item runtime.Object) error {
-		row := r.table.Row(item.(object.Item))
+		row := r.table.Row(unpacked(item.(object.Item)))
 		row.Object.Object = item
 		table.Rows = append(table.Rows, row)
 		return nil

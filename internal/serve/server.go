@@ -30,8 +30,6 @@ const (
 	watchTimeout   = 30 * time.Minute // and up to twice that
 	maxBodyBytes   = 3 << 20
 	headerTimeout  = 10 * time.Second
-	// listsAtOnce bounds memory: a list is held whole until it is sent.
-	listsAtOnce = 8
 )
 
 // Server is a running API.
@@ -44,7 +42,7 @@ type Server struct {
 	address     string
 	http        *http.Server
 	failed      chan error
-	lists       chan struct{}
+	budget      *budget
 
 	// lifetime ends with Close, which then waits for running, because requests read the store's memory.
 	lifetime context.Context
@@ -67,7 +65,7 @@ func Start(ctx context.Context, target cluster.Target, reveal bool) (*Server, er
 		return nil, err
 	}
 	target.Progress = nil
-	s := &Server{target: target, reveal: reveal, first: first.source, failed: make(chan error, 1), lists: make(chan struct{}, listsAtOnce)}
+	s := &Server{target: target, reveal: reveal, first: first.source, failed: make(chan error, 1), budget: newBudget()}
 	s.state.Store(first)
 	if s.credentials, err = newCredentials(); err != nil {
 		return nil, err
@@ -82,6 +80,8 @@ func Start(ctx context.Context, target cluster.Target, reveal bool) (*Server, er
 		Handler: s.handler(), BaseContext: func(net.Listener) context.Context { return s.lifetime }, ErrorLog: log.New(io.Discard, "", 0),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{s.credentials.certificate}, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * requestTimeout,
+		// A stream's deadline does not end a write to a process that is suspended.
+		HTTP2: &http.HTTP2Config{WriteByteTimeout: 2 * patience},
 	}
 	go func() { s.failed <- s.http.ServeTLS(listener, "", "") }()
 	return s, nil

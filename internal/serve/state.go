@@ -36,7 +36,10 @@ func openState(ctx context.Context, target cluster.Target) (*state, error) {
 	return source.Checked(func() (*state, error) {
 		return cluster.Read(ctx, target, func(c *cluster.Cluster) (_ *state, err error) {
 			st := &state{cluster: c, replaced: make(chan struct{})}
-			// The walk also meets the folders that no CRD accounts for.
+			// A walk meets the folders that no CRD accounts for.
+			if err := c.Scan(ctx, source.Query{}, func(cluster.Entry) error { return nil }); err != nil {
+				return nil, err
+			}
 			if st.clock, err = c.Clock(ctx); err != nil {
 				return nil, err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 )
 
@@ -25,6 +26,8 @@ type remarks struct {
 	gaps []gap
 	// hidden has each sort of mask in the answer.
 	hidden []string
+	// caveat is that of the first object with uncertain defaults.
+	caveat string
 }
 
 type gap struct {
@@ -40,6 +43,9 @@ func withHint(err error) string { return strings.TrimSuffix(err.Error()+"; "+fau
 func (r *remarks) note(name string, served object.Served) {
 	if served.Unconverted != "" {
 		r.add(name, served.Unconverted)
+	}
+	if r.caveat == "" && served.Caveat != "" {
+		r.caveat = name + ", for one: " + served.Caveat
 	}
 	if hidden := object.HiddenIn(served); hidden != "" && !slices.Contains(r.hidden, hidden) && len(r.hidden) < maxRemarks {
 		r.hidden = append(r.hidden, hidden)
@@ -77,9 +83,9 @@ func (e *endpoint) warnIfDeprecated(ctx context.Context) {
 }
 
 // warnOfStore sends the doubts that hold for any answer from this state.
-func (s *Server) warnOfStore(ctx context.Context, st *state) {
-	if why := st.source.Distrust(); why != "" {
-		say(ctx, "the store is %s, so objects may be missing or wrong", why)
+func (s *Server) warnOfStore(ctx context.Context, st *state, resources ...*cluster.Resource) {
+	for _, sentence := range query.Coverage(st.source, resources...).AsShown().Sentences() {
+		say(ctx, "%s", sentence)
 	}
 	if st.source.Revision != s.first.Revision {
 		say(ctx, "etcd has compacted revision %d, so this answer is from revision %d", s.first.Revision, st.source.Revision)
@@ -88,10 +94,7 @@ func (s *Server) warnOfStore(ctx context.Context, st *state) {
 
 // warn sends those and the remarks as Warning headers.
 func (s *Server) warn(ctx context.Context, st *state, resource *cluster.Resource, r *remarks) {
-	s.warnOfStore(ctx, st)
-	if resource.Elsewhere {
-		say(ctx, "the API server keeps %s in another etcd, so they are missing here", resource.Name)
-	}
+	s.warnOfStore(ctx, st, resource)
 	s.noteGaps(r)
 	for _, g := range r.gaps {
 		names := strings.Join(g.names, ", ")
@@ -99,6 +102,9 @@ func (s *Server) warn(ctx context.Context, st *state, resource *cluster.Resource
 			names += fmt.Sprintf(" and %d more", g.count-len(g.names))
 		}
 		say(ctx, "%s %s: %s", resource.Name, names, g.fate)
+	}
+	if r.caveat != "" {
+		say(ctx, "%s %s", resource.Name, r.caveat)
 	}
 	for _, hidden := range r.hidden {
 		switch hidden {

@@ -40,7 +40,9 @@ func (r *reader) Watch(ctx context.Context, options *internalversion.ListOptions
 	ctx, w.stop = context.WithCancel(ctx)
 	r.sending.Go(func() {
 		defer close(w.events)
-		if err := w.run(ctx, r.server); ctx.Err() == nil {
+		err := w.run(ctx, r.server)
+		w.share.release()
+		if ctx.Err() == nil {
 			status := asStatus(err).(apierrors.APIStatus).Status()
 			w.send(ctx, watch.Error, &status)
 		}
@@ -53,7 +55,7 @@ func (r *reader) newWatcher(ctx context.Context, st *state, options *internalver
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{events: make(chan watch.Event, jobRecords)}
+	w := &watcher{events: make(chan watch.Event)}
 	if w.cursor, err = r.newCursor(ctx, st, options); err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (r *reader) newWatcher(ctx context.Context, st *state, options *internalver
 		bookmark.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 		w.bookmark = bookmark
 	}
-	w.first, err = w.page(ctx, maxPageItems)
+	w.first, err = w.page(ctx, maxPageItems, maxPageBytes)
 	return w, err
 }
 
@@ -81,15 +83,21 @@ func (w *watcher) run(ctx context.Context, s *Server) error {
 	items := w.first
 	for w.first = nil; ; {
 		for _, item := range items {
-			w.send(ctx, watch.Added, item)
+			w.share.whileSending(func() { w.send(ctx, watch.Added, item) })
 		}
+		clear(items)
+		w.share.release()
 		if w.done {
 			break
 		}
 		var err error
-		if items, err = source.Checked(func() ([]runtime.Object, error) { return w.step(ctx, maxPageItems) }); errors.Is(err, source.ErrCompacted) {
+		items, err = source.Checked(func() ([]runtime.Object, error) { return w.page(ctx, maxPageItems, 0) })
+		switch {
+		case errors.Is(err, source.ErrCompacted):
 			return w.state.errExpired(w.state.source.Revision)
-		} else if err != nil {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
 			return err
 		}
 	}

@@ -15,7 +15,16 @@ const (
 	Snapshot      Type = "snapshot"
 	DataDirectory Type = "data-directory"
 	Kine          Type = "kine"
+	MicroK8s      Type = "microk8s-backup"
+	// These two give an ObjectsView.
+	Objects   Type = "objects"
+	APIServer Type = "api-server"
 )
+
+// KeepsRecords reports whether a store of this kind has each record as etcd or kine kept it, with its revision and its lease.
+func (t Type) KeepsRecords() bool {
+	return t == Etcd || t == Snapshot || t == DataDirectory || t == Kine
+}
 
 // Integrity says how far the bytes can be trusted.
 type Integrity string
@@ -38,8 +47,12 @@ type Info struct {
 	SHA256          string // of the unpacked file, in hex
 	ClusterID       string // of a live etcd, in hex
 	MemberID        string // of the member that answered or wrote the log, in hex
-	// Members has the ids, in hex, of the members that etcd's file lists.
+	// Members has the ids, in hex, of the members that etcd's file lists, or else its log.
 	Members []string
+	// WatchedFrom is set where the records after this revision come from a watch, which tells of no compaction.
+	WatchedFrom int64
+	// CannotStart says why etcd does not start on a data directory that can be read.
+	CannotStart string
 
 	Integrity Integrity
 	Salvaged  bool     // records with an Origin may be among the store's own, so it passes no gate

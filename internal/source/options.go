@@ -1,6 +1,9 @@
 package source
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // Options say how a file is opened. The zero value reads what the store itself would serve.
 type Options struct {
@@ -10,7 +13,16 @@ type Options struct {
 	Export bool
 	// Base is the path of an older backup, for a data directory's log to be laid over.
 	Base string
+	// Remnants keeps the compacted records in a snapshot's free pages for Salvager, and changes nothing else.
+	Remnants bool
+	// Decrypt may be nil.
+	Decrypt Decrypter
+	// Objects, if set, gets what holds no store and may hold Kubernetes objects.
+	Objects ObjectReader
 }
+
+// Decrypter opens a file that is encrypted with age.
+type Decrypter func(io.Reader) (io.Reader, error)
 
 // Salvager is a Store that holds more than its revisions show.
 type Salvager interface {

@@ -26,7 +26,7 @@ type View interface {
 	Count(ctx context.Context, prefix string) (int64, error)
 	// History visits every record that compaction has left, up to this revision, deletions
 	// included. Each key's records come oldest first, starting with the one that was current at
-	// Info.HistoryFrom. Only Key, Prefix and InDatabase of the query apply.
+	// Info.HistoryFrom. Only Key, Prefix, InDatabase and Since of the query apply.
 	History(ctx context.Context, q Query, visit Visitor) error
 }
 
@@ -41,8 +41,12 @@ type Query struct {
 	From     string // skip keys that sort before this one
 	Limit    int    // 0 is no limit
 	KeysOnly bool   // values may be left out
+	// Whole, if set, names the folders whose values are needed. Of the others, metadata and Helm's releases are enough.
+	Whole []string
 	// InDatabase makes History leave out what only a log or a base still holds.
 	InDatabase bool
+	// Since lets History leave out the records before this revision, which spares a live etcd a read of every key.
+	Since int64
 }
 
 // Record is one revision of one key.
@@ -51,6 +55,7 @@ type Record struct {
 	CreateRevision int64
 	ModRevision    int64
 	Deleted        bool   // only in History
+	Leased         bool   // it has a lease, and so expires
 	Origin         Origin // set only by salvage
 }
 

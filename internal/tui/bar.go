@@ -47,5 +47,5 @@ func versionBar(r report.Resource, width int) line {
 }
 
 func versionGlyph(v report.Version) render.Span {
-	return [...]render.Span{report.VersionUnjudged: unread, report.VersionCurrent: current, report.VersionOld: older, report.VersionGone: gone}[v.Standing]
+	return [...]render.Span{report.VersionUnjudged: unread, report.VersionCurrent: current, report.VersionOld: older, report.VersionGone: gone}[v.Role]
 }

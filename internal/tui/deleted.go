@@ -3,19 +3,26 @@ package tui
 import (
 	"context"
 	"fmt"
+	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-func newDeleted() screen { return newList("deleted", deleted) }
+func newDeleted() screen { return newEtcdList("deleted", deleted) }
 
 func deleted(ctx context.Context, r *reading) (*table, error) {
-	deletions, err := listing.Deleted(ctx, r.cluster, nil, "")
+	deletions, err := query.Deleted(ctx, r.cluster, "")
 	if err != nil {
 		return nil, err
 	}
+	chronicle, err := r.cluster.Chronicle(ctx, object.Stamps)
+	if err != nil {
+		return nil, err
+	}
+	times := chronicle.Times
 	// The values are let go: an object's screen reads its own.
 	type row struct {
 		key, resource, name string
@@ -37,7 +44,10 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 		columns: []column{
 			{title: "resource", least: 22, cell: func(i int) line { return plain(rows[i].resource) }},
 			nameColumn("name", func(i int) string { return rows[i].name }),
-			revisionColumn("deleted at", func(i int) int64 { return rows[i].revision }),
+			revisionColumn("rev", func(i int) int64 { return rows[i].revision }),
+			{title: "time (UTC)", rank: func(i int) int64 { return rows[i].revision }, cell: func(i int) line {
+				return shortTime(times.Bounds(rows[i].revision))
+			}},
 			{title: "last value", number: func(i int) int64 { return rows[i].size }, cell: func(i int) line {
 				if !rows[i].recoverable {
 					return toned(caution, "compacted")
@@ -47,11 +57,11 @@ func deleted(ctx context.Context, r *reading) (*table, error) {
 		},
 		id: func(i int) []byte { return []byte(rows[i].key) },
 		detail: func(i, width int) []line {
-			lines := salvageDetail(rows[i].salvage, width)
+			lines, deleted := salvageDetail(rows[i].salvage, width), strings.TrimSpace("Deleted "+render.When(times.Bounds(rows[i].revision)))
 			if !rows[i].recoverable {
-				return append(lines, plain("compaction has taken its last value").wrap(width, true)...)
+				return append(lines, plain(deleted+". Compaction has taken its last value.").wrap(width, true)...)
 			}
-			lines = append(lines, plain("This prints it as YAML that kubectl create accepts:"))
+			lines = append(lines, plain(deleted+". For kubectl create:"))
 			return append(lines, toned(accent, export(i)).wrap(width, false)...)
 		},
 	}

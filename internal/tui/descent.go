@@ -9,8 +9,8 @@ import (
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -136,12 +136,12 @@ func newOwned(key string) screen {
 			namespace, _ = owner.Resource.Split([]byte(key))
 		}
 		o := objectsIn(r, string(namespace))
-		found, err := listing.Owned(ctx, r.cluster, o.prefixes(), owner)
+		found, err := query.Below(ctx, r.cluster, o.selection(), owner)
 		if err != nil {
 			return nil, nil, err
 		}
 		note := o.unjudgedNote(found)
-		o.keep(func(item audit.Item) bool { return found[string(item.Key)] == listing.Match })
+		o.keep(func(item audit.Item) bool { return found[string(item.Key)] == query.Match })
 		return o, note, nil
 	})
 }

@@ -11,11 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
-	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // page is a pager whose document a job builds.
@@ -67,7 +66,7 @@ func newDescription(ref objectRef) screen {
 
 func describeOwners(o *object.Object) []paragraph {
 	paragraphs := []paragraph{heading("OWNERS")}
-	for _, owner := range listing.Owners(o) {
+	for _, owner := range query.Owners(o) {
 		facts := []render.Span{render.Plain.Of(owner.Kind + "/" + owner.Name), render.Faint.Of(owner.APIVersion)}
 		if owner.Controller != nil && *owner.Controller {
 			facts = append(facts, render.Faint.Of("controller"))
@@ -82,10 +81,7 @@ func describeOwners(o *object.Object) []paragraph {
 
 func describeEvents(ctx context.Context, c *cluster.Cluster, o *object.Object) ([]paragraph, error) {
 	paragraphs := []paragraph{heading("EVENTS")}
-	if resource := c.Named("events"); resource == nil || resource.Elsewhere {
-		return append(paragraphs, indented(toned(render.Warn, "unknown: they are not kept in this store"))), nil
-	}
-	events, unknown, err := listing.Events(ctx, c, o)
+	events, gaps, err := query.Events(ctx, c, o)
 	for _, event := range events {
 		tone := render.Plain
 		if event.Type != corev1.EventTypeNormal {
@@ -95,8 +91,8 @@ func describeEvents(ctx context.Context, c *cluster.Cluster, o *object.Object) (
 			render.Faint.Of(fmt.Sprintf("×%d", max(event.Count, 1))), render.Faint.Of(cmp.Or(event.Source.Component, event.ReportingController)))
 		paragraphs = append(paragraphs, indented(facts), prose(blank(4), plain(event.Message)))
 	}
-	if unknown > 0 {
-		paragraphs = append(paragraphs, indented(toned(render.Warn, report.Count(unknown, "Event")+" could not be looked into, and might be about it")))
+	for _, sentence := range gaps.Sentences() {
+		paragraphs = append(paragraphs, indented(toned(render.Warn, sentence)))
 	}
 	if len(paragraphs) == 1 {
 		paragraphs = append(paragraphs, indented(toned(render.Faint, "none in the store; by default an Event is kept for an hour")))
@@ -119,6 +115,9 @@ func describeFields(o *object.Object) ([]paragraph, error) {
 		return nil, refusal{err}
 	}
 	paragraphs := []paragraph{heading("FIELDS, AS STORED")}
+	if o.Resource != nil && o.Resource.NoBytes {
+		paragraphs = []paragraph{heading("FIELDS")}
+	}
 	for _, p := range yamlParagraphs(lines, fields, false, true) {
 		p.label = blank(2)
 		paragraphs = append(paragraphs, p)

@@ -16,7 +16,7 @@ import (
 var keyTones = map[report.KeyState]render.Tone{report.CurrentKey: render.Good, report.OldKey: render.Warn, report.Exposed: render.Warn, report.NoKeyName: render.Bad,
 	report.Undecryptable: render.Bad}
 
-func newEncryption() screen { return newList("encryption", encryption) }
+func newEncryption() screen { return newEtcdList("encryption", encryption) }
 
 func encryption(ctx context.Context, r *reading) (*table, error) {
 	doc, err := rotation.Survey(ctx, r.cluster, rotation.Options{})

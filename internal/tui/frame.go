@@ -69,7 +69,11 @@ func (m *model) header() line {
 		integrity = caution
 	}
 	// A long name is cut, so that the facts after it fit.
-	rest := append(toned(render.Faint, " · "), dotted(render.Plain.Of(facts[1]), integrity.Of(facts[2]))...)
+	state := dotted(render.Plain.Of(facts[1]))
+	if !from.IsObjects() {
+		state = dotted(render.Plain.Of(facts[1]), integrity.Of(facts[2]))
+	}
+	rest := append(toned(render.Faint, " · "), state...)
 	name, room := toned(render.Strong, facts[0]), m.width-left.width()-rest.width()-right.width()
 	if release := m.reading.cluster.Release(); release.From != 0 {
 		if fact := (line{render.Faint.Of(" · "), render.Plain.Of("k8s " + release.Releases.String())}); room-fact.width() >= min(name.width(), narrowest) {

@@ -30,7 +30,8 @@ var helpTopics = []struct {
 		{"o", "what it owns; enter on a namespace or a workload does so too"},
 	}},
 	{"IN THE TIMELINE", []hint{
-		{"enter  p", "open the whole cluster as it was then; return to the present"},
+		{"enter  c", "open the change; copy the command that recovers a deletion"},
+		{"t  p", "go to the whole cluster as it was then; return to the present"},
 	}},
 	{"IN AN OBJECT", []hint{
 		{"tab ← →", "stored vs served, stored, served, history, hex"},

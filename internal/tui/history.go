@@ -8,29 +8,43 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/analysis/timeline"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // history tells what each revision changed, newest first.
 func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, error) {
-	doc, err := compare.History(ctx, c, listing.Name{Key: v.key}, v.reveal)
+	doc, err := compare.History(ctx, c, query.Name{Key: v.key}, compare.HistoryOptions{Reveal: v.reveal})
 	if err != nil {
 		return nil, err
 	}
 	summary := report.Count(len(doc.Revisions), "revision") + ", newest first"
+	if m := v.change; m != nil {
+		all, last := len(doc.Revisions), max(m.Revision, revisionToSee(*m))
+		doc.Revisions = slices.DeleteFunc(doc.Revisions, func(r report.Revision) bool { return r.Revision > last })
+		summary = fmt.Sprintf("write %d of %d, and those before it", len(doc.Revisions), all)
+	}
 	if from := doc.Source.HistoryFrom(); from > 0 {
 		summary += fmt.Sprintf("; history starts at revision %d", from)
 	}
 	d := &document{above: []line{toned(render.Faint, summary)}}
+	if v.change != nil {
+		if command := timeline.Recover(c, *v.change); !command.IsZero() {
+			d.paragraphs = append(d.paragraphs, paragraph{label: plain("To get it back: "), text: toned(accent, command.String())}, paragraph{})
+		}
+	}
 	for _, r := range slices.Backward(doc.Revisions) {
 		heading := prose(toned(render.Note, fmt.Sprintf("%d  ", r.Revision)), revisionFacts(r))
 		heading.stop = true
 		d.paragraphs = append(d.paragraphs, heading)
 		if note := render.SalvageNote(r.Salvage); note != "" {
 			d.paragraphs = append(d.paragraphs, prose(blank(2), toned(caution, note)))
+		}
+		if note := render.BypassNote(r.Author); note != "" {
+			d.paragraphs = append(d.paragraphs, prose(blank(2), toned(render.Bad, note)))
 		}
 		for _, field := range r.Fields {
 			d.paragraphs = append(d.paragraphs, prose(append(blank(2), effectSign(field.Effect)), fieldChange(field)))
@@ -45,7 +59,7 @@ func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, 
 
 func revisionFacts(r report.Revision) line {
 	if r.Deleted {
-		return toned(render.Bad, "deleted")
+		return toned(render.Bad, strings.TrimSpace("deleted "+render.When(r.NotBefore, r.NotAfter)))
 	}
 	facts := []render.Span{render.Strong.Of(cmp.Or(string(r.Change), "oldest that is left")), render.Plain.Of(r.APIVersion), render.Plain.Of(render.Bytes(r.Size))}
 	if r.Encryption != nil {

@@ -124,7 +124,7 @@ func TestRevealEndsOnLeaving(t *testing.T) {
 	u.types("x ? esc").sees("<hidden>").misses("CANARY")
 	u.types("x esc enter").sees("<hidden>").misses("CANARY")
 	u.burst("x x").settle().misses("CANARY")
-	u.types("shift+tab").misses("6b 38 73").types("x").sees("6b 38 73")
+	u.types("shift+tab shift+tab").misses("6b 38 73").types("x").sees("6b 38 73")
 }
 
 func TestTheBytesOfASealedValueAreHidden(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/registry"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -41,12 +42,16 @@ type selection func(context.Context, *reading) (o *objectRows, note line, err er
 
 // kubectlColumns reads the columns of `kubectl get` for rows of one resource, and lets t's filter look into them.
 func (o *objectRows) kubectlColumns(ctx context.Context, t *table, resource *cluster.Resource, wide bool) (columns []column, err error) {
-	byKey, err := listing.Rows(ctx, o.cluster, resource, o.namespace, o.audit.Clock())
+	clock, err := o.cluster.Clock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byKey, err := listing.Rows(ctx, o.cluster, resource, o.namespace, clock)
 	if err != nil {
 		return nil, err
 	}
 	var shown []int
-	for i, definition := range listing.NewKubectlTable(resource, o.audit.Clock()).Columns {
+	for i, definition := range registry.NewTextTable(resource, clock).Columns {
 		if definition.Priority > 0 && !wide {
 			continue
 		}

@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -29,6 +30,16 @@ type list struct {
 
 func newList(title string, build func(context.Context, *reading) (*table, error)) *list {
 	return &list{pane: pane{title: title}, build: build}
+}
+
+// newEtcdList is a list of what only etcd's own bytes or history show.
+func newEtcdList(title string, build func(context.Context, *reading) (*table, error)) *list {
+	return newList(title, func(ctx context.Context, r *reading) (*table, error) {
+		if r.cluster.NoBytes {
+			return nil, refusal{errors.New("this needs etcd, and the source has only Kubernetes objects")}
+		}
+		return build(ctx, r)
+	})
 }
 
 func (s *list) update(m *model) {

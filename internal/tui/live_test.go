@@ -3,6 +3,7 @@ package tui
 import (
 	"bytes"
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +65,25 @@ func TestTheBarFollowsAMigration(t *testing.T) {
 	u.await("pass    objects").sees("12 of 12 at v1")
 	server.Stop()
 	u.await("OLD").sees("12 of 12 at v1").misses("watching")
+}
+
+func TestTheBarFollowsTheStorageVersionAndADeletedMigration(t *testing.T) {
+	server, stores := liveSample(t, live.Config{})
+	const crd, running = "/registry/apiextensions.k8s.io/customresourcedefinitions/crontabs.example.com", "/registry/storageversionmigrations/m"
+	_, err := server.Client.Put(t.Context(), running, `{"apiVersion":"storagemigration.k8s.io/v1","kind":"StorageVersionMigration","metadata":{"name":"m"},
+		"spec":{"resource":{"group":"example.com","resource":"crontabs"}},"status":{"conditions":[{"type":"Running","status":"True"}]}}`)
+	testkit.Check(t, err)
+	u := sit(t, 80, 24, stores).types(":crontabs enter v").await("m is running").sees("5 of 12 at v1 ")
+	_, err = server.Client.Delete(t.Context(), running)
+	testkit.Check(t, err)
+	u.await("no StorageVersionMigration")
+
+	stored, err := server.Client.Get(t.Context(), crd)
+	testkit.Check(t, err)
+	flipped := strings.NewReplacer(`"storage":true`, `"storage":false`, `"storage":false`, `"storage":true`).Replace(string(stored.Kvs[0].Value))
+	_, err = server.Client.Put(t.Context(), crd, flipped)
+	testkit.Check(t, err)
+	u.await("7 of 12 at v1alpha1")
 }
 
 func TestASlowScanShowsItsProgress(t *testing.T) {

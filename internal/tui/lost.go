@@ -27,7 +27,7 @@ var lossKinds = []lossKind{
 	{"lost", render.Bad, "The field is " + render.LossMeaning(report.FieldLost) + "."},
 	{"suspect", render.Warn, "The field is " + render.LossMeaning(report.FieldSuspect) + "."},
 	{"unread", render.Warn, "These could not be compared, so a loss cannot be ruled out."},
-	{"unmapped", render.Note, "The field is " + render.LossMeaning(report.FieldUnmapped) + "."},
+	{"unmapped", render.Warn, "The field is " + render.LossMeaning(report.FieldUnmapped) + "."},
 	{"removed", render.Plain, "These objects are in BEFORE, and not in the store now."},
 }
 

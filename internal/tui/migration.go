@@ -12,6 +12,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -24,7 +25,7 @@ type checklist struct {
 	commands []string // one per stop
 
 	polling  job
-	standing migration.Standing
+	progress migration.Progress
 	pause    time.Duration // before the next poll
 }
 
@@ -44,11 +45,10 @@ func migrationOf(resource *cluster.Resource) screen {
 
 func (s *checklist) update(m *model) {
 	name := s.resource
-	load(m, &s.pane, func(ctx context.Context, r *reading) (report.Verification, error) { return verify(ctx, r, name) }, func(doc report.Verification) {
+	load(m, &s.pane, func(ctx context.Context, r *reading) (verified, error) { return verify(ctx, r, name) }, func(v verified) {
 		s.polling.stop()
-		s.list, s.pause = doc.Resources[0], leastPause
-		s.standing = migration.Standing{Migrated: s.list.Migrated, Objects: s.list.Objects}
-		s.document, s.commands = checklistText(doc)
+		s.list, s.progress, s.pause = v.doc.Resources[0], v.progress, leastPause
+		s.document, s.commands = checklistText(v.doc)
 	})
 	s.pager.update(m)
 	if m.stores.follows() && s.document != nil && m.failure == nil && !m.busy() && !s.polling.busy() {
@@ -56,32 +56,41 @@ func (s *checklist) update(m *model) {
 	}
 }
 
-func verify(ctx context.Context, r *reading, name string) (report.Verification, error) {
+type verified struct {
+	doc      report.Verification
+	progress migration.Progress
+}
+
+func verify(ctx context.Context, r *reading, name string) (v verified, err error) {
 	request, err := requestFor(ctx, r.cluster, name)
 	if err != nil {
-		return report.Verification{}, refusal{err}
+		return v, refusal{err}
 	}
 	var changes *compare.Result
 	if r.stores.Before != nil {
 		if request.Before, err = r.before(ctx); err != nil {
-			return report.Verification{}, err
+			return v, err
 		}
 		if changes, err = r.compare(ctx, request.Resources); err != nil {
-			return report.Verification{}, err
+			return v, err
 		}
 	}
-	return migration.Judge(ctx, r.cluster, r.audit, changes, request)
+	if v.progress, err = migration.ProgressIn(ctx, r.cluster, r.audit, request); err != nil {
+		return v, err
+	}
+	v.doc, err = migration.Judge(ctx, r.cluster, r.audit, changes, request)
+	return v, err
 }
 
 func requestFor(ctx context.Context, c *cluster.Cluster, name string) (migration.Request, error) {
-	resource, err := c.Resolve(ctx, name)
+	resource, err := query.Resource(ctx, c, name)
 	return migration.Request{Resources: []*cluster.Resource{resource}}, err
 }
 
-// poll moves the bar. Once the migration ends, the store is read again for the checks.
+// poll moves the bar. Once the migration ends or goes, or the storage version changes, the store is read again for the checks.
 func (s *checklist) poll(m *model) {
 	type polled struct {
-		migration.Standing
+		migration.Progress
 		took time.Duration
 	}
 	name, pause, target := s.resource, s.pause, m.stores.Now
@@ -93,21 +102,26 @@ func (s *checklist) poll(m *model) {
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		standing, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (migration.Standing, error) {
+		progress, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (migration.Progress, error) {
 			request, err := requestFor(ctx, c, name)
 			if err != nil {
-				return migration.Standing{}, err
+				return migration.Progress{}, err
 			}
-			return migration.Progress(ctx, c, request)
+			return migration.Poll(ctx, c, request)
 		})
-		return polled{standing, time.Since(began)}, err
+		return polled{progress, time.Since(began)}, err
 	}, func(now polled, err error) {
 		if err != nil {
 			m.failure = err
 			return
 		}
-		was := s.standing
-		s.standing, s.pause = now.Standing, max(leastPause, pauseFactor*now.took)
+		was := s.progress
+		s.pause = max(leastPause, pauseFactor*now.took)
+		if !slices.Equal(was.Aims, now.Aims) {
+			m.read() // the new counts may be of another version than the one that the bar names
+			return
+		}
+		s.progress = now.Progress
 		if was.Unsettled != nil && now.Unsettled == nil || was.Migrated < was.Objects && now.Migrated == now.Objects {
 			m.read()
 		}
@@ -142,10 +156,12 @@ func (s *checklist) draw(width, height int) []line {
 	if rest == nil {
 		return nil
 	}
-	done, all := s.standing.Migrated, s.standing.Objects
+	done, all := s.progress.Migrated, s.progress.Objects
 	count := fmt.Sprintf("  %s of %s at %s", humanize.Comma(int64(done)), humanize.Comma(int64(all)), s.list.Target)
 	if s.list.Target == "" {
 		count = "its storage version is not known"
+	} else if s.list.AsShown {
+		count = "  only etcd shows how many are at " + s.list.Target
 	}
 	var watching line
 	if s.polling.busy() {

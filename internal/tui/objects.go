@@ -71,7 +71,7 @@ func (o *objectRows) table() *table {
 
 func objectActions(ref func(row int) objectRef) []action {
 	return []action{
-		{hint: hint{"enter", "open"}, open: func(row int) screen { return newObject(ref(row), diffTab) }},
+		{hint: hint{"enter", "open"}, open: func(row int) screen { return newObject(ref(row), bestTab) }},
 		{hint: hint{"y", "YAML"}, open: func(row int) screen { return newObject(ref(row), storedTab) }},
 		{hint: hint{"d", "describe"}, open: func(row int) screen { return newDescription(ref(row)) }},
 		{hint: hint{"c", "copy key"}, copy: func(row int) string { return ref(row).key }},

@@ -8,26 +8,32 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 type tab string
 
 const (
+	bestTab    tab = "" // diffTab if the two views differ, and otherwise storedTab
 	diffTab    tab = "stored vs served"
 	storedTab  tab = "stored"
 	servedTab  tab = "served"
 	historyTab tab = "history"
 	hexTab     tab = "hex"
+	shownTab   tab = "as shown" // the only one for a source of objects
 )
 
 // objectRef names an object.
 type objectRef struct {
 	key    string
 	before bool // in the earlier store
+	// change, if set, is a line of the timeline. The object is then shown as that left or found it.
+	change *report.Moment
 }
 
 // objectView is how the user has asked to see an object.
@@ -54,10 +60,18 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 	content = objectContent{name: nameIn(o.Resource, v.key), tab: v.tab, sensitive: o.Secrecy() != object.Public, tabs: []tab{storedTab, historyTab, hexTab}}
 	if o.HasServedView() {
 		content.tabs = []tab{diffTab, storedTab, servedTab, historyTab, hexTab}
-	} else if !slices.Contains(content.tabs, v.tab) {
+	}
+	switch {
+	case fetched.Cluster.NoBytes:
+		content.tab, content.tabs = shownTab, []tab{shownTab}
+	case v.tab == bestTab && o.HasServedView() && viewsDiffer(o):
+		content.tab = diffTab
+	case !slices.Contains(content.tabs, v.tab):
 		content.tab = storedTab
 	}
 	switch {
+	case content.tab == historyTab && v.change != nil:
+		content.document, err = cluster.Read(ctx, r.present(), func(c *cluster.Cluster) (*document, error) { return history(ctx, c, v) })
 	case content.tab == historyTab:
 		content.document, err = history(ctx, fetched.Cluster, v)
 	case content.tab == hexTab:
@@ -73,29 +87,45 @@ func (v objectView) build(ctx context.Context, r *reading) (content objectConten
 	return content, err
 }
 
-func (v objectView) open(ctx context.Context, r *reading) (*object.Object, *listing.Fetched, error) {
+// viewsDiffer is also true where the served view fails, so that the reason shows.
+func viewsDiffer(o *object.Object) bool {
+	read, err := o.Read("")
+	return err != nil || len(read.Defaulted)+len(read.Pruned) > 0
+}
+
+func (v objectView) open(ctx context.Context, r *reading) (*object.Object, *query.Objects, error) {
 	fetched, err := v.fetch(ctx, r)
 	if err != nil {
 		return nil, nil, err
 	}
 	o, err := fetched.First()
+	if len(fetched.Entries()) == 0 {
+		err = refusal{err}
+	}
 	return o, fetched, err
 }
 
 // fetch reads the object, or its last value if it was deleted.
-func (v objectView) fetch(ctx context.Context, r *reading) (fetched *listing.Fetched, err error) {
+func (v objectView) fetch(ctx context.Context, r *reading) (fetched *query.Objects, err error) {
 	c := r.cluster
 	if v.before {
 		if c, err = r.before(ctx); err != nil {
 			return nil, err
 		}
 	}
-	fetched, err = listing.Fetch(ctx, c, listing.FetchRequest{Name: listing.Name{Key: v.key}, Recover: true, Reveal: v.reveal})
-	switch {
-	case errors.Is(err, listing.ErrNotFound) || !strings.HasPrefix(v.key, c.Scope()):
+	if v.change != nil {
+		then := r.present()
+		// A salvaged change has no revision that can be read.
+		if oldest := r.audit.Source.HistoryFrom(); v.change.Origin == "" && revisionToSee(*v.change) >= oldest {
+			then.Revision = revisionToSee(*v.change)
+		}
+		if c, err = cluster.Open(ctx, then); err != nil {
+			return nil, err
+		}
+	}
+	fetched, err = query.Fetch(ctx, c, query.Request{Name: query.Name{Key: v.key}, Export: true, Reveal: v.reveal})
+	if errors.Is(err, query.ErrNotFound) || !strings.HasPrefix(v.key, c.Scope()) {
 		return nil, refusal{err}
-	case err == nil && fetched.Len() == 0:
-		return nil, refusal{errors.New(strings.Join(fetched.Warnings, "; "))}
 	}
 	return fetched, err
 }
@@ -127,8 +157,11 @@ func trouble(err error) []paragraph {
 // hexDump shows the value as etcd holds it, so an encrypted one stays so.
 func hexDump(o *object.Object) *document {
 	raw, err := o.Bytes()
-	if err != nil {
+	if errors.Is(err, object.ErrBytesHidden) {
 		return &document{paragraphs: []paragraph{prose(nil, toned(caution, "These bytes may hold secrets, and are hidden. x reveals them."))}}
+	}
+	if err != nil {
+		return &document{paragraphs: []paragraph{prose(nil, toned(caution, "These bytes are always hidden."))}}
 	}
 	d := &document{file: func() ([]byte, error) { return raw, nil }, extension: ".bin"}
 	// Without the offset's two leading zeros, a line fits into a frame of 80 columns.

@@ -150,6 +150,13 @@ func sourceNotes(source report.Source) (lines []line) {
 	for _, caveat := range source.Caveats {
 		lines = append(lines, line{render.Warn.Of("note: "), render.Plain.Of(caveat)})
 	}
+	return append(lines, unlistedNotes(source.Unlisted)...)
+}
+
+func unlistedNotes(unlisted report.Coverage) (lines []line) {
+	for _, sentence := range unlisted.Sentences() {
+		lines = append(lines, line{render.Warn.Of("not read: "), render.Plain.Of(sentence)})
+	}
 	return lines
 }
 

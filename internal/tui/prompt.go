@@ -85,7 +85,7 @@ func (m *model) goTo(words []string) {
 	case name == allKeys:
 		m.show(m.roots[0], newAllKeys())
 	case strings.HasPrefix(name, "/"):
-		m.show(m.roots[0], newObject(objectRef{key: words[0]}, diffTab))
+		m.show(m.roots[0], newObject(objectRef{key: words[0]}, bestTab))
 	default:
 		m.show(m.roots[0], newResource(words[0]))
 	}

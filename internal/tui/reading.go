@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
+	"github.com/etcdscope/etcdscope/internal/analysis/review"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 )
 
@@ -85,7 +86,7 @@ func (m *model) read() {
 
 func newReading(ctx context.Context, stores Stores) (*reading, error) {
 	return cluster.Read(ctx, stores.Now, func(c *cluster.Cluster) (*reading, error) {
-		result, err := audit.Run(ctx, c, audit.Options{Objects: true})
+		result, err := review.Audit(ctx, c, audit.Options{Objects: true, CrossChecks: true})
 		if err != nil {
 			return nil, err
 		}

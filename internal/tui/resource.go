@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -15,14 +16,14 @@ import (
 func newResource(name string) screen {
 	all := func(*audit.Profile) bool { return true }
 	again := func(ctx context.Context, r *reading) (*objectRows, line, error) { //nolint:unparam // other selections have a line to show
-		resource, err := r.cluster.Resolve(ctx, name)
+		resource, err := query.Resource(ctx, r.cluster, name)
 		if err != nil {
 			return nil, nil, refusal{err}
 		}
 		return selectObjects(r, resource, all), nil, nil
 	}
 	return newList(name, func(ctx context.Context, r *reading) (*table, error) {
-		resource, err := r.cluster.Resolve(ctx, name)
+		resource, err := query.Resource(ctx, r.cluster, name)
 		if err != nil {
 			return nil, refusal{err}
 		}
@@ -31,6 +32,10 @@ func newResource(name string) screen {
 		t.title, t.empty = resource.Name, "no object is stored"
 		if census := r.audit.Census(resource.Name); census != nil {
 			t.above = versions(summary{Census: census, states: byResource(r.audit.States)[census.Name]})
+		}
+		if r.cluster.NoBytes {
+			t.empty = "the source shows no object"
+			t.above = append(t.above, unlistedNotes(r.audit.Source.Unlisted.About(resource.Name))...)
 		}
 		if resource.Type == report.Custom {
 			t.actions = append(t.actions, action{hint: hint{"v", "migration"}, whole: true, open: func(int) screen { return migrationOf(resource) }})

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"io"
 	"regexp"
 	"strings"
 	"testing"
@@ -8,6 +9,10 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/dump"
+	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
 // tour leads to each screen of the sample cluster.
@@ -24,8 +29,8 @@ var tour = map[string]string{
 	"object-broken":  "enter enter",
 	"object-text":    ":cm space odd-text enter y",
 	"object-search":  ":widgets enter y m /f:spec enter",
-	"object-history": ":cm space feature-flags enter enter tab tab tab",
-	"object-hex":     ":widgets space w4 enter enter shift+tab",
+	"object-history": ":cm space feature-flags enter enter tab tab",
+	"object-hex":     ":widgets space w4 enter enter shift+tab shift+tab",
 	"secret":         ":secrets space plain-0 enter enter",
 	"secret-sealed":  ":secrets space sealed enter enter",
 	"migration":      ":crontabs enter v",
@@ -82,6 +87,21 @@ func TestAwkwardStores(t *testing.T) {
 				u.types(key).fillsTerminal()
 			}
 		})
+	}
+}
+
+func TestASourceOfObjectsClaimsNoBytes(t *testing.T) {
+	const secret = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"password": "CANARY"}}`
+	store, err := dump.Read(t.Context(), "dump.json", func(visit func(string, io.Reader) error) error {
+		return visit("", strings.NewReader(secret))
+	})
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, store.Close()) })
+	u := sit(t, 80, 24, Stores{Now: cluster.Target{Store: store}}).sees("dump.json · objects")
+	u.types("enter enter tab").sees("[as shown]", "password").misses("stored", "CANARY", "Q0FOQVJZ")
+	u.types(":pods enter").sees("shows no object")
+	for key := range strings.FieldsSeq("3 4 5 7") {
+		u.types(key).sees("needs etcd").fillsTerminal()
 	}
 }
 

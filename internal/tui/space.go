@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/space"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/render"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -24,14 +25,15 @@ func newSpace() screen { return newUsage("", "") }
 
 // newUsage measures the store by resource, a resource by namespace, or a namespace by object.
 func newUsage(resource, namespace string) screen {
-	return newList(cmp.Or(namespace, resource, "space"), func(ctx context.Context, r *reading) (*table, error) {
-		options := space.Options{By: space.ByResource, Namespace: namespace, Limit: mostUsageRows}
+	return newEtcdList(cmp.Or(namespace, resource, "space"), func(ctx context.Context, r *reading) (*table, error) {
+		options := space.Options{By: space.ByResource, Selection: query.Of(namespace), Limit: mostUsageRows}
 		if resource != "" {
 			var err error
-			if options.Resource, err = r.cluster.Resolve(ctx, resource); err != nil {
+			if options.Choice, err = query.Choose(ctx, r.cluster, false, resource); err != nil {
 				return nil, refusal{err}
 			}
-			if options.By = space.ByObject; options.Resource.Namespaced && namespace == "" {
+			options.By = space.ByObject
+			if options.Resources[0].Namespaced && namespace == "" {
 				options.By = space.ByNamespace
 			}
 		}
@@ -39,7 +41,7 @@ func newUsage(resource, namespace string) screen {
 		if err != nil {
 			return nil, err
 		}
-		return usage(doc, options.Resource), nil
+		return usage(doc, cmp.Or(options.Resources...)), nil
 	})
 }
 

@@ -1,9 +1,9 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/timeline"
@@ -12,56 +12,113 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-func newTimeline() screen { return newTimelineOf("timeline", timeline.Options{}) }
+func newTimeline() screen { return newTimelineOf("timeline", nil) }
 
-// newTimelineOf lists the changes, newest first. Seen from the past it still has them all, so that
-// one can go forward again.
-func newTimelineOf(title string, options timeline.Options) screen {
-	return newList(title, func(ctx context.Context, r *reading) (*table, error) {
-		target := r.cluster.Target
-		if r.stores.present != nil {
-			target = *r.stores.present
-		}
-		doc, err := cluster.Read(ctx, target, func(c *cluster.Cluster) (report.Timeline, error) { return timeline.Run(ctx, c, options) })
-		if err != nil {
-			return nil, err
-		}
-		slices.Reverse(doc.Changes)
-		t := timelineTable(doc)
-		if !options.All {
-			t.actions = append(t.actions, action{hint: hint{"a", "unfold all"}, whole: true, open: func(int) screen { return newTimelineOf("all", timeline.Options{All: true}) }})
-		}
-		return t, nil
+// newTimelineOf lists the changes, newest first: folded, or each write that keep takes. Seen from the past
+// it still has them all, so that one can go forward again.
+func newTimelineOf(title string, keep func(report.Moment) bool) screen {
+	return newEtcdList(title, func(ctx context.Context, r *reading) (*table, error) {
+		return cluster.Read(ctx, r.present(), func(c *cluster.Cluster) (*table, error) {
+			doc, err := timeline.Run(ctx, c, timeline.Options{All: keep != nil})
+			if err != nil {
+				return nil, err
+			}
+			doc.Changes = newestFirst(doc.Changes, keep)
+			if keep != nil {
+				return timelineTable(c, doc), nil
+			}
+			t, all := timelineTable(c, doc), func(report.Moment) bool { return true }
+			unfold := action{hint: hint{"a", "unfold"}, whole: true, open: func(int) screen { return newTimelineOf("all", all) }}
+			t.actions = append(t.actions, unfold)
+			return t, nil
+		})
 	})
 }
 
-func timelineTable(doc report.Timeline) *table {
-	rows := doc.Changes
+// newestFirst reverses the changes that keep takes. With nil it takes all.
+func newestFirst(changes report.Moments, keep func(report.Moment) bool) report.Moments {
+	var kept []int
+	for i := changes.Len - 1; i >= 0; i-- {
+		if keep == nil || keep(changes.At(i)) {
+			kept = append(kept, i)
+		}
+	}
+	return report.Moments{Len: len(kept), At: func(i int) report.Moment { return changes.At(kept[i]) }}
+}
+
+// present is the store at the revision that the interface began with.
+func (r *reading) present() cluster.Target {
+	if r.stores.present != nil {
+		return *r.stores.present
+	}
+	return r.cluster.Target
+}
+
+func timelineTable(c *cluster.Cluster, doc report.Timeline) *table {
+	row := doc.Changes.At
 	what := func(i int) line {
-		l := plain(render.MomentSubject(rows[i]))
-		if note := render.MomentNote(rows[i]); note != "" {
+		l := plain(render.MomentSubject(row(i)))
+		if note := render.MomentNote(row(i)); note != "" {
 			l = append(l, render.Faint.Of(" ("+note+")"))
 		}
 		return l
 	}
+	by := func(i int) line {
+		if row(i).Bypassed() {
+			return toned(render.Bad, "NOT THE API")
+		}
+		return plain(row(i).Writer)
+	}
+	revision := func(i int) int64 { return row(i).Revision }
+	copyRecover := func(m *model, i int) {
+		if command := timeline.Recover(c, row(i)); command.IsZero() {
+			m.notice = toned(render.Warn, "this row has nothing to recover")
+		} else {
+			m.copy(command.String())
+		}
+	}
 	return &table{
 		above: []line{dotted(render.Plain.Of("Newest first, in UTC"), render.Plain.Of(render.HistoryStart(doc.Source)))},
-		size:  len(rows), empty: "no change is left in the store's history",
+		size:  doc.Changes.Len, empty: "no change is left in the store's history",
 		columns: []column{
-			revisionColumn("revision", func(i int) int64 { return rows[i].Revision }),
-			{title: "time", rank: func(i int) int64 { return rows[i].Revision }, cell: func(i int) line { return plain(render.MomentTime(rows[i])) }},
-			{title: "change", cell: func(i int) line { return line{render.MomentAction(rows[i])} }},
+			revisionColumn("rev", revision),
+			{title: "time", rank: revision, cell: func(i int) line { return shortTime(row(i).NotBefore, row(i).NotAfter) }},
+			{title: "change", cell: func(i int) line { return line{render.MomentAction(row(i))} }},
 			{title: "what", least: 36, cell: what},
-			{title: "by", least: 12, spare: true, cell: func(i int) line { return plain(rows[i].Writer) }},
+			{title: "by", least: 16, cell: by},
 		},
-		quiet:  func(i int) bool { return rows[i].Folded != nil && rows[i].Folded.Fold == report.FoldRoutine },
-		id:     func(i int) []byte { return fmt.Append(nil, rows[i].Revision, rows[i].Key) },
-		detail: func(i, width int) []line { return momentDetail(rows[i], width) },
+		quiet:  func(i int) bool { return row(i).Folded != nil && row(i).Folded.Fold == report.FoldRoutine },
+		id:     func(i int) []byte { return fmt.Append(nil, row(i).Revision, row(i).Key) },
+		detail: func(i, width int) []line { return momentDetail(row(i), timeline.Recover(c, row(i)), width) },
 		actions: []action{
-			{hint: hint{"enter", "the cluster then"}, do: func(m *model, i int) { m.travel(revisionToSee(rows[i])) }},
-			{hint: hint{"p", "the present"}, whole: true, do: func(m *model, _ int) { m.travel(0) }},
+			{hint: hint{"enter", "open"}, open: func(i int) screen { return openChange(row(i)) }},
+			{hint: hint{"t", "go there"}, do: func(m *model, i int) { m.travel(revisionToSee(row(i))) }},
+			{hint: hint{"p", "present"}, whole: true, do: func(m *model, _ int) { m.travel(0) }},
+			{hint: hint{"c", "recover"}, do: copyRecover},
 		},
 	}
+}
+
+// shortTime marks a time that is not exact. The lines below a list have both ends.
+func shortTime(notBefore, notAfter time.Time) line {
+	switch {
+	case notBefore.IsZero():
+		return plain("?")
+	case notAfter.Sub(notBefore) == time.Second:
+		return plain(notBefore.Format(time.TimeOnly))
+	}
+	return plain(notBefore.Format(time.TimeOnly) + "+")
+}
+
+// openChange shows what a write changed, or lists the writes of a line that stands for several objects.
+func openChange(m report.Moment) screen {
+	switch {
+	case m.Folded != nil && m.Folded.Fold != report.FoldRepeat:
+		return newTimelineOf(string(m.Folded.Fold), func(write report.Moment) bool { return timeline.InFold(m, write) })
+	case m.Change == report.Created && m.Folded == nil && !m.Bypassed():
+		return newObject(objectRef{key: m.Key, change: &m}, storedTab)
+	}
+	return newObject(objectRef{key: m.Key, change: &m}, historyTab)
 }
 
 // revisionToSee is the one at which a line's object exists: after a write, and before a deletion.
@@ -75,23 +132,22 @@ func revisionToSee(m report.Moment) int64 {
 	return m.Revision
 }
 
-func momentDetail(m report.Moment, width int) []line {
-	when := "At a time that no write tells"
-	if !m.NotBefore.IsZero() {
-		when = "Not before " + m.NotBefore.Format(time.DateTime)
-	}
+func momentDetail(m report.Moment, recoverCommand report.Command, width int) []line {
+	facts := render.MomentAction(m).Text + " " + cmp.Or(render.When(m.NotBefore, m.NotAfter), "at a time that no write tells")
 	if m.Writer != "" {
-		when += ", by " + m.Writer
+		facts += ", by " + m.Writer
+	}
+	if note := render.BypassNote(m.Author); note != "" {
+		facts += "; " + note
+	}
+	lines := plain(facts).wrap(width, true)
+	if !recoverCommand.IsZero() {
+		lines = append(lines, toned(accent, recoverCommand.String()).wrap(width, false)...)
 	}
 	if casualties := render.Casualties(m); casualties != "" {
-		when += ", with " + casualties
+		return append(lines, plain("with "+casualties).wrap(width, true)...)
 	}
-	side := "after"
-	if revisionToSee(m) < m.Revision {
-		side = "before"
-	}
-	return append(plain(when+".").wrap(width, true),
-		toned(accent, fmt.Sprintf("Enter opens the whole cluster just %s it, at revision %d.", side, revisionToSee(m))).wrap(width, true)...)
+	return append(lines, plain(render.MomentSubject(m)).wrap(width, true)...)
 }
 
 // travel reads the whole cluster at a revision, or with 0 at the one that the interface began with.

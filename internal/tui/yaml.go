@@ -8,6 +8,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/safetext"
 )
 
 const computed = "served is computed "
@@ -22,7 +23,7 @@ func objectYAML(o *object.Object, view tab, unfolded bool) (*document, error) {
 	d := &document{extension: ".yaml", opensAtStop: true}
 	shown := o.Stored()
 	var read object.Read
-	if view != storedTab {
+	if view != storedTab && view != shownTab {
 		var err error
 		switch read, err = o.Read(""); {
 		case err != nil && view == servedTab:
@@ -44,7 +45,7 @@ func objectYAML(o *object.Object, view tab, unfolded bool) (*document, error) {
 	}
 	// A file gets a Secret's data in base64, as the API server takes it.
 	if whole := shown; view != diffTab {
-		d.file = func() ([]byte, error) { return render.YAML(whole) }
+		d.file = func() ([]byte, error) { return safetext.YAML(whole) }
 	}
 	if o.Hidden() {
 		d.above = append(d.above, toned(caution, "its values are hidden; x reveals them"))

@@ -132,7 +132,7 @@ func TestANoteNamesOtherVerbsThatGiveAsMuch(t *testing.T) {
 
 func TestBindingsInAnotherEtcdMakeTheAnswerUnknown(t *testing.T) {
 	target := clustertest.File(t, testkit.After(t))
-	target.Elsewhere = []string{"rolebindings.rbac.authorization.k8s.io"}
+	target.APIServer = clustertest.Overriding("rolebindings.rbac.authorization.k8s.io")
 	if got := whoCan(t, clustertest.Open(t, target), "get secrets"); !strings.HasSuffix(got, "unknown RoleBinding *") {
 		t.Errorf("got %q", got)
 	}
@@ -190,5 +190,43 @@ func TestWhoCanAgreesWithTheAuthorizer(t *testing.T) {
 	}
 	if len(subjects) < 20 {
 		t.Errorf("only %d subjects were tried", len(subjects))
+	}
+}
+
+func TestTheMetadataCountsAndNotTheKey(t *testing.T) {
+	p := policy{}
+	p.grant("a", "reader", "", "secrets", "get", "")
+	p["/registry/roles/b/other"] = p["/registry/roles/a/reader"]
+	delete(p, "/registry/roles/a/reader")
+	p.grant("a", "twice", "", "pods", "list", "")
+	p["/registry/roles/a/copy"] = strings.Replace(p["/registry/roles/a/twice"], "pods", "services", 1)
+	c := p.open(t)
+	// Either of two roles with one name may be the one that counts.
+	for question, want := range map[string]string{
+		"get secrets @a": "reader@a unknown Role a/twice", "list services @a": "twice@a unknown Role a/twice", "get secrets @b": "",
+	} {
+		if got := whoCan(t, c, question); got != want {
+			t.Errorf("%s: got %q, want %q", question, got, want)
+		}
+	}
+}
+
+func TestConstrainedImpersonation(t *testing.T) {
+	p := policy{}
+	p.grant("", "anyone", "authentication.k8s.io", "users", "impersonate:user-info", "")
+	p.grant("", "agent", "authentication.k8s.io", "nodes", "impersonate:associated-node", "")
+	p.grant("a", "deputy", "authentication.k8s.io", "serviceaccounts", "impersonate:serviceaccount", "")
+	p.grant("", "wrong-group", "", "users", "impersonate:user-info", "")
+	c := p.open(t)
+	for question, want := range map[string]string{
+		"impersonate:user-info users": "anyone", "impersonate:associated-node nodes": "agent", "impersonate:serviceaccount serviceaccounts": "deputy@a",
+	} {
+		if got := whoCan(t, c, question); got != want {
+			t.Errorf("%s: got %q, want %q", question, got, want)
+		}
+	}
+	doc, err := access.WhoCan(t.Context(), c, access.Request{Verb: "impersonate", Resource: "users"})
+	if testkit.Check(t, err); !strings.Contains(doc.Note, "anyone") || !strings.Contains(doc.Note, "agent") {
+		t.Errorf("the note is %q", doc.Note)
 	}
 }

@@ -50,16 +50,17 @@ type inquiry struct {
 
 func (p *Policy) inquire() *inquiry { return &inquiry{p, slices.Clone(p.elsewhere)} }
 
+func (q *inquiry) coverage() report.Coverage {
+	gaps := q.source.Coverage().AsShown().About()
+	for _, unread := range q.unread[:min(len(q.unread), report.MaxKeys)] {
+		gaps.Add(report.Gap{Cause: unread.Cause, Why: unread.String() + " cannot be read: " + unread.Why})
+	}
+	return gaps
+}
+
 func (q *inquiry) doubt() error {
-	switch {
-	case len(q.unread) > 0:
-		var names []string
-		for _, unread := range q.unread {
-			names = append(names, unread.String())
-		}
-		return fmt.Errorf("%w, as %s cannot be read: %s", ErrUnknown, report.Some(names, 3), q.unread[0].Why)
-	case q.source.Distrust() != "":
-		return fmt.Errorf("%w, as the store is %s", ErrUnknown, q.source.Distrust())
+	if gaps := q.coverage(); len(gaps) > 0 {
+		return fmt.Errorf("%w, as %s", ErrUnknown, report.Some(gaps.Sentences(), 3))
 	}
 	return nil
 }
@@ -69,6 +70,9 @@ func (q *inquiry) rulesOf(role report.Named) ([]rbacv1.PolicyRule, error) {
 		q.unread = append(q.unread, unread)
 	}
 	rules, found := q.rules[role]
+	if unread := notSaved(role); !found && q.partial && !slices.Contains(q.unread, unread) {
+		q.unread = append(q.unread, unread)
+	}
 	if !found {
 		return nil, apierrors.NewNotFound(rbacv1.Resource(strings.ToLower(role.Kind)), role.Name)
 	}

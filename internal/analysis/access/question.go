@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -51,7 +53,9 @@ func (p *Policy) resolve(ctx context.Context, c *cluster.Cluster, request Reques
 	name, subresource, _ := strings.Cut(request.Resource, "/")
 	plural, group, qualified := strings.Cut(strings.ToLower(name), ".")
 	q.Resource, q.Group, q.Subresource, q.namespaced = plural, group, subresource, true
-	if err := p.identify(ctx, c, &q, name, qualified); err != nil {
+	if strings.HasPrefix(q.Verb, constrainedPrefix) && slices.Contains(impersonated, plural) && (!qualified || group == authenticationv1.GroupName) {
+		q.Group, q.namespaced = authenticationv1.GroupName, plural == "serviceaccounts"
+	} else if err := p.identify(ctx, c, &q, name, qualified); err != nil {
 		return q, err
 	}
 	named := func(rule rbacv1.PolicyRule) bool {
@@ -73,7 +77,7 @@ func (p *Policy) identify(ctx context.Context, c *cluster.Cluster, q *question, 
 		}
 		return nil
 	}
-	resource, err := c.Resolve(ctx, name)
+	resource, err := query.Resource(ctx, c, name)
 	// A CRD may be called users or groups too. Then the verb tells which is meant.
 	if group, ok := unstored[q.Resource]; ok && (!qualified || group == q.Group) && (err != nil || qualified || slices.Contains(unstoredVerbs, q.Verb)) {
 		q.Group, q.namespaced = group, false
@@ -88,6 +92,9 @@ func (p *Policy) identify(ctx context.Context, c *cluster.Cluster, q *question, 
 		}
 		// Admission plugins ask for verbs of their own, such as "use", in the Pod's namespace, whatever the resource's scope.
 		q.Resource, q.namespaced = resource.Plural, resource.Namespaced || !slices.Contains(usualVerbs, q.Verb)
+		if strings.HasPrefix(q.Verb, "impersonate-on:") {
+			q.namespaced = resource.Namespaced
+		}
 		return nil
 	}
 	groups := sets.New[string]()

@@ -38,13 +38,25 @@ func WhoCan(ctx context.Context, c *cluster.Cluster, request Request) (report.Ac
 		return report.Access{}, err
 	}
 	q := p.inquire()
+	grants := q.allGrants(asked)
+	notes := []string{p.note(asked.AccessQuestion), q.constrainedNote(asked, grants), p.misplacedNote(grants)}
+	doc := report.Access{
+		Header: report.NewHeader("Access"), Source: p.source, Question: asked.AccessQuestion, Grants: grants, Unread: q.unread,
+		Note: strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; "),
+	}
+	doc.Coverage = q.coverage()
+	doc.Complete = len(doc.Coverage) == 0
+	return doc, nil
+}
+
+func (q *inquiry) allGrants(asked question) []report.Grant {
 	grants := []report.Grant{{Subject: report.Named{Kind: rbacv1.GroupKind, Name: user.SystemPrivilegedGroup}, Wildcard: true}}
 	q.noteBindings(clusterBindingKind, "")
-	for _, binding := range p.clusterBindings {
+	for _, binding := range q.clusterBindings {
 		grants = append(grants, q.grants(asked.AccessQuestion, report.Named{Kind: clusterBindingKind, Name: binding.Name}, binding.RoleRef, binding.Subjects)...)
 	}
-	namespaces := sets.KeySet(p.bindings)
-	for _, unread := range p.unreadBindings {
+	namespaces := sets.KeySet(q.bindings)
+	for _, unread := range q.unreadBindings {
 		namespaces.Insert(unread.Namespace)
 	}
 	for _, namespace := range sets.List(namespaces.Delete("")) {
@@ -53,18 +65,31 @@ func WhoCan(ctx context.Context, c *cluster.Cluster, request Request) (report.Ac
 			continue
 		}
 		q.noteBindings(bindingKind, namespace)
-		for _, binding := range p.bindings[namespace] {
+		for _, binding := range q.bindings[namespace] {
 			grants = append(grants, q.grants(question, report.Named{Kind: bindingKind, Namespace: namespace, Name: binding.Name}, binding.RoleRef, binding.Subjects)...)
 		}
 	}
 	slices.SortStableFunc(grants, func(a, b report.Grant) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Subject.Kind, b.Subject.Kind), cmp.Compare(a.Subject.Path(), b.Subject.Path()))
 	})
-	doc := report.Access{
-		Header: report.NewHeader("Access"), Source: p.source, Question: asked.AccessQuestion, Complete: q.doubt() == nil, Grants: grants, Unread: q.unread,
-		Note: p.note(asked.AccessQuestion),
+	return grants
+}
+
+// misplacedNote names the roles and bindings of an answer that kubectl does not find by their names.
+func (p *Policy) misplacedNote(grants []report.Grant) string {
+	found := sets.New[string]()
+	for _, grant := range grants {
+		for _, name := range []report.Named{grant.Binding, grant.Role} {
+			if key := p.misplaced[name]; key != "" {
+				found.Insert(name.String() + " at " + key)
+			}
+		}
 	}
-	return doc, nil
+	if found.Len() == 0 {
+		return ""
+	}
+	return "these count though they are under the key of another name, where no API server puts them: " +
+		report.Some(sets.List(found), report.MaxKeys)
 }
 
 // note warns where the answer to a question is less than it seems.

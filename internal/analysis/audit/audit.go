@@ -11,6 +11,8 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/policy"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -22,11 +24,14 @@ type Options struct {
 	Validate  bool                // check objects against their schema and CEL rules
 	Objects   bool                // keep an index of the objects
 	Whole     bool                // findings name every key and field, and messages cut no list
+	// SharedPaths keeps no path with an object's own map keys in the index, which saves most of its memory.
+	SharedPaths bool
 	// SkipReferences reads Resources alone, so ownerReferences and Helm releases elsewhere go uncounted.
 	SkipReferences bool
-	// SkipClock goes with SkipReferences, for a caller that wants no findings. Only the whole store
-	// tells its time, so a deletion that is stuck may then go unreported.
+	// SkipClock is for a caller that wants no findings: a deletion that is stuck then goes unreported.
 	SkipClock bool
+	// CrossChecks also holds objects against each other and against the newest history, for the rules that need that.
+	CrossChecks bool
 	// BuiltinDefaults also finds the read-time defaults of built-ins, for which each must be decoded in full.
 	BuiltinDefaults bool
 	// UpgradeTo judges built-ins as if this release ran, and keeps the versions in their managedFields.
@@ -35,7 +40,9 @@ type Options struct {
 
 // Result is a finished audit.
 type Result struct {
-	Source    report.Source
+	Source report.Source
+	// Coverage has the gaps of the source, the resources in another etcd, and each object that was met and could not be read.
+	Coverage  report.Coverage
 	Resources []*Census        // by name
 	Findings  []report.Finding // worst first
 	// States explains each migration state that no finding explains.
@@ -45,17 +52,23 @@ type Result struct {
 	Migrations cluster.Migrations
 	// Profiles covers every key that was read, listed or not, in order of first key.
 	Profiles []*Profile
+	// Admission is nil unless a custom resource is audited.
+	Admission *policy.Set
 
-	cluster    *cluster.Cluster
-	options    Options
-	judged     catalog.Releases // the cluster's, or Options.UpgradeTo
-	info       source.Info
-	known      []*cluster.Resource
-	byKind     map[groupKind]*cluster.Resource // the custom ones
-	naming     map[*cluster.Resource][]*Profile
-	unread     Selection
-	leasesRead bool
-	clock      cluster.Clock
+	cluster *cluster.Cluster
+	options Options
+	judged  catalog.Releases // the cluster's, or Options.UpgradeTo
+	info    source.Info
+	known   []*cluster.Resource
+	byKind  map[groupKind]*cluster.Resource // the custom ones
+	naming  map[*cluster.Resource][]*Profile
+	gone    []query.Gone // one for each of Objects, if those are deleted ones
+	clock   cluster.Clock
+	crossed crossChecks
+
+	otherKeys cluster.OtherKeys
+	// unlisted has what the API server refused during the scan.
+	unlisted []source.Unlisted
 }
 
 // Run audits a cluster.
@@ -69,10 +82,8 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	if r.Migrations, err = c.Migrations(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.scan(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.settleReleases(ctx); err != nil {
+	shared, err := r.scanAll(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if r.known, err = c.Known(ctx); err != nil {
@@ -81,9 +92,20 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	if r.info, err = c.View.Info(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.crossCheck(ctx, shared); err != nil {
+		return nil, err
+	}
+	if err := r.settleReleases(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.readClock(ctx); err != nil {
+		return nil, err
+	}
 	if r.Source, err = c.Source(ctx); err != nil {
 		return nil, err
 	}
+	r.Coverage = append(query.Coverage(r.Source, r.known...), r.Select((*Profile).Unread).Gaps()...)
+	r.unlisted = c.Unlisted()
 	r.count()
 	if err := r.checkWebhooks(ctx); err != nil {
 		return nil, err
@@ -91,8 +113,10 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	if err := r.checkExtensions(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.checkAdmission(ctx); err != nil {
+		return nil, err
+	}
 	r.judge()
-	r.foretellVerify()
 	r.explainStates()
 	return r, nil
 }
@@ -102,6 +126,7 @@ func (r *Result) Report() report.Audit {
 	doc := report.Audit{Header: report.NewHeader("Audit"), Source: r.Source, Namespace: r.options.Namespace, Findings: r.Findings}
 	doc.Keys = r.Select(func(p *Profile) bool { return p.Listed }).Count
 	doc.Sealed = r.Select(func(p *Profile) bool { return p.Listed && p.Sealed != "" }).Count
+	doc.Coverage, doc.OtherKeys = r.listedGaps(), r.otherKeys
 	doc.Kubernetes = r.cluster.Release().Report()
 	for _, resource := range r.options.Resources {
 		doc.Only = append(doc.Only, resource.Name)
@@ -142,12 +167,6 @@ func (r *Result) Naming(resource *cluster.Resource, match func(*Profile) bool) S
 	return selectFrom(r.naming[resource], match)
 }
 
-// Unread returns the objects, of any resource, that could not be read.
-func (r *Result) Unread() Selection { return r.unread }
-
 func (o Options) covers(resource *cluster.Resource) bool {
 	return len(o.Resources) == 0 || slices.Contains(o.Resources, resource)
 }
-
-// Clock returns the store's time, as far as the audit has read it.
-func (r *Result) Clock() cluster.Clock { return r.clock }

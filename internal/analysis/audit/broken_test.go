@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -97,6 +98,12 @@ func createdAt(clock string, values store) store {
 	return values
 }
 
+// untilNoon sets the store's clock by an object that is written last.
+func untilNoon(values store) store {
+	maps.Copy(values, createdAt("12:00:00", store{"/registry/serviceaccounts/a/last": object("v1", "ServiceAccount", "last", "", "")}))
+	return values
+}
+
 func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 	const size, service = `"size":{"type":"integer"}`, "/registry/services/specs/a/hook"
 	plainJar, bothServed, hook := jar("v1", "j", "", ""), crd(true, `"v1"`, size), object("v1", "Service", "hook", "", "")
@@ -143,11 +150,11 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 			want:   []string{"unserved-owner jars 1"}, says: "(extensions/v1beta1 Deployment)",
 		},
 		"an upgrade that was cut off": {
-			values: createdAt("10:00:00", withRevisions(t, [2]string{"deployed", newJar}, [2]string{"pending-upgrade", newJar})),
+			values: untilNoon(createdAt("10:00:00", withRevisions(t, [2]string{"deployed", newJar}, [2]string{"pending-upgrade", newJar}))),
 			want:   []string{"helm-pending secrets 1"}, says: "revision 9, pending-upgrade",
 		},
-		"one that may still run":         {values: createdAt("11:50:00", withRevisions(t, [2]string{"pending-install", newJar}))},
-		"one that was rolled back":       {values: createdAt("10:00:00", withRevisions(t, [2]string{"pending-upgrade", newJar}, [2]string{"deployed", newJar}))},
+		"one that may still run":         {values: untilNoon(createdAt("11:50:00", withRevisions(t, [2]string{"pending-install", newJar})))},
+		"one that was rolled back":       {values: untilNoon(createdAt("10:00:00", withRevisions(t, [2]string{"pending-upgrade", newJar}, [2]string{"deployed", newJar})))},
 		"a webhook that no object needs": {values: store{jarsCRD: valid}, want: []string{"broken-idle-webhook jars 1"}},
 		"a caBundle with no certificate": {values: store{jarsCRD: withWebhook(bothServed, "Cg=="), jars + "j": sized, service: hook}, want: []string{"broken-webhook jars 1"}},
 		"no caBundle":                    {values: store{jarsCRD: withWebhook(bothServed, ""), jars + "j": sized, service: hook}},
@@ -160,7 +167,10 @@ func TestWhatIsBrokenOrAboutToLoseData(t *testing.T) {
 			want:   []string{"terminating-crd jars 1"}, says: "1 object still stored",
 		},
 		"a caBundle that a lease outlived": {
-			values: store{jarsCRD: valid, jars + "j": sized, service: hook, "/registry/leases/kube-system/l": lease}, namespace: "a",
+			values: store{
+				jarsCRD: valid, jars + "j": sized, service: hook, "/registry/leases/kube-system/l": lease,
+				"/registry/namespaces/a": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"a"}}`, // it is written after the Lease
+			}, namespace: "a",
 			want: []string{"broken-webhook jars 1"}, says: "expired on 2026-02-01",
 		},
 		"a namespaced key of a cluster CRD": {

@@ -20,11 +20,12 @@ type Census struct {
 	CRD *schema.CRD // nil unless the resource is custom and its CRD can be read
 	// WebhookFaults says why the API server cannot call the conversion webhook, as far as the store shows.
 	WebhookFaults []string
-	// Holds are the rules that keep verify from passing, in any namespace.
-	Holds []Rule
+	// FailsAt is the stored version that the API server names in the error of a LIST.
+	FailsAt string
 
 	profiles  []*Profile // in every namespace
 	outages   []string   // the admission webhooks or aggregated APIs among them that do not answer
+	lapses    []string   // what in admission control names only a version that the CRD lacks
 	room      remedy.Room
 	encrypted bool // at least one object is
 }
@@ -34,8 +35,11 @@ func (c *Census) Select(match func(*Profile) bool) Selection { return selectFrom
 
 // Stale reports whether objects are known to be stored at another version than the storage version.
 func (c *Census) Stale(p *Profile) bool {
-	return c.CRD != nil && !p.Unread() && p.Version() != c.CRD.StorageVersion
+	return c.CRD != nil && !c.AsShown && !p.Unread() && p.Version() != c.CRD.StorageVersion
 }
+
+// mayBeStale is Stale, and holds for every object of a source that does not tell.
+func (c *Census) mayBeStale(p *Profile) bool { return c.AsShown || c.Stale(p) }
 
 // OfAnotherKind reports whether objects are known to have another kind than the CRD's.
 func (c *Census) OfAnotherKind(p *Profile) bool {
@@ -64,7 +68,7 @@ func (r *Result) count() {
 			r.byKind[groupKind{resource.Group, resource.Kind}] = resource
 		}
 	}
-	r.naming, r.unread = r.referrers(), r.Select((*Profile).Unread)
+	r.naming = r.referrers()
 	for _, resource := range r.known {
 		profiles := byResource[resource]
 		inUse := slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Listed })
@@ -77,14 +81,17 @@ func (r *Result) count() {
 func (r *Result) newCensus(resource *cluster.Resource, profiles, owned []*Profile) *Census {
 	c := &Census{Of: resource, profiles: profiles, room: r.room()}
 	c.Name, c.Kind, c.Type, c.Elsewhere = resource.Name, resource.Kind, resource.Type, resource.Elsewhere
+	c.AsShown, c.FailsAt = resource.NoBytes, r.storedAsInError(resource.Name)
 	switch {
 	case c.Type == report.Custom:
 		var err error
 		if c.CRD, err = resource.CRD(); err != nil {
 			c.CRDError = err.Error()
 		}
-	case c.Type == report.Orphaned && r.Source.Damaged():
+	case c.Type == report.Orphaned && r.Coverage.Has(report.Damaged):
 		c.Type, c.CRDError = report.Custom, "it is missing, and may have been lost to the store's damage"
+	case c.Type == report.Orphaned && r.cluster.Partial:
+		c.Type, c.CRDError = report.Custom, "it was not saved with these objects"
 	}
 	if c.CRD != nil {
 		c.StorageVersion, c.StoredVersions = c.CRD.StorageVersion, c.CRD.StoredVersions
@@ -92,7 +99,7 @@ func (r *Result) newCensus(resource *cluster.Resource, profiles, owned []*Profil
 	c.encrypted = slices.ContainsFunc(profiles, func(p *Profile) bool { return p.Encryption.Provider != "" })
 	r.countVersions(c, owned)
 	if c.Type == report.Custom {
-		c.Migration = c.migration(r.Source.Damaged())
+		c.Migration = c.migration(r.Coverage.Has(report.Damaged))
 	}
 	return c
 }
@@ -114,9 +121,11 @@ func (r *Result) countVersions(c *Census, owned []*Profile) {
 		}
 		c.Kind = cmp.Or(c.Kind, p.Kind)
 		version := at(p.Version())
-		version.Objects += p.Objects
+		if !c.AsShown {
+			version.Objects += p.Objects
+		}
 		if c.Type == report.Builtin || c.Type == report.Aggregated {
-			version.Defined, version.Served, version.Standing = r.builtinStanding(p)
+			version.Defined, version.Served, version.Role = r.builtinRole(p)
 		}
 		for name := range sets.New(p.ManagerVersions()...) {
 			at(name).FieldManagers += p.Objects
@@ -134,13 +143,13 @@ func (r *Result) countVersions(c *Census, owned []*Profile) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		if c.CRD != nil {
-			versions[name].Standing = c.standing(*versions[name])
+			versions[name].Role = c.role(*versions[name])
 		}
 		c.Versions = append(c.Versions, *versions[name])
 	}
 }
 
-func (c *Census) standing(v report.Version) report.Standing {
+func (c *Census) role(v report.Version) report.VersionRole {
 	switch {
 	case !v.Defined:
 		return report.VersionGone
@@ -153,11 +162,11 @@ func (c *Census) standing(v report.Version) report.Standing {
 func (c *Census) migration(damaged bool) report.Migration {
 	some := func(match func(*Profile) bool) bool { return slices.ContainsFunc(c.profiles, match) }
 	switch {
-	case some(c.atRemovedVersion):
+	case some(c.atRemovedVersion) || c.FailsAt != "" && !c.Defines(c.FailsAt):
 		return report.Broken
 	case some(c.Stale):
 		return report.Incomplete
-	case c.CRD == nil || damaged || c.Of.Elsewhere || some((*Profile).Unread):
+	case c.CRD == nil || damaged || c.Of.Elsewhere || c.AsShown || some((*Profile).Unread):
 		return report.MigrationUnknown
 	case !c.trimmed():
 		return report.Untrimmed

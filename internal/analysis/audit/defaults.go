@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/etcdscope/etcdscope/internal/builtin"
@@ -10,11 +11,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
-// examineDefaults finds what a read adds to a built-in. What a read drops matters only before an upgrade.
+// examineDefaults finds what a read adds to a built-in.
 func (w *worker) examineDefaults(entry *cluster.Entry, value *decode.Value) {
-	if w.options.UpgradeTo != 0 {
-		w.draft.UnknownFields = value.UnknownFields()
-	}
 	defaults, err := w.defaultsOf(entry, value)
 	// Other rules tell of a missing type.
 	if w.draft.Effect.Defaulted = defaults; err != nil && !errors.Is(err, builtin.ErrNoType) {
@@ -23,7 +21,13 @@ func (w *worker) examineDefaults(entry *cluster.Entry, value *decode.Value) {
 }
 
 func (w *worker) defaultsOf(entry *cluster.Entry, value *decode.Value) (defaults []schema.Default, err error) {
-	read, err := w.resource.Server.Read(value.Plain)
+	resource := *w.resource
+	resource.Server.Defaults = cmp.Or(w.upgradedDefaults, resource.Server.Defaults)
+	plain := value.Plain
+	if resource.Name == cluster.CRDResource && value.Encoding == decode.JSON {
+		plain = schema.WithoutSchemas(plain) // they are nearly all of it, and a read adds nothing to them
+	}
+	read, err := resource.Server.Read(plain)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +36,7 @@ func (w *worker) defaultsOf(entry *cluster.Entry, value *decode.Value) (defaults
 		return effect.Defaulted, err
 	}
 	// A default can be a copy of another field, so that of a secret object must be masked.
-	masked, err := object.Open(w.cluster.Decoder(), *entry, false).ReadUnconverted()
+	masked, err := object.Open(w.cluster.Decoder(), cluster.Entry{Record: entry.Record, Resource: &resource}, false).ReadUnconverted()
 	for _, d := range masked.Defaulted {
 		defaults = append(defaults, schema.Default(d))
 	}

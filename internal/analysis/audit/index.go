@@ -70,6 +70,11 @@ func (x *Index) add(record source.Record, p *Profile, exact *Paths) {
 	x.len++
 }
 
+func (x *Index) setProfile(key string, p *Profile) {
+	i := x.Search(key)
+	x.pages[i/pageSize].rows[i%pageSize].profile = p
+}
+
 // Len returns the number of objects.
 func (x *Index) Len() int { return x.len }
 
@@ -103,11 +108,15 @@ func (x *Index) Items() iter.Seq[Item] {
 	}
 }
 
-// Reports yields each item as the documents describe it.
-func Reports(items iter.Seq[Item]) iter.Seq[report.Object] {
+// Reports yields each object as the documents describe it.
+func (r *Result) Reports() iter.Seq[report.Object] {
 	return func(yield func(report.Object) bool) {
-		for item := range items {
-			if !yield(item.Report()) {
+		for i := range r.Objects.Len() {
+			o := r.Objects.At(i).Report()
+			if r.gone != nil {
+				o.DeleteRevision, o.Salvage = r.gone[i].Revision, r.gone[i].Salvage()
+			}
+			if !yield(o) {
 				return
 			}
 		}
@@ -128,6 +137,9 @@ func (item Item) Report() report.Object {
 	}
 	if p.Resource != nil {
 		namespace, name := p.Resource.Split(item.Key)
+		if o.AsShown = p.Resource.NoBytes; o.AsShown {
+			o.Defaulted = nil
+		}
 		o.Resource, o.Namespace, o.Name = p.Resource.Name, o.Key[len(p.Resource.Folder):][:len(namespace)], o.Key[len(o.Key)-len(name):]
 	}
 	if p.Encryption.Provider != "" {

@@ -38,6 +38,18 @@ func (s subject) some(items []string) string {
 	return report.Some(items, 3)
 }
 
+// names lists the first few objects, as their keys name them.
+func (s subject) names(matched Selection) string {
+	var names []string
+	for _, key := range matched.Keys {
+		names = append(names, key[len(s.Of.Folder):])
+	}
+	if matched.Count > len(names) {
+		return "such as " + strings.Join(names[:min(3, len(names))], ", ")
+	}
+	return s.some(names)
+}
+
 // distinct lists the values of one field of the matched profiles.
 func (s subject) distinct(matched Selection, of func(*Profile) string) string {
 	return s.some(matched.Distinct(func(p *Profile) []string { return []string{of(p)} }))

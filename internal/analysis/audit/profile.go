@@ -3,6 +3,7 @@ package audit
 import (
 	"encoding/binary"
 	"slices"
+	"strconv"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
@@ -28,9 +29,11 @@ type Profile struct {
 	Managers []string // the apiVersions in managedFields, of custom objects unless Options.UpgradeTo is set
 	Owners   []decode.Owner
 	Release  Release
-	// UnknownFields are the places in a built-in that the newest release has no field for, if Options.UpgradeTo is set.
+	// UnknownFields are the places in a built-in that the newest release has no field for.
 	UnknownFields []string
 	Paths
+	// Unfit has the places that keep a version in managedFields, or the stored one, from typing the object.
+	Unfit []schema.Loss
 
 	GoneNamespace   string
 	Termination     Termination
@@ -40,6 +43,8 @@ type Profile struct {
 	LargeAnnotation string
 	Deleted         int64 // deletionTimestamp, while finalizers hold the object
 	Finalizers      []string
+	NeverExpires    bool // an API server's own lease that has no lease in etcd
+	Notes           []Note
 
 	Objects int
 	Bytes   int64
@@ -94,16 +99,19 @@ func VersionsOf(resource *cluster.Resource, references []decode.Owner) (versions
 
 // signature appends bytes that are equal for two profiles of one resource exactly when they are.
 func (p *Profile) signature(to []byte) []byte {
-	to = appendFlags(to, p.Listed, p.KeyMismatch, p.WrongScope, p.Large, p.Release.Unread, p.Termination.Blocked)
+	to = appendFlags(to, p.Listed, p.KeyMismatch, p.WrongScope, p.Large, p.Release.Unread, p.Termination.Blocked, p.NeverExpires)
 	to = appendTexts(to, p.APIVersion, p.Kind, string(p.Encoding), p.Sealed, p.Error, p.Undecryptable, p.GoneNamespace, p.LargeAnnotation,
 		p.Encryption.Provider, p.Encryption.Version, p.Encryption.Key, p.Encryption.KeyID)
 	// Few objects have these, and the others should not pay for them.
 	release, ending := &p.Release, &p.Termination
-	rare := release.Name != "" || ending.Namespace != "" || len(p.UnknownFields) > 0
+	rare := release.Name != "" || ending.Namespace != "" || len(p.UnknownFields) > 0 || len(p.Notes) > 0
 	if to = appendFlags(to, rare); rare {
 		to = appendTexts(to, release.Name, release.Record, release.Status, release.Problem, ending.Namespace, ending.Cause)
 		to = binary.AppendVarint(appendTexts(to, p.UnknownFields...), int64(release.Revision))
 		to = appendFlags(binary.AppendVarint(to, release.Created), release.Last)
+		for _, note := range p.Notes {
+			to = appendTexts(to, note.Rule, note.Cause)
+		}
 	}
 	to = binary.AppendVarint(to, p.Deleted)
 	to = appendTexts(appendTexts(to, p.Managers...), p.Finalizers...)
@@ -117,10 +125,13 @@ func (p *Profile) signature(to []byte) []byte {
 	for _, loss := range p.LostOnWrite {
 		to = appendTexts(to, loss.Version, string(loss.Path), "")
 	}
+	for _, unfit := range p.Unfit {
+		to = appendTexts(to, unfit.Version, string(unfit.Path), "", "")
+	}
 	// The value of a CRD's default follows from its path and the apiVersion. A built-in's can be a copy of another field.
 	for _, defaulted := range p.Effect.Defaulted {
 		if to = appendTexts(to, defaulted.Path); p.isBuiltin() {
-			to = appendTexts(to, string(defaulted.Value))
+			to = strconv.AppendBool(appendTexts(to, string(defaulted.Value)), defaulted.Uncertain)
 		}
 	}
 	for _, violation := range p.Violations {
@@ -152,7 +163,7 @@ func (p *Profile) detach() *Profile {
 	kept := *p
 	kept.Managers, kept.Owners = slices.Clone(p.Managers), slices.Clone(p.Owners)
 	kept.Effect = schema.Effect{Defaulted: slices.Clone(p.Effect.Defaulted), Pruned: slices.Clone(p.Effect.Pruned)}
-	kept.Lost = slices.Clone(p.Lost)
+	kept.Lost, kept.Unfit = slices.Clone(p.Lost), slices.Clone(p.Unfit)
 	return &kept
 }
 
@@ -191,6 +202,20 @@ func (s Selection) Distinct(of func(*Profile) []string) (values []string) {
 	}
 	slices.Sort(values)
 	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
+}
+
+// Gaps returns those of the selected objects that could not be read.
+func (s Selection) Gaps() (gaps report.Coverage) {
+	for _, p := range s.Profiles {
+		switch {
+		case !p.Unread():
+		case p.Sealed != "":
+			gaps.AddObjects(report.NotOpened(p.Resource.Name), p.Objects, p.Keys...)
+		default:
+			gaps.AddObjects(report.NotDecoded(p.Resource.Name), p.Objects, p.Keys...)
+		}
+	}
+	return gaps
 }
 
 // Versions returns the versions at which the selected objects are stored.

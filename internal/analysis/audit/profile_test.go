@@ -11,7 +11,8 @@ import (
 var unsigned = []string{
 	".Resource",                             // profiles are kept per resource
 	".Objects", ".Bytes", ".Keys", ".Rules", // filled in after the profile is shared
-	".Paths.Effect.Defaulted.Value", // signed for built-ins alone; a CRD's follows from the path and the apiVersion
+	".Paths.Effect.Defaulted.Uncertain", // only a built-in's can be
+	".Paths.Effect.Defaulted.Value",     // signed for built-ins alone; a CRD's follows from the path and the apiVersion
 }
 
 // eachLeaf visits every plain field below a value. It gives each list one item first.

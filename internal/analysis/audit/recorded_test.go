@@ -46,7 +46,7 @@ func TestEveryKeyIsAsEtcdAnswered(t *testing.T) {
 	for name, path := range map[string]string{"before": testkit.Before(t), "after": testkit.After(t)} {
 		truth := testkit.ReadTruth(t, "upgrade/"+name+".truth.json.gz")
 		var got []testkit.TruthKey
-		for o := range audit.Reports(run(t, clustertest.File(t, path), audit.Options{}).Objects.Items()) {
+		for o := range run(t, clustertest.File(t, path), audit.Options{}).Reports() {
 			key := testkit.TruthKey{Key: o.Key, CreateRevision: o.CreateRevision, ModRevision: o.ModRevision, Size: o.Size, Encoding: o.Encoding, APIVersion: o.APIVersion, Kind: o.Kind}
 			if e := o.Encryption; e != nil {
 				key.Encryption = &struct{ Provider, Version, Key string }{e.Provider, e.Version, e.Key}

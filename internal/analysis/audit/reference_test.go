@@ -19,8 +19,8 @@ func TestEveryRuleIsWhole(t *testing.T) {
 		if rule.ID == "" || seen[rule.ID] || rule.Severity.Rank() == 0 || rule.Raised == "" || !slices.Contains(report.Sections, rule.Section) {
 			t.Errorf("%q needs an id of its own, a severity, a section and a description", rule.ID)
 		}
-		if rule.Gates.Check != "" && (rule.Gates.Verify == "" || !slices.Contains(report.CheckIDs, rule.Gates.Check)) {
-			t.Errorf("%s: %+v names no check, or no result for it", rule.ID, rule.Gates)
+		if rule.Gates.Check != "" && (rule.Gates.Unread || !slices.Contains(report.CheckIDs, rule.Gates.Check)) {
+			t.Errorf("%s: %+v names no check, or fails one for what was not read", rule.ID, rule.Gates)
 		}
 		seen[rule.ID] = true
 	}
@@ -31,13 +31,16 @@ func TestRuleReferenceIsCurrent(t *testing.T) {
 	const header = "| Rule | Severity | Raised for | `preflight` | `verify` |\n|---|---|---|---|---|\n"
 	table := header
 	for _, rule := range audit.Rules() {
-		var preflight report.Result
-		if rule.FailsPreflight() && rule.Gates.Audit != report.Unknown {
-			preflight = report.Fail
-		} else if rule.Gates.Verify == report.Unknown {
-			preflight = report.Unknown
+		var preflight, verify report.Result
+		if rule.Gates.Unread {
+			preflight, verify = report.Unknown, report.Unknown
+		} else if rule.Gates.Check != "" {
+			verify = report.Fail
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", rule.ID, rule.Severity, rule.Raised, preflight, rule.Gates.Verify)
+		if rule.FailsPreflight() && rule.ID != audit.SourceDamaged {
+			preflight = report.Fail
+		}
+		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", rule.ID, rule.Severity, rule.Raised, preflight, verify)
 	}
 	path := filepath.Join(testkit.Root(), "docs/rules.md")
 	page := string(testkit.Read(t, path))

@@ -7,6 +7,9 @@ import (
 	"github.com/etcdscope/etcdscope/internal/decode"
 )
 
+// Reference is the apiVersion and kind that an ownerReference or a Helm manifest names.
+type Reference = decode.Owner
+
 type groupKind struct{ group, kind string }
 
 // resourceOf returns the custom resource that a reference names, or nil.

@@ -26,8 +26,14 @@ type Rule struct {
 	BeforeApply string
 	// NeedsOldVersion is set where that step is to retire, first, the version that the CRD drops.
 	NeedsOldVersion bool
+	// JudgesSealed is set for a rule that goes by the key or the envelope, and so needs no look into the value.
+	JudgesSealed bool
 	// NeedsValidate is set for a rule that is only raised with Options.Validate.
 	NeedsValidate bool
+	// NeedsCrossChecks is the same for Options.CrossChecks.
+	NeedsCrossChecks bool
+	// NeedsBytes is set for a rule that needs etcd itself. A source of objects never raises it.
+	NeedsBytes bool
 
 	// A rule has one test: of an object, of the paths in it that are at fault, of the versions
 	// that it refers to, of a resource, or of the store.
@@ -44,16 +50,15 @@ type Rule struct {
 
 // Gates says what a finding does to each gate.
 type Gates struct {
-	// Audit is the result of audit --fail-on, once the severity is reached. Unset, it is Fail.
-	Audit report.Result
+	// Unread is set for a rule about what could not be read. That is a gap in the coverage of each gate.
+	Unread bool
 	// Preflight is set if a CRD that brings the finding must not be applied. An error always counts so.
 	Preflight bool
 	// NotInPreflight is set where the CRD alone does not tell, so preflight does not raise it.
 	NotInPreflight bool
-	// Verify is the result of Check in verify and in evidence. Unset, the finding does not affect them.
+	// Check is the one that the finding fails, in verify and in evidence.
 	// A rule on references counts against the resource that they name.
-	Verify report.Result
-	Check  report.CheckID
+	Check report.CheckID
 }
 
 // Rules returns every rule of an audit, worst first.
@@ -65,6 +70,7 @@ var sortedRules = sync.OnceValue(func() []Rule {
 		versionRules,
 		builtinRules,
 		referenceRules,
+		applyRules,
 		helmRules,
 		webhookRules,
 		extensionRules,
@@ -73,6 +79,8 @@ var sortedRules = sync.OnceValue(func() []Rule {
 		encryptionRules,
 		namespaceRules,
 		leftoverRules,
+		conflictRules,
+		upkeepRules,
 		sizeRules,
 	)
 	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
@@ -91,11 +99,6 @@ func RuleNamed(id string) Rule {
 
 // NamesObjects is false for a rule on a resource as a whole, or on the store.
 func (rule Rule) NamesObjects() bool { return rule.resource == nil && rule.store == nil }
-
-// NamesUnread reports whether the rule is about objects that could not be read.
-func (rule Rule) NamesUnread() bool {
-	return rule.Gates.Verify == report.Unknown && rule.Gates.Check == report.CheckObjects
-}
 
 // FailsPreflight reports whether a CRD that brings this rule's finding must not be applied.
 func (rule Rule) FailsPreflight() bool {
@@ -137,14 +140,18 @@ func (r *Result) judge() {
 	r.Findings = []report.Finding{}
 	for _, rule := range Rules() {
 		if rule.store != nil {
-			if rule.store(r) {
+			if r.canJudge(rule) && rule.store(r) {
 				r.Findings = append(r.Findings, rule.finding(subject{audit: r}, Selection{Count: 1}))
 			}
 			continue
 		}
 		for _, census := range r.Resources {
-			if finding, raised := rule.apply(subject{census, r}); raised {
-				r.Findings = append(r.Findings, finding)
+			matched := rule.apply(subject{census, r})
+			if matched.Count > 0 {
+				r.Findings = append(r.Findings, rule.finding(subject{census, r}, matched))
+			}
+			for _, p := range matched.Profiles {
+				p.Rules = append(p.Rules, rule.ID)
 			}
 		}
 	}
@@ -155,6 +162,8 @@ func (r *Result) judge() {
 		r.nameEveryKey()
 	}
 }
+
+func (r *Result) canJudge(rule Rule) bool { return !rule.NeedsBytes || !r.cluster.NoBytes }
 
 func (r *Result) nameEveryKey() {
 	type id struct{ rule, resource string }
@@ -170,21 +179,16 @@ func (r *Result) nameEveryKey() {
 	}
 }
 
-func (rule Rule) apply(s subject) (report.Finding, bool) {
-	if rule.resource != nil {
-		if !rule.resource(s) {
-			return report.Finding{}, false
-		}
-		return rule.finding(s, Selection{Count: 1}), true
+// apply returns the listed objects that break the rule. A resource that does so as a whole counts as one.
+func (rule Rule) apply(s subject) Selection {
+	switch {
+	case !s.audit.canJudge(rule):
+	case rule.resource == nil:
+		return s.Select(func(p *Profile) bool { return p.Listed && rule.matches(s, p) })
+	case rule.resource(s):
+		return Selection{Count: 1}
 	}
-	matched := s.Select(func(p *Profile) bool { return p.Listed && rule.matches(s, p) })
-	if matched.Count == 0 {
-		return report.Finding{}, false
-	}
-	for _, p := range matched.Profiles {
-		p.Rules = append(p.Rules, rule.ID)
-	}
-	return rule.finding(s, matched), true
+	return Selection{}
 }
 
 func (rule Rule) matches(s subject, p *Profile) bool {

@@ -20,9 +20,9 @@ const (
 )
 
 var builtinRules = []Rule{{
-	ID: MissingType, Severity: report.Error, Section: report.BrokenNow,
+	ID: MissingType, Severity: report.Error, Section: report.BrokenNow, NeedsBytes: true,
 	Raised: "A built-in stored at a version that the cluster's release has no type for.",
-	Gates:  Gates{Verify: report.Fail, Check: report.CheckObjects},
+	Gates:  Gates{Check: report.CheckObjects},
 	object: func(s subject, p *Profile) bool { return p.LacksType(s.audit.judged) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		stored := fmt.Sprintf("%s stored as %s", s.are(matched), s.distinct(matched, func(p *Profile) string { return p.APIVersion }))
@@ -35,7 +35,7 @@ var builtinRules = []Rule{{
 			report.Textf("kubectl cannot reach them, so their keys have to leave etcd, after a backup: `%s` gives the steps", s.verifyBuiltin())
 	},
 }, {
-	ID: RemovedAPI, Severity: report.Warning, Section: report.WorthALook,
+	ID: RemovedAPI, Severity: report.Warning, Section: report.WorthALook, NeedsBytes: true,
 	Raised: "A built-in stored at a version that Kubernetes has stopped serving, and that the cluster's release does not write itself.",
 	object: func(s subject, p *Profile) bool {
 		v, listed := p.builtinVersion()
@@ -53,7 +53,7 @@ var builtinRules = []Rule{{
 		return message, report.Textf("rewrite them while the API server still decodes that version: `%s` gives the steps", s.verifyBuiltin())
 	},
 }, {
-	ID: "mixed-versions", Severity: report.Info, Section: report.WorthALook,
+	ID: "mixed-versions", Severity: report.Info, Section: report.WorthALook, NeedsBytes: true,
 	Raised: "A built-in stored at more than one version. It names the objects at the older ones.",
 	object: func(s subject, p *Profile) bool { return s.behindSiblings(p) && !p.LacksType(s.audit.judged) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
@@ -107,7 +107,7 @@ func (p *Profile) SurelyLacksType(releases catalog.Releases) bool {
 }
 
 func (p *Profile) undecodableBy(r catalog.Release) bool {
-	return catalog.FateOf(p.APIVersion, p.Kind, r) == catalog.Undecodable
+	return !p.Resource.NoBytes && catalog.FateOf(p.APIVersion, p.Kind, r) == catalog.Undecodable
 }
 
 // unservedBuiltins returns the references to built-in kinds that cannot be resolved, as "apiVersion kind".
@@ -131,8 +131,8 @@ func (r *Result) servesBuiltin(reference decode.Owner) bool {
 	})
 }
 
-// builtinStanding judges a version of a built-in by the release.
-func (r *Result) builtinStanding(p *Profile) (defined, served bool, standing report.Standing) {
+// builtinRole judges a version of a built-in by the release.
+func (r *Result) builtinRole(p *Profile) (defined, served bool, role report.VersionRole) {
 	v, listed := p.builtinVersion()
 	served = !listed || r.described().Any(v.ServedBy)
 	switch {
@@ -145,7 +145,7 @@ func (r *Result) builtinStanding(p *Profile) (defined, served bool, standing rep
 }
 
 func (c *Census) behindSiblings(p *Profile) bool {
-	return c.Type == report.Builtin && len(c.Versions) > 1 && !p.Unread() && p.Version() != c.newestVersion()
+	return c.Type == report.Builtin && !c.AsShown && len(c.Versions) > 1 && !p.Unread() && p.Version() != c.newestVersion()
 }
 
 func (c *Census) newestVersion() string {

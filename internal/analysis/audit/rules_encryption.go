@@ -14,10 +14,10 @@ const (
 )
 
 var encryptionRules = []Rule{{
-	ID: "undecryptable", Severity: report.Error, Section: report.BrokenNow,
+	ID: "undecryptable", Severity: report.Error, Section: report.BrokenNow, NeedsBytes: true,
 	Raised: "A value that an API server with the given configuration cannot decrypt: its key is gone, has other bytes, " +
 		"or is listed only for other resources; its KMS plugin refuses it; or it is plaintext and there is no identity provider.",
-	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
+	Gates:  Gates{Unread: true},
 	cause:  func(p *Profile) string { return p.Undecryptable },
 	object: func(_ subject, p *Profile) bool { return p.Undecryptable != "" },
 	explain: func(s subject, matched Selection) (string, report.Text) {
@@ -32,7 +32,7 @@ var encryptionRules = []Rule{{
 				s.command("ls").With("--finding", "undecryptable"))
 	},
 }, {
-	ID: Plaintext, Severity: report.Warning, Section: report.WorthALook,
+	ID: Plaintext, Severity: report.Warning, Section: report.WorthALook, JudgesSealed: true, NeedsBytes: true,
 	Raised: "An unencrypted object, where the configuration or a sibling is encrypted.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
@@ -43,7 +43,7 @@ var encryptionRules = []Rule{{
 			report.Textf("a rewrite encrypts them: `%s` prints the command", s.audit.command("encryption").With("--retire", "identity"))
 	},
 }, {
-	ID: OldKey, Severity: report.Warning, Section: report.WorthALook,
+	ID: OldKey, Severity: report.Warning, Section: report.WorthALook, JudgesSealed: true, NeedsBytes: true,
 	Raised: "An object encrypted under a key that no longer writes. It needs the configuration.",
 	object: func(s subject, p *Profile) bool {
 		writer, configured := s.writer()
@@ -57,7 +57,7 @@ var encryptionRules = []Rule{{
 }, {
 	ID: "sealed", Severity: report.Info, Section: report.WorthALook,
 	Raised: "An encrypted object that was not opened.",
-	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
+	Gates:  Gates{Unread: true},
 	cause:  func(p *Profile) string { return p.Sealed },
 	object: func(_ subject, p *Profile) bool { return p.Sealed != "" },
 	explain: func(s subject, matched Selection) (string, report.Text) {

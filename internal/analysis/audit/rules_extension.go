@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/etcdscope/etcdscope/internal/policy"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -25,6 +27,15 @@ var extensionRules = []Rule{{
 			report.Textf("bring the webhook back; if its program was uninstalled, delete its configuration, which also ends the checks that it made")
 	},
 }, {
+	ID: "lapsed-admission-rule", Severity: report.Warning, Section: report.BrokenNow,
+	Raised:   "An admission policy, its `paramKind` or a webhook's rule that names only a version which the CRD lacks or does not serve.",
+	Gates:    Gates{NotInPreflight: true},
+	resource: func(s subject) bool { return len(s.lapses) > 0 },
+	explain: func(s subject, _ Selection) (string, report.Text) {
+		return "admission control needs a version that is gone: " + strings.Join(s.lapses, "; "),
+			report.Textf("make them name a served version, and check that their expressions fit its fields")
+	},
+}, {
 	ID: "unavailable-api", Severity: report.Warning, Section: report.BrokenNow,
 	Raised:   "An APIService of an aggregated API whose `Available` condition is false.",
 	resource: func(s subject) bool { return len(s.outages) > 0 && s.Name == apiServices },
@@ -33,6 +44,22 @@ var extensionRules = []Rule{{
 			report.Textf("bring its server back; if that was uninstalled, delete the APIService")
 	},
 }}
+
+// checkAdmission fills in the lapses of each custom resource.
+func (r *Result) checkAdmission(ctx context.Context) (err error) {
+	for _, c := range r.Resources {
+		if c.CRD == nil {
+			continue
+		}
+		if r.Admission == nil {
+			if r.Admission, err = policy.Read(ctx, r.cluster); err != nil {
+				return err
+			}
+		}
+		c.lapses = r.Admission.Lapsed(c.CRD)
+	}
+	return nil
+}
 
 // checkExtensions fills in the outages of the resources that send the API server to another server.
 func (r *Result) checkExtensions(ctx context.Context) (err error) {

@@ -14,10 +14,10 @@ const HelmRelease = "helm-release"
 
 var helmRules = []Rule{{
 	ID: HelmRelease, Severity: report.Warning, Section: report.BrokenNow,
-	Raised:          "A Helm release whose manifest names a version that its CRD, or Kubernetes, does not serve.",
-	NeedsOldVersion: true,
-	references:      func(p *Profile) []decode.Owner { return p.Release.Objects },
-	object:          func(s subject, p *Profile) bool { return len(s.audit.unservedBuiltins(p.Release.Objects)) > 0 },
+	Raised: "A Helm release whose manifest names a version that its CRD, or Kubernetes, does not serve.",
+	Gates:  Gates{Preflight: true}, NeedsOldVersion: true,
+	references: func(p *Profile) []decode.Owner { return p.Release.Objects },
+	object:     func(s subject, p *Profile) bool { return len(s.audit.unservedBuiltins(p.Release.Objects)) > 0 },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		kinds := matched.Distinct(func(p *Profile) []string {
 			return append(s.audit.unserved(p.Release.Objects), s.audit.unservedBuiltins(p.Release.Objects)...)

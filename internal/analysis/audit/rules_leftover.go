@@ -14,9 +14,9 @@ const (
 )
 
 var leftoverRules = []Rule{{
-	ID: "no-crd", Severity: report.Warning, Section: report.WorthALook,
+	ID: "no-crd", Severity: report.Warning, Section: report.WorthALook, JudgesSealed: true,
 	Raised: "An object whose CRD is gone.",
-	Gates:  Gates{Verify: report.Fail, Check: report.CheckObjects},
+	Gates:  Gates{Check: report.CheckObjects},
 	object: func(s subject, _ *Profile) bool { return s.Type == report.Orphaned },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s no CRD; they come back if the CRD does", s.have(matched)),
@@ -27,9 +27,14 @@ var leftoverRules = []Rule{{
 	Raised:   "A CRD that is being deleted, and takes all its objects with it.",
 	resource: func(s subject) bool { return s.CRD != nil && s.CRD.Deleting },
 	explain: func(s subject, _ Selection) (string, report.Text) {
-		left := s.Select(func(*Profile) bool { return true }).Count
-		return fmt.Sprintf("its CRD is being deleted, with %s still stored; no new one can be created", report.Count(left, "object")),
-			report.Textf("a deletion cannot be taken back, and only finalizers hold it up; if it is a mistake, save a snapshot before the next compaction")
+		left := s.Select(func(*Profile) bool { return true })
+		stored := report.Count(left.Count, "object") + " still stored"
+		if left.Count > 0 {
+			stored += " (" + s.names(left) + ")"
+		}
+		return "its CRD is being deleted, with " + stored + "; no new one can be created",
+			report.Textf("a deletion cannot be taken back, and only finalizers hold it up; if it is a mistake, keep the objects' controller stopped, " +
+				"or it will delete what they stand for, such as a database; and save a snapshot before the next compaction")
 	},
 }, {
 	ID: "name-conflict", Severity: report.Error, Section: report.BrokenNow,
@@ -41,10 +46,12 @@ var leftoverRules = []Rule{{
 			report.Textf("change the name in one of the two CRDs; deleting the other CRD would delete its objects too")
 	},
 }, {
-	ID: "no-namespace", Severity: report.Warning, Section: report.WorthALook,
+	ID: "no-namespace", Severity: report.Warning, Section: report.WorthALook, JudgesSealed: true,
 	Raised: "An object whose namespace is gone.",
 	// In a damaged store the namespace may be on a page that cannot be read.
-	object: func(s subject, p *Profile) bool { return p.GoneNamespace != "" && !s.audit.Source.Damaged() },
+	object: func(s subject, p *Profile) bool {
+		return p.GoneNamespace != "" && !s.audit.Coverage.Has(report.Damaged)
+	},
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s in a namespace that is gone (%s), where updates and migrations fail",
 				s.are(matched), s.distinct(matched, func(p *Profile) string { return p.GoneNamespace })),
@@ -55,15 +62,20 @@ var leftoverRules = []Rule{{
 	Raised: "An object held by finalizers for over an hour, by the store's clock.",
 	object: func(s subject, p *Profile) bool { return s.audit.stuck(p) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
+		hint := report.Textf("the finalizer's controller will delete what they stand for, such as a disk or a database, so " +
+			"start it only if that is meant. Removing the finalizer by hand skips that clean-up")
+		if s.CRD != nil && s.CRD.Deleting {
+			hint = report.Textf("they go because their CRD does. If that is a mistake, do not start their controller: it would delete " +
+				"what they stand for, such as a database. Save a snapshot first; removing the finalizer by hand skips that clean-up")
+		}
 		return fmt.Sprintf("%s been deleting for over an hour, held by %s",
-				s.have(matched), s.some(matched.Distinct(func(p *Profile) []string { return p.Finalizers }))),
-			report.Textf("bring back the controller that owns the finalizer; removing it by hand skips its clean-up")
+			s.have(matched), s.some(matched.Distinct(func(p *Profile) []string { return p.Finalizers }))), hint
 	},
 }, {
-	ID: wrongScope, Severity: report.Error, Section: report.BrokenNow,
+	ID: wrongScope, Severity: report.Error, Section: report.BrokenNow, JudgesSealed: true,
 	Raised:      "A custom object whose key does not fit its CRD's scope: it has a namespace and should not, or the reverse.",
 	BeforeApply: "Keep the scope that the stored objects have. Delete them, and only then create the CRD with the other scope.",
-	Gates:       Gates{Verify: report.Fail, Check: report.CheckObjects},
+	Gates:       Gates{Check: report.CheckObjects},
 	object:      func(_ subject, p *Profile) bool { return p.WrongScope },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		where, scope := "in a namespace", "cluster-scoped"
@@ -78,7 +90,7 @@ var leftoverRules = []Rule{{
 	ID: WrongKind, Severity: report.Error, Section: report.BrokenNow,
 	Raised:      "A custom object of another kind than its CRD's, as an earlier CRD of that name leaves behind.",
 	BeforeApply: "Keep the kind that the stored objects have.",
-	Gates:       Gates{Verify: report.Fail, Check: report.CheckObjects},
+	Gates:       Gates{Check: report.CheckObjects},
 	object:      func(s subject, p *Profile) bool { return s.OfAnotherKind(p) },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s stored as kind %s, but the CRD's kind is %s; updates and migrations are refused",

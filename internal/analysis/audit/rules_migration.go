@@ -17,7 +17,7 @@ var migrationRules = []Rule{{
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationFailed) },
 	explain: func(s subject, _ Selection) (string, report.Text) {
 		m := s.currentMigration()
-		return "migration " + m.Name + " " + m.Standing(),
+		return "migration " + m.Name + " " + m.Progress(),
 			report.Textf("`%s` looks for the cause", s.command("verify"))
 	},
 }, {
@@ -32,11 +32,11 @@ var migrationRules = []Rule{{
 }, {
 	ID: "migration-running", Severity: report.Info, Section: report.KeepOldVersion,
 	Raised:   "The resource's newest StorageVersionMigration has not ended.",
-	Gates:    Gates{Verify: report.Fail, Check: report.CheckMigrator},
+	Gates:    Gates{Check: report.CheckMigrator},
 	resource: func(s subject) bool { return s.migrationIs(decode.MigrationRunning, decode.MigrationPending) },
 	explain: func(s subject, _ Selection) (string, report.Text) {
 		m := s.currentMigration()
-		message := "migration " + m.Name + " " + m.Standing()
+		message := "migration " + m.Name + " " + m.Progress()
 		if s.trimmedByRunningMigration() && s.Select(s.Unlisted).Count > 0 {
 			message += "; " + s.WhyUnlisted()
 		}
@@ -68,7 +68,7 @@ func (s subject) trimmedByRunningMigration() bool {
 
 // Unlisted reports whether objects are stored at a version that the CRD defines and storedVersions lacks.
 func (c *Census) Unlisted(p *Profile) bool {
-	return c.Defines(p.Version()) && !slices.Contains(c.StoredVersions, p.Version())
+	return !c.AsShown && c.Defines(p.Version()) && !slices.Contains(c.StoredVersions, p.Version())
 }
 
 // WhyUnlisted names the migrator as the cause where the CRD's StorageMigrating condition shows it, and is "" otherwise.

@@ -52,7 +52,8 @@ func explainTermination(state string) func(subject, Selection) (string, report.T
 		return s.distinct(matched, func(p *Profile) string {
 				return fmt.Sprintf("namespace %s %s (%s)", p.Termination.Namespace, state, terminationCause(p))
 			}),
-			report.Textf("repair or remove what its conditions name; removing the namespace's finalizer by hand leaves its objects in etcd. `%s` lists them",
+			report.Textf("if the deletion is meant, repair or remove what its conditions name: all in it then goes for good. "+
+				"Removing the namespace's finalizer by hand leaves its objects in etcd. `%s` lists them",
 				s.audit.command("ls").With("--namespace="+matched.Profiles[0].Termination.Namespace))
 	}
 }

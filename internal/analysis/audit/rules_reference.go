@@ -11,7 +11,7 @@ import (
 var referenceRules = []Rule{{
 	ID: "removed-field-manager", Severity: report.Error, Section: report.BrokenNow,
 	Raised: "An object whose `managedFields` name a version that its CRD no longer defines.",
-	Gates:  Gates{Verify: report.Fail, Check: report.CheckFieldManagers}, NeedsOldVersion: true,
+	Gates:  Gates{Check: report.CheckFieldManagers}, NeedsOldVersion: true,
 	object: func(s subject, p *Profile) bool { return s.CRD != nil && len(s.removedManagers(p)) > 0 },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s managedFields at %s, which the CRD no longer defines; server-side apply fails",
@@ -21,7 +21,7 @@ var referenceRules = []Rule{{
 }, {
 	ID: "unserved-owner", Severity: report.Warning, Section: report.BrokenNow,
 	Raised: "An object whose ownerReference names a version that the owner's CRD, or Kubernetes, does not serve.",
-	Gates:  Gates{Preflight: true, Verify: report.Fail, Check: report.CheckOwnerReferences}, NeedsOldVersion: true,
+	Gates:  Gates{Preflight: true, Check: report.CheckOwnerReferences}, NeedsOldVersion: true,
 	references: func(p *Profile) []decode.Owner { return p.Owners },
 	object:     func(s subject, p *Profile) bool { return len(s.audit.unservedBuiltins(p.Owners)) > 0 },
 	explain: func(s subject, matched Selection) (string, report.Text) {

@@ -3,8 +3,8 @@ package audit
 import (
 	"fmt"
 
-	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -14,17 +14,17 @@ const ReadTimeDefault = "read-time-default"
 var schemaRules = []Rule{{
 	ID: "lost-on-rewrite", Severity: report.Error, Section: report.RewriteLosesData,
 	Raised:      "A stale object, under conversion None, with a field that the storage version's schema would prune.",
-	BeforeApply: "Add those fields to the new storage version's schema, or convert them with a webhook. After the apply any write destroys them.",
+	BeforeApply: "Add those fields to the schema of every version, or convert them with a webhook. After the apply any write destroys them.",
 	fields:      lostFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s lose %s when rewritten as %s", s.share(matched, "would", "would"), s.someFields(matched, lostFields), s.StorageVersion),
-			report.Textf("before any migration, add the fields to the storage version's schema, or convert them with a webhook")
+			report.Textf("before any migration, add the fields to the schema of every version, or convert them with a webhook")
 	},
 }, {
 	ID: "lost-on-write", Severity: report.Warning, Section: report.WriteLosesData,
 	Raised:      "A stored field that another served version lacks, under conversion None. Any write through that version erases it.",
 	Gates:       Gates{Preflight: true},
-	BeforeApply: "Add those fields to every served version, or convert them with a webhook, or do not serve the version that lacks them.",
+	BeforeApply: "Add those fields to every version, or convert them with a webhook.",
 	fields:      lostOnWriteFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		versions := matched.Distinct(func(p *Profile) (versions []string) {
@@ -34,7 +34,8 @@ var schemaRules = []Rule{{
 			return versions
 		})
 		return fmt.Sprintf("%s lose %s in any write through %s, even of a label", s.share(matched, "would", "would"), s.someFields(matched, lostOnWriteFields), s.some(versions)),
-			report.Textf("add the fields to that version's schema, convert them with a webhook, or stop serving the version")
+			report.Textf("add the fields to that version's schema, convert them with a webhook, or retire the version by the steps of `%s`",
+				s.command("verify", "--retire", versions[0]))
 	},
 }, {
 	ID: "pruned-on-read", Severity: report.Warning, Section: report.StoredNotSeen, Brief: report.BriefFields,
@@ -44,7 +45,7 @@ var schemaRules = []Rule{{
 	fields:      prunedFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		return fmt.Sprintf("%s %s stored, which no reader sees and the next write destroys", s.have(matched), s.someFields(matched, prunedFields)),
-			report.Textf("if the data matters, put the fields back in the schema; `%s` shows it", s.command("get", "--view", "diff"))
+			report.Textf("if the data matters, put the fields back in the schema of every version; `%s` shows it", s.command("get", "--view", "diff"))
 	},
 }, {
 	ID: "invalid-object", Severity: report.Warning, Section: report.WorthALook, NeedsValidate: true,
@@ -57,14 +58,17 @@ var schemaRules = []Rule{{
 			report.Textf("an update may be refused until they are repaired; `violations` in the JSON output has each fault")
 	},
 }, {
-	ID: ReadTimeDefault, Severity: report.Info, Section: report.SeenNotStored, Brief: report.BriefFields,
+	ID: ReadTimeDefault, Severity: report.Info, Section: report.SeenNotStored, Brief: report.BriefFields, NeedsBytes: true,
 	Raised:      "A field that readers see and etcd does not hold. For a built-in, only with `--builtin-defaults`.",
 	BeforeApply: "Check that the new defaults suit the existing objects. They take effect with the apply.",
 	fields:      defaultedFields,
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		message := fmt.Sprintf("%s served with %s, which etcd does not hold", s.are(matched), s.someFields(matched, defaultedFields))
 		if s.Type == report.Builtin {
-			return message, report.Textf("these are the defaults of Kubernetes %s, and an older release may add fewer; a rewrite stores them", catalog.Newest)
+			if uncertain := matched.Distinct(uncertainDefaults); len(uncertain) > 0 {
+				return message, report.Textf("it is uncertain whether the release adds %s; a rewrite stores what it adds", report.Some(uncertain, 3))
+			}
+			return message, report.Textf("these are Kubernetes' own defaults; a rewrite stores them")
 		}
 		return message, report.Textf("a change of the default in the CRD changes these objects too; a rewrite stores today's value")
 	},
@@ -96,9 +100,18 @@ func invalidFields(p *Profile) (fields []report.Default) {
 
 func defaultedFields(p *Profile) []report.Default { return p.defaults() }
 
+func uncertainDefaults(p *Profile) (paths []string) {
+	for _, defaulted := range p.Effect.Defaulted {
+		if defaulted.Uncertain {
+			paths = append(paths, defaulted.Path.String())
+		}
+	}
+	return paths
+}
+
 func (p *Paths) defaults() (fields []report.Default) {
 	for _, defaulted := range p.Effect.Defaulted {
-		fields = append(fields, report.Default(defaulted))
+		fields = append(fields, report.Default{Path: defaulted.Path, Value: object.MaskDefault(defaulted.Value)})
 	}
 	return fields
 }

@@ -23,7 +23,7 @@ var sizeRules = []Rule{{
 			report.Textf("make space, defragment, and then disarm the alarm; `%s` says what gives space back", s.audit.command("du"))
 	},
 }, {
-	ID: "store-size", Severity: report.Warning, Section: report.WorthALook,
+	ID: "store-size", Severity: report.Warning, Section: report.WorthALook, NeedsBytes: true,
 	Raised: "The database is at 80% of the quota, or has a NOSPACE alarm.",
 	store: func(r *Result) bool {
 		quota, _ := r.cluster.QuotaOf(r.info)
@@ -54,7 +54,7 @@ var sizeRules = []Rule{{
 		return fmt.Sprintf("%s annotations at over 80%% of the 256 KiB limit; the largest is %s", s.have(matched), s.some(largest)), hint
 	},
 }, {
-	ID: "object-size", Severity: report.Warning, Section: report.WorthALook,
+	ID: "object-size", Severity: report.Warning, Section: report.WorthALook, JudgesSealed: true,
 	Raised: "An object at 80% of etcd's default request limit of 1.5 MiB.",
 	object: func(_ subject, p *Profile) bool { return p.Large },
 	explain: func(s subject, matched Selection) (string, report.Text) {

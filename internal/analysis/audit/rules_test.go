@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -107,7 +108,7 @@ func TestRules(t *testing.T) {
 			}
 			// Reading one resource alone must judge its objects in the same way.
 			opened := clustertest.Open(t, target)
-			resources, err := opened.ResolveAll(t.Context(), []string{"jars"})
+			resources, err := query.Resources(t.Context(), opened, "jars")
 			testkit.Check(t, err)
 			narrow, err := audit.Run(t.Context(), opened, audit.Options{Resources: resources, SkipReferences: true})
 			testkit.Check(t, err)
@@ -130,7 +131,7 @@ func TestIntroducedIsOnlyWhatANewCRDAdds(t *testing.T) {
 	testkit.Check(t, err)
 	var audits []*audit.Result
 	for _, state := range []*cluster.Cluster{c, c.With([]*schema.CRD{next})} {
-		resources, err := state.ResolveAll(t.Context(), []string{"jars"})
+		resources, err := query.Resources(t.Context(), state, "jars")
 		testkit.Check(t, err)
 		result, err := audit.Run(t.Context(), state, audit.Options{Resources: resources, Objects: true})
 		testkit.Check(t, err)

@@ -7,14 +7,17 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// Undecodable is the id of a rule that printed commands name.
-const Undecodable = "undecodable"
+// The ids of rules that other code names.
+const (
+	SourceDamaged = "source-damaged"
+	Undecodable   = "undecodable"
+)
 
 var valueRules = []Rule{{
-	ID: "source-damaged", Severity: report.Error, Section: report.BrokenNow,
+	ID: SourceDamaged, Severity: report.Error, Section: report.BrokenNow,
 	Raised: "A checksum mismatch, unreadable pages, a broken list of free pages, or a CORRUPT alarm.",
-	Gates:  Gates{Audit: report.Unknown, Verify: report.Unknown},
-	store:  func(r *Result) bool { return r.Source.Damaged() },
+	Gates:  Gates{Unread: true},
+	store:  func(r *Result) bool { return r.Coverage.Has(report.Damaged) },
 	explain: func(s subject, _ Selection) (string, report.Text) {
 		return s.some(s.audit.Source.Damage),
 			report.Textf("what survived was read, but no migration can pass; use another snapshot or another member")
@@ -22,13 +25,13 @@ var valueRules = []Rule{{
 }, {
 	ID: Undecodable, Severity: report.Error, Section: report.BrokenNow,
 	Raised: "A value that the API server could not decode, wherever in it the damage is.",
-	Gates:  Gates{Verify: report.Unknown, Check: report.CheckObjects},
+	Gates:  Gates{Unread: true},
 	cause:  func(p *Profile) string { return p.Error },
 	object: func(_ subject, p *Profile) bool { return p.Error != "" },
 	explain: func(s subject, matched Selection) (string, report.Text) {
 		cause, _, _ := strings.Cut(matched.Profiles[0].Error, "\n")
 		return fmt.Sprintf("%s be decoded, so LIST fails: %s", s.share(matched, "cannot", "cannot"), cause),
-			report.Textf("`%s` names them; `%s` or a backup may hold a sound copy",
+			report.Textf("`%s` names them; `%s` prints the repair if a sound revision is left, or else a backup may hold one",
 				s.command("ls", "--finding", Undecodable), s.audit.command("history", matched.Keys[0]))
 	},
 }}

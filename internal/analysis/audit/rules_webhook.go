@@ -38,9 +38,12 @@ func explainWebhook(effect string) func(subject, Selection) (string, report.Text
 }
 
 // needsConversion reports whether reading or writing a stored object can take another version than its own.
+// A write takes each version in managedFields, served or not.
 func (c *Census) needsConversion() bool {
 	return slices.ContainsFunc(c.profiles, func(p *Profile) bool {
-		return slices.ContainsFunc(c.CRD.Versions, func(v *schema.Version) bool { return (v.Served || v.Storage) && v.Name != p.Version() })
+		return slices.ContainsFunc(c.CRD.Versions, func(v *schema.Version) bool {
+			return v.Name != p.Version() && (v.Served || v.Storage || slices.Contains(p.ManagerVersions(), v.Name))
+		})
 	})
 }
 
@@ -82,10 +85,11 @@ func (r *Result) bundleFault(ctx context.Context, bundle []byte, awaited bool) (
 		return "caBundle holds no certificate", nil
 	}
 	expiry := slices.MaxFunc(certificates, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
-	if err := r.readLeases(ctx); err != nil {
+	clock, err := r.cluster.Clock(ctx)
+	if err != nil {
 		return "", err
 	}
-	if now, known := r.clock.Now(); !known || !expiry.Before(now) {
+	if now, known := clock.Now(); !known || !expiry.Before(now) {
 		return "", nil
 	}
 	return "caBundle expired on " + expiry.UTC().Format(time.DateOnly), nil

@@ -3,24 +3,29 @@ package audit
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/parallel"
 )
 
 // scan fills in the profiles and the index.
-func (r *Result) scan(ctx context.Context) error {
+func (r *Result) scan(ctx context.Context) (*pass, error) {
 	namespaces, err := r.cluster.Namespaces(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := r.decodeCRDs(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	shared := &pass{cluster: r.cluster, options: r.options, namespaces: namespaces, profiles: map[profileID]*Profile{}}
+	if r.options.UpgradeTo != 0 {
+		shared.upgradedDefaults = r.cluster.DefaultsAfterUpgrade(r.options.UpgradeTo)
+	}
 	folders := []string{""}
 	if r.options.SkipReferences && len(r.options.Resources) > 0 {
 		folders = nil
@@ -30,29 +35,33 @@ func (r *Result) scan(ctx context.Context) error {
 		slices.Sort(folders)
 	}
 	for _, folder := range folders {
-		err := cluster.Map(ctx, r.cluster, folder, func() func([]cluster.Entry) (batch, error) {
-			w := shared.newWorker()
-			return func(entries []cluster.Entry) (batch, error) { return w.profileAll(ctx, entries) }
-		}, r.merge)
-		if err != nil {
-			return err
+		if err := r.scanFolder(ctx, shared, folder); err != nil {
+			return nil, err
 		}
 	}
-	if folders[0] != "" && !r.options.SkipClock && slices.ContainsFunc(r.Profiles, func(p *Profile) bool { return p.Deleted > 0 && !r.stuck(p) }) {
-		// A scan of a few folders does not tell the store's time.
-		r.clock, err = r.cluster.Clock(ctx)
-	}
-	return err
+	return shared, nil
 }
 
-// readLeases sets the clock after a scan of a few folders, without reading the whole store.
-func (r *Result) readLeases(ctx context.Context) error {
-	if r.leasesRead || !r.options.SkipReferences {
-		return nil
+func (r *Result) scanFolder(ctx context.Context, shared *pass, folder string) error {
+	from := r.cluster
+	if len(r.options.Resources) > 0 {
+		from = from.Needing(r.options.Resources)
 	}
-	clock, err := r.cluster.LeaseClock(ctx)
-	r.clock.Merge(clock)
-	r.leasesRead = true
+	return cluster.Map(ctx, from, folder, func() func([]cluster.Entry) (batch, error) {
+		w := shared.newWorker()
+		return func(entries []cluster.Entry) (batch, error) { return w.profileAll(ctx, entries) }
+	}, func(b batch) error {
+		r.merge(b, shared.notes != nil)
+		return nil
+	})
+}
+
+// readClock asks for the store's time if a rule will judge an age.
+func (r *Result) readClock(ctx context.Context) (err error) {
+	hasAge := func(p *Profile) bool { return p.Deleted > 0 || strings.HasPrefix(p.Release.Status, "pending-") }
+	if !r.options.SkipClock && slices.ContainsFunc(r.Profiles, hasAge) {
+		r.clock, err = r.cluster.Clock(ctx)
+	}
 	return err
 }
 
@@ -73,20 +82,30 @@ func (r *Result) decodeCRDs(ctx context.Context) error {
 type batch struct {
 	entries  []cluster.Entry
 	profiles []*Profile
-	exact    []*Paths // nil, or one for each entry
-	clock    cluster.Clock
+	exact    []*Paths  // nil, or one for each entry
+	owners   []ownerID // those that listed objects name
 }
 
 // merge runs in key order on one goroutine, so equal stores give equal results.
-func (r *Result) merge(b batch) error {
-	r.clock.Merge(b.clock)
+// again is set for objects that the index has already.
+func (r *Result) merge(b batch, again bool) {
+	if !again {
+		r.crossed.gather(b)
+	}
 	for i, p := range b.profiles {
 		entry := &b.entries[i]
 		if p.Objects == 0 {
 			r.Profiles = append(r.Profiles, p)
 		}
 		p.add(entry.Key, len(entry.Value))
-		if r.options.Objects && p.Listed {
+		if p.Resource == nil && p.Listed {
+			r.otherKeys.Add(entry.Key)
+		}
+		switch {
+		case !r.options.Objects || !p.Listed:
+		case again:
+			r.Objects.setProfile(string(entry.Key), p)
+		default:
 			var exact *Paths
 			if b.exact != nil {
 				exact = b.exact[i]
@@ -94,7 +113,6 @@ func (r *Result) merge(b batch) error {
 			r.Objects.add(entry.Record, p, exact)
 		}
 	}
-	return nil
 }
 
 // pass is what the workers of one scan share.
@@ -102,6 +120,10 @@ type pass struct {
 	cluster    *cluster.Cluster
 	options    Options
 	namespaces sets.Set[string]
+	// upgradedDefaults take the place of the cluster's own, before an upgrade.
+	upgradedDefaults *builtin.Defaults
+	// notes is nil in the first scan. A second gives them to their objects, by key.
+	notes map[string][]Note
 
 	mu       sync.Mutex
 	profiles map[profileID]*Profile

@@ -11,12 +11,20 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // typed decodes a record of a built-in. It gives nil for one that cannot be read, which is a finding of its own.
 func typed[T any](decoder *decode.Decoder, record source.Record) *T {
-	stored, _, err := decoder.Read(record.Key, record.Value).Object()
+	return typedValue[T](decoder.Read(record.Key, record.Value))
+}
+
+func typedValue[T any](value *decode.Value) *T {
+	if object, ok := any(value.Typed()).(*T); ok {
+		return object
+	}
+	stored, _, err := value.Object()
 	object := new(T)
 	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(stored, object) != nil {
 		return nil
@@ -37,11 +45,14 @@ func eachTyped[T any](ctx context.Context, r *Result, folder string, visit func(
 func (r *Result) serviceFault(ctx context.Context, namespace, name string, port int32) (string, error) {
 	services := r.cluster.Named("services")
 	// In a damaged store the Service may be on a page that cannot be read.
-	if services.Elsewhere || r.Source.Damaged() {
+	if r.Coverage.About(services.Name).Has(report.Damaged, report.Elsewhere) {
 		return "", nil
 	}
 	subject := fmt.Sprintf("Service %s/%s", namespace, name)
 	record, found, err := source.Get(ctx, r.cluster.View, services.Key(namespace, name))
+	if !found && r.cluster.MayLack(services) {
+		return "", err
+	}
 	if err != nil || !found {
 		return subject + " is gone", err
 	}
@@ -78,9 +89,12 @@ func (r *Result) mayHaveReadyPod(ctx context.Context, namespace, name string) (r
 	if err != nil || ready || listed {
 		return ready, err
 	}
+	if r.cluster.MayLack(endpoints) || r.cluster.MayLack(endpointSlices) {
+		return true, nil
+	}
 	// A store with no slice at all is not where the cluster keeps them.
 	_, kept, err := source.First(ctx, r.cluster.View, source.Query{Prefix: endpointSlices.Folder})
-	return !kept || endpoints.Elsewhere, err
+	return !kept || r.Coverage.About(endpoints.Name).Has(report.Elsewhere), err
 }
 
 // takesRequests follows kube-proxy, which falls back on a Pod that still serves while it ends.

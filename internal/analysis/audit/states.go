@@ -18,6 +18,8 @@ func (r *Result) explainStates() {
 			return slices.ContainsFunc(c.profiles, func(p *Profile) bool { return p.Listed && match(p) })
 		}
 		switch {
+		case c.AsShown && c.CRD != nil && (c.trimmed() || c.FailsAt != "") && c.Unknown == 0:
+			continue // the source's caveat says it once for all
 		case c.Migration == report.MigrationUnknown:
 			state.Section, message = report.CannotTell, r.whyUnknown(c)
 		case c.Migration == report.Broken && !listed(c.atRemovedVersion):
@@ -28,6 +30,9 @@ func (r *Result) explainStates() {
 			continue
 		}
 		hint := report.Textf("keep every version in the CRD until `%s` passes", r.command("verify", c.Name))
+		if c.AsShown {
+			hint = report.Textf("keep every version in the CRD: `%s` gives the way to be sure", r.command("verify", c.Name))
+		}
 		r.States = append(r.States, state.Finding(c.Name, message, hint))
 	}
 }
@@ -38,7 +43,9 @@ func (r *Result) whyUnknown(c *Census) string {
 		return "its CRD cannot be read: " + c.CRDError
 	case c.Unknown > 0:
 		return fmt.Sprintf("%d of %s could not be read", c.Unknown, report.Count(c.Objects, "object"))
-	case r.Source.Damaged():
+	case c.AsShown:
+		return fmt.Sprintf("storedVersions is %v, and only etcd shows which of them its objects are stored at", c.StoredVersions)
+	case r.Coverage.Has(report.Damaged):
 		return "objects may have been lost to the damage"
 	}
 	return "not all of its objects could be read"
@@ -57,7 +64,7 @@ func (r *Result) next() report.Command {
 	switch c, rule := r.Census(first.Resource), RuleNamed(first.Rule); {
 	case c == nil:
 		return r.command("audit").With("-o", "wide")
-	case c.Migration != "" && (c.Migration != report.Complete || rule.Gates.Verify != "" && rule.references == nil):
+	case c.Migration != "" && (c.Migration != report.Complete || (rule.Gates.Check != "" || rule.Gates.Unread) && rule.references == nil):
 		return r.command("verify", c.Name)
 	}
 	return r.command("audit", first.Resource)

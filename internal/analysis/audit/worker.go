@@ -3,6 +3,8 @@ package audit
 import (
 	"bytes"
 	"context"
+	"slices"
+	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
@@ -30,6 +32,7 @@ type worker struct {
 	// exact has the paths of the latest object, if the draft's stand for more than those.
 	exact     *Paths
 	signature []byte
+	owners    []ownerID // of the batch so far
 
 	// What follows holds for the resource of the latest key.
 	resource *cluster.Resource
@@ -62,7 +65,7 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 		if entry.Resource != w.resource {
 			w.startResource(entry.Resource)
 		}
-		w.examine(ctx, entry, &b.clock)
+		w.examine(ctx, entry)
 		if w.exact != nil {
 			if b.exact == nil {
 				b.exact = make([]*Paths, len(entries))
@@ -76,6 +79,7 @@ func (w *worker) profileAll(ctx context.Context, entries []cluster.Entry) (batch
 			w.seen[signature] = b.profiles[i]
 		}
 	}
+	b.owners, w.owners = slices.Clone(w.owners), w.owners[:0]
 	return b, ctx.Err()
 }
 
@@ -97,8 +101,8 @@ func warm(entries []cluster.Entry) (sum byte) { //nolint:unparam // without a re
 	return sum
 }
 
-// examine drafts an entry's profile, and moves the clock.
-func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *cluster.Clock) {
+// examine drafts an entry's profile.
+func (w *worker) examine(ctx context.Context, entry *cluster.Entry) {
 	p := &w.draft
 	*p = Profile{Resource: w.resource, Encoding: decode.Unknown}
 	if w.resource == nil {
@@ -114,7 +118,7 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 	value := read(entry.Key, entry.Value)
 	p.Describe(value)
 	if w.covered && w.cluster.Keys != nil && p.Error == "" && w.resource.Type != report.Orphaned {
-		_, p.Undecryptable = w.resource.Standing(w.cluster.Keys, value.Opening())
+		_, p.Undecryptable = w.resource.KeyStatus(w.cluster.Keys, value.Opening())
 	}
 	if w.covered && w.resource.Name == cluster.CRDResource && !p.Unread() {
 		p.Error = w.crdDamage(string(name))
@@ -129,6 +133,9 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 		return
 	}
 	p.Owners = value.Meta.Owners
+	if w.options.CrossChecks && p.Listed {
+		w.gatherOwners(namespace, &value.Meta)
+	}
 	if w.covered {
 		w.examineMetadata(&value.Meta, namespace, name)
 		w.examineBody(ctx, value)
@@ -140,7 +147,6 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry, clock *clust
 		// A namespace is not inside itself, but whoever asks about one needs to hear this.
 		p.Termination, p.Listed = readTermination(value, name), p.Listed || w.options.Namespace == string(name)
 	}
-	clock.Observe(value)
 }
 
 // crdDamage asks the schema package, which alone decodes a CRD in full.
@@ -155,9 +161,13 @@ func (w *worker) crdDamage(name string) string {
 
 func (w *worker) examineKey(entry *cluster.Entry, namespace, name []byte) {
 	w.draft.WrongScope = w.crd != nil && len(name) > 0 && w.crd.Namespaced != (len(namespace) > 0)
+	w.draft.NeverExpires = w.resource.Internal && !entry.Leased && strings.HasSuffix(w.resource.Name, "leases")
+	if w.notes != nil {
+		w.draft.Notes = w.notes[string(entry.Key)]
+	}
 	w.draft.Large = nearLimit(len(entry.Value), requestLimit)
 	// A store with no namespace at all, such as one for events, says nothing about them.
-	if _, exists := w.namespaces[string(namespace)]; !exists && len(namespace) > 0 && len(w.namespaces) > 0 {
+	if _, exists := w.namespaces[string(namespace)]; !exists && len(namespace) > 0 && len(w.namespaces) > 0 && !w.cluster.Partial {
 		w.draft.GoneNamespace = string(namespace)
 	}
 }
@@ -193,6 +203,7 @@ func finalizers(resource *cluster.Resource, meta *decode.Meta) (names []string) 
 func (w *worker) examineBody(ctx context.Context, value *decode.Value) {
 	p := &w.draft
 	if w.crd == nil {
+		p.UnknownFields = value.UnknownFields()
 		return
 	}
 	version := w.crd.Version(p.Version())
@@ -207,6 +218,9 @@ func (w *worker) examineBody(ctx context.Context, value *decode.Value) {
 	if err == nil {
 		p.LostOnWrite, err = w.walker.LostOnWrite(version, body)
 	}
+	if err == nil {
+		w.examineManagers(version, body)
+	}
 	if err == nil && w.options.Validate {
 		p.Violations, err = validate(ctx, version, value)
 	}
@@ -214,10 +228,27 @@ func (w *worker) examineBody(ctx context.Context, value *decode.Value) {
 		p.Error = "a read of it fails: " + err.Error()
 	}
 	if shared, differs := p.anyKey(version); differs {
-		if w.options.Objects {
+		if w.options.Objects && !w.options.SharedPaths {
 			w.exact = new(p.Paths)
 		}
 		p.Paths = shared
+	}
+}
+
+// examineManagers types an object by its own version, and by each other one in its managedFields.
+func (w *worker) examineManagers(stored *schema.Version, body []byte) {
+	p := &w.draft
+	note := func(version *schema.Version) {
+		for _, path := range w.walker.Unfit(stored, version, body) {
+			p.Unfit = append(p.Unfit, schema.Loss{Version: version.Name, Path: path})
+		}
+	}
+	note(stored)
+	for i, apiVersion := range p.Managers {
+		_, name := cluster.SplitAPIVersion(apiVersion)
+		if version := w.crd.Version(name); version != nil && version != stored && !slices.Contains(p.Managers[:i], apiVersion) {
+			note(version)
+		}
 	}
 }
 

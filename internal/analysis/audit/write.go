@@ -40,12 +40,37 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		Undecryptable:   count(func(p *Profile) bool { return p.Undecryptable != "" }),
 		StaleVersions:   c.Select(func(p *Profile) bool { return c.Stale(p) && c.Defines(p.Version()) }).Versions(),
 		RemovedVersions: c.Select(c.atRemovedVersion).Versions(),
+		UnfitManagers:   c.managersToRepoint(),
 		OldManagers:     count(func(p *Profile) bool { return slices.ContainsFunc(p.ManagerVersions(), undefined) }),
 	}
 }
 
+// managersToRepoint returns the versions in the managedFields of objects that one of them cannot type, now or after a write.
+// Removed versions go with them, since an object's entries can only be repaired all at once.
+func (c *Census) managersToRepoint() []string {
+	if c.CRD == nil {
+		return nil
+	}
+	old := func(p *Profile) []string {
+		return slices.DeleteFunc(p.ManagerVersions(), func(version string) bool { return version == c.StorageVersion })
+	}
+	var narrow []string
+	for _, version := range c.Select(c.mayBeStale).Distinct(old) {
+		if c.Defines(version) && c.CRD.Version(c.StorageVersion).HasDefaultUnfitFor(c.CRD.Version(version)) {
+			narrow = append(narrow, version)
+		}
+	}
+	isNarrow := func(version string) bool { return slices.Contains(narrow, version) }
+	return c.Select(func(p *Profile) bool {
+		return len(p.UnfitManagers()) > 0 || c.mayBeStale(p) && slices.ContainsFunc(old(p), isNarrow)
+	}).Distinct(old)
+}
+
 // room counts free pages as room, since new writes use them first.
 func (r *Result) room() remedy.Room {
+	if r.Source.IsObjects() {
+		return remedy.Room{}
+	}
 	if r.info.NoSpace {
 		return remedy.Room{Known: true}
 	}

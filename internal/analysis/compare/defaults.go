@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -28,13 +29,20 @@ func (w *worker) withDefaults(deltas []delta, before, after side) []delta {
 		switch {
 		case isStored:
 			if d := &deltas[stored]; d.effect == report.FieldAdded && after.addsOtherThan(*d, was.Value) {
-				d.effect, d.old = report.FieldChanged, was.Value
+				d.effect, d.old = report.FieldChanged, w.shown(was.Value)
 			}
 		case isDefaulted && !bytes.Equal(was.Value, now[defaulted].Value):
-			deltas = append(deltas, delta{[]byte(was.Path), report.FieldChanged, was.Value, now[defaulted].Value})
+			deltas = append(deltas, delta{[]byte(was.Path), report.FieldChanged, w.shown(was.Value), w.shown(now[defaulted].Value)})
 		}
 	}
 	return deltas
+}
+
+func (w *worker) shown(defaultValue []byte) []byte {
+	if w.masking.reveal {
+		return defaultValue
+	}
+	return object.MaskDefault(defaultValue)
 }
 
 func (w *worker) defaults(version *schema.Version, s side) []schema.Default {

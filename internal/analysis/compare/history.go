@@ -4,26 +4,30 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/auditlog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
+// HistoryOptions add to a history.
+type HistoryOptions struct {
+	Reveal    bool
+	AuditLogs []string // paths
+}
+
 // History tells what each revision of an object changed. Secrets are hidden unless revealed.
-func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal bool) (report.History, error) {
-	entries, err := listing.Revisions(ctx, c, name)
+func History(ctx context.Context, c *cluster.Cluster, name query.Name, o HistoryOptions) (report.History, error) {
+	entries, err := query.Revisions(ctx, c, name)
 	if err != nil {
-		if source, unknown := c.Source(ctx); unknown == nil {
-			err = listing.WithReach(err, source)
-		}
 		return report.History{}, err
 	}
 	doc := report.History{Header: report.NewHeader("History"), Key: string(entries[0].Key)}
 	w := newWorker(c, c)
 	// What is encrypted now stays hidden in the plaintext that it was before.
-	w.masking.reveal = reveal
+	w.masking.reveal = o.Reveal
 	for _, entry := range entries {
 		// Damage, or a deletion, says nothing about the other revisions.
 		if value := w.after.Peek(entry.Key, entry.Value); value.Err == nil || value.Encryption != nil {
@@ -38,14 +42,68 @@ func History(ctx context.Context, c *cluster.Cluster, name listing.Name, reveal 
 		if !entry.Deleted {
 			revision = w.revision(entries[:i], entry)
 		}
+		if value := w.after.Peek(entry.Key, entry.Value); value.Sealed != "" && entry.Resource != nil {
+			doc.Coverage.Add(report.Gap{Cause: report.Sealed, Resource: entry.Resource.Name, Why: "revisions are encrypted, so their changes are not known"})
+		}
 		revision.Salvage = cluster.SalvageOf(entry.Origin)
 		doc.Revisions = append(doc.Revisions, revision)
 	}
 	if last := len(entries) - 1; last > 0 && entries[last].Deleted {
 		doc.Recover = c.Flags.Etcdscope("get", doc.Key).With("--export")
 	}
-	doc.Source, err = c.Source(ctx)
+	if err := addAuthors(ctx, c, &doc, entries[0].Resource, o.AuditLogs); err != nil {
+		return report.History{}, err
+	}
+	if doc.Source, err = c.Source(ctx); err != nil {
+		return report.History{}, err
+	}
+	doc.Coverage.Add(doc.Source.Coverage()...)
+	doc.Steps, err = repairSteps(c, entries, doc.Source)
 	return doc, err
+}
+
+// addAuthors names the users, and takes the writers off a revision that no API server wrote.
+func addAuthors(ctx context.Context, c *cluster.Cluster, doc *report.History, resource *cluster.Resource, logs []string) error {
+	focus := cluster.Focus{Key: doc.Key}
+	// The whole history dates a write more closely, which is worth its cost only for the match with a log.
+	if len(logs) == 0 {
+		if resource == nil {
+			return nil
+		}
+		namespace, _ := resource.Split([]byte(doc.Key))
+		focus.Folder = resource.FolderOf(string(namespace))
+	}
+	chronicle, err := c.ChronicleOf(ctx, object.Stamps, focus)
+	if err != nil {
+		return err
+	}
+	authors, err := auditlog.Join(ctx, c, chronicle, logs)
+	if err != nil {
+		return err
+	}
+	doc.AuditLog = authors.Log
+	doc.Coverage.Add(authors.Coverage...)
+	writes := map[int64]int{}
+	for i, write := range chronicle.Writes {
+		if write.Key == doc.Key {
+			writes[write.Revision] = i
+		}
+	}
+	for i := range doc.Revisions {
+		r := &doc.Revisions[i]
+		at, isWrite := writes[r.Revision]
+		if isWrite {
+			r.Author = authors.Of(at)
+			r.NotBefore, r.NotAfter = chronicle.Bounds(r.Revision)
+		}
+		if r.Bypassed() {
+			r.Writers = nil
+		}
+		if doc.AuditLog != nil && (!isWrite || authors.Silent(at)) {
+			doc.AuditLog.Silent++
+		}
+	}
+	return nil
 }
 
 func (w *worker) revision(earlier []cluster.Entry, entry cluster.Entry) report.Revision {
@@ -80,7 +138,7 @@ func (w *worker) describeWrite(r *report.Revision, before, after side) {
 		return
 	}
 	d := w.compareObjects(before, after)
-	o := d.detach(true)
+	o := d.detach(true, true)
 	r.Change, r.Changed, r.Fields, r.Unread = d.Change.Change, o.Changed, o.fields, d.Partial
 	// The CRD of today does not bear on what a past write changed.
 	if d.Unread != w.conversion.unread {

@@ -14,6 +14,8 @@ type conversion struct {
 	// from and to are nil where no CRD describes them.
 	from, to *schema.Version
 	webhook  bool
+	// converter is a CRD of either store that has a webhook and both versions, or nil.
+	converter *schema.CRD
 	// unread says why what is gone cannot be judged.
 	unread string
 }
@@ -37,10 +39,16 @@ func newConversion(before, after side) conversion {
 	if err := c.to.Check(); err != nil {
 		return conversion{unread: err.Error()}
 	}
+	if c.webhook && c.from != nil {
+		c.converter = crd
+	}
 	if earlier, err := before.resource.CRD(); err == nil && earlier.Version(from) != nil {
 		// A webhook is usually removed together with the version that needed it.
 		c.webhook = c.webhook || c.from == nil && earlier.Webhook
 		c.from = earlier.Version(from)
+		if c.converter == nil && c.webhook && earlier.Webhook && earlier.Version(to) != nil {
+			c.converter = earlier
+		}
 	}
 	if c.from != nil && c.from.Check() != nil {
 		c.from = nil
@@ -53,26 +61,6 @@ func (c *conversion) listKeys(path fieldpath.Path) []string {
 		return nil
 	}
 	return c.to.ListKeys(path)
-}
-
-// judge says what it means that a path is gone from an object whose stored version changed.
-func (c *conversion) judge(path fieldpath.Path, sameGeneration bool) report.Effect {
-	switch {
-	case path.Within(fieldpath.Metadata):
-		return report.FieldRemoved
-	case c.prunes(path):
-		return report.FieldLost
-	case path == fieldpath.Status && c.webhook:
-		// A controller changes the fields of a status, and does not take all of it away.
-		return report.FieldSuspect
-	case path.Within(fieldpath.Status):
-		return report.FieldRemoved
-	case !c.keeps(path):
-		return report.FieldUnmapped
-	case sameGeneration:
-		return report.FieldLost
-	}
-	return report.FieldSuspect
 }
 
 // prunes includes what the old schema already hid from readers: until the rewrite, etcd held it.

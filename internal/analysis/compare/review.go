@@ -2,15 +2,13 @@ package compare
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
-	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/privilege"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -18,13 +16,16 @@ import (
 func Review(ctx context.Context, before, after *cluster.Cluster, names []string, options Options) (*Result, error) {
 	for _, list := range names {
 		for name := range strings.SplitSeq(list, ",") {
-			resource, err := after.Resolve(ctx, name)
-			if err != nil {
-				if resource, _ = before.Resolve(ctx, name); resource == nil {
-					return nil, err
+			now, err := query.Resources(ctx, after, name)
+			earlier, _ := query.Resources(ctx, before, name)
+			if err != nil && earlier == nil {
+				return nil, err
+			}
+			for _, resource := range slices.Concat(now, earlier) {
+				if !slices.Contains(options.narrowed, resource.Name) {
+					options.Resources, options.narrowed = append(options.Resources, resource), append(options.narrowed, resource.Name)
 				}
 			}
-			options.Resources, options.narrowed = append(options.Resources, resource), append(options.narrowed, resource.Name)
 		}
 	}
 	if options.Namespace != "" {
@@ -36,76 +37,43 @@ func Review(ctx context.Context, before, after *cluster.Cluster, names []string,
 	if options.NoStatus {
 		options.narrowed = append(options.narrowed, "without status")
 	}
-	return Stores(ctx, before, after, options)
+	result, err := Stores(ctx, before, after, options)
+	if err != nil {
+		return nil, err
+	}
+	var rbacKeys []string
+	for change := range result.Changes() {
+		if privilege.IsRBAC(change.Resource) {
+			rbacKeys = append(rbacKeys, change.Key)
+		}
+	}
+	result.doc.NewPower, err = privilege.Between(ctx, before, after, rbacKeys)
+	return result, err
 }
 
-// covers takes a pair if either side is selected, or may be.
-func (o *Options) covers(decoders [2]*decode.Decoder, p pair) bool {
-	if o.Namespace != "" && !o.inNamespace(p.latest()) {
+// covers takes a pair if either side is selected, or may be. The Namespace itself counts as inside it.
+func (d *differingPairs) covers(p pair) bool {
+	if latest := p.latest(); latest.Resource != nil && latest.Resource.Name == "namespaces" && d.Namespace != "" {
+		if _, name := latest.Resource.Split(latest.Key); string(name) != d.Namespace {
+			return false
+		}
+	} else if !query.Of(d.Namespace, d.Resources...).Covers(latest) {
 		return false
 	}
-	if o.Selector == nil {
-		return true
-	}
 	for i, entry := range []cluster.Entry{p.before, p.after} {
-		if matches, known := listing.Selects(o.Selector, decoders[i], entry); matches || !known {
+		if entry.Key != nil && d.byLabels.Judge(d.readers[i], entry).Verdict != query.NoMatch {
 			return true
 		}
 	}
 	return false
 }
 
-// inNamespace counts the Namespace itself too. As in kubectl, it does not narrow a cluster-wide resource that was named.
-func (o *Options) inNamespace(entry cluster.Entry) bool {
-	if entry.Resource == nil {
-		return false
-	}
-	namespace, name := entry.Resource.Split(entry.Key)
-	if entry.Resource.Name == "namespaces" {
-		return string(name) == o.Namespace
-	}
-	return string(namespace) == o.Namespace || len(namespace) == 0 && len(o.Resources) > 0
-}
-
 // dropStatus reports whether the status was all that changed. A write of it also moves a time in managedFields.
 func (d *draft) dropStatus() (nothingLeft bool) {
 	all := len(d.deltas)
-	d.deltas = slices.DeleteFunc(d.deltas, func(d delta) bool { return fieldpath.Path(d.path).Within(fieldpath.Status) })
+	inStatus := func(d delta) bool { return fieldpath.Path(d.path).Within(fieldpath.Status) }
+	d.ledger.drop(d.deltas, inStatus)
+	d.deltas = slices.DeleteFunc(d.deltas, inStatus)
 	return d.Change.Change == report.Edited && len(d.deltas) < all && d.Unread == "" && d.Partial == "" && d.To == "" &&
 		!slices.ContainsFunc(d.deltas, func(d delta) bool { return fieldpath.Path(d.path) != fieldpath.ManagedFields })
-}
-
-// objects returns both states, masked, and without managedFields.
-func (w *worker) objects(p pair) *report.Objects {
-	shown := &report.Objects{}
-	states := [2]*map[string]any{&shown.Old, &shown.New}
-	for i, entry := range []cluster.Entry{p.before, p.after} {
-		if entry.Key != nil {
-			o := object.Open([]*decode.Decoder{w.before, w.after}[i], entry, false)
-			if *states[i] = o.Stored(); o.Err != nil {
-				return &report.Objects{NotShown: o.Err.Error()}
-			}
-		}
-	}
-	if p.before.Key != nil && p.after.Key != nil {
-		// Masked together, so that what is secret in one is hidden in both, and a changed value shows as changed.
-		before, after := readSide(w.before, p.before), readSide(w.after, p.after)
-		both, _, err := object.Pair(after.key, before.Value, after.Value, w.masking.of(before, after))
-		if err != nil {
-			return &report.Objects{NotShown: "it cannot be decoded"}
-		}
-		shown.Old, shown.New = both[0], both[1]
-	}
-	for _, state := range states {
-		*state = maps.Clone(*state)
-		if metadata, ok := (*state)["metadata"].(map[string]any); ok {
-			metadata = maps.Clone(metadata)
-			delete(metadata, "managedFields")
-			(*state)["metadata"] = metadata
-		}
-		if w.noStatus {
-			delete(*state, "status")
-		}
-	}
-	return shown
 }

@@ -22,7 +22,7 @@ func TestASecretInsideAnObjectIsComparedAndNotShown(t *testing.T) {
 		for _, field := range diff(t, before, after).Of("lamps.example.com").Fields {
 			got = append(got, fmt.Sprintf("%s %s %s", field.Path, field.Effect, field.New))
 		}
-		want := `.apiVersion changed "example.com/v2", .spec.stringData.password changed <hidden>, .spec.tier ` + effect + " <hidden>"
+		want := `.apiVersion changed "example.com/v2", .spec.stringData.password unmapped <hidden>, .spec.tier ` + effect + " <hidden>"
 		if got := strings.Join(got, ", "); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

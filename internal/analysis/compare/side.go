@@ -13,19 +13,21 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
 )
 
 // side is one state of an object. It holds until its decoder reads another.
 type side struct {
 	*decode.Value
 	key      []byte
+	record   source.Record
 	resource *cluster.Resource
 	// unread says why the object cannot be looked into.
 	unread string
 }
 
 func readSide(decoder *decode.Decoder, entry cluster.Entry) side {
-	s := side{Value: decoder.Read(entry.Key, entry.Value), key: entry.Key, resource: entry.Resource}
+	s := side{Value: decoder.Read(entry.Key, entry.Value), key: entry.Key, record: entry.Record, resource: entry.Resource}
 	object.Screen(s.resource, s.Value)
 	damage := s.Err
 	if s.resource != nil {
@@ -67,11 +69,12 @@ func (m masking) of(sides ...side) object.Secrecy {
 // deltas compares two states that could both be read. missing is a sentence on what that leaves out.
 // What is secret is masked before it is compared, so neither a path nor a value can give it away.
 func (w *worker) deltas(before, after side) (deltas []delta, missing string, err error) {
+	w.secrecy = w.masking.of(before, after)
 	if bytes.Equal(before.Plain, after.Plain) {
 		return nil, "", nil
 	}
-	if secrecy := w.masking.of(before, after); secrecy != object.Public {
-		return w.objectDeltas(before, after, secrecy)
+	if w.secrecy != object.Public || w.noBytes {
+		return w.objectDeltas(before, after, w.secrecy)
 	}
 	if before.Encoding == decode.JSON && after.Encoding == decode.JSON {
 		deltas = w.differ.diff(before.Plain, after.Plain)

@@ -1,5 +1,8 @@
 // Package compare says what changed between two stores, or between the revisions of one object,
-// and whether a change of stored version lost a field.
+// and what became of each value in a change of stored version.
+//
+// migrated.go finds the values that left one object, and ledger.go notes where equal ones arrived.
+// When all objects are read, settle.go decides from all of them which values moved and which are lost.
 package compare
 
 import (
@@ -10,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/parallel"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -19,11 +22,13 @@ import (
 type Options struct {
 	Resources []*cluster.Resource // of the later cluster; none is all
 	Whole     bool                // keep the values of each change, uncut
+	NoPaths   bool                // leave out Change.Changed, which grows with the size of each object
+	// Webhook, if set, is the HOST:PORT at which migrated objects are converted back.
+	Webhook string
 
 	Namespace string
 	Selector  labels.Selector
 	NoStatus  bool // an object whose status alone differs counts as unchanged
-	Objects   bool // keep both states of each object
 
 	narrowed []string // what a review is limited to, in words
 }
@@ -36,12 +41,14 @@ const (
 
 // Stores compares two states of a cluster in one pass. It keeps only the keys that differ.
 func Stores(ctx context.Context, before, after *cluster.Cluster, options Options) (*Result, error) {
-	r, differing := newResult(), &differingPairs{before: before, after: after, Options: options, decoders: [2]*decode.Decoder{before.Decoder(), after.Decoder()}}
+	r, differing := newResult(), newDifferingPairs(before, after, options)
+	r.before, r.after, r.options = before, after, options
 	r.doc.Narrowed = options.narrowed
 	newComparer := func() func([]pair) (*batch, error) {
 		w := newWorker(before, after)
-		w.whole, w.noStatus, w.keepObjects = options.Whole, options.NoStatus, options.Objects
-		return func(pairs []pair) (*batch, error) { return w.compareAll(pairs), nil }
+		w.readBack = newReadBack(ctx, after, options.Webhook)
+		w.whole, w.noStatus, w.noPaths = options.Whole, options.NoStatus, options.NoPaths
+		return func(pairs []pair) (*batch, error) { return w.compareAll(pairs), ctx.Err() }
 	}
 	err := parallel.Ordered(ctx, differing.produce, newComparer, func(b *batch) error {
 		r.add(b)
@@ -61,7 +68,11 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 		return nil, err
 	}
 	r.clashes = differing.clashes
-	r.finish(options.Resources)
+	needed, err := query.Of(options.Namespace, options.Resources...).Changing(ctx, after)
+	if err != nil {
+		return nil, err
+	}
+	r.finish(ctx, after, needed)
 	lost := slices.IndexFunc(r.doc.Resources, func(d report.ResourceDiff) bool { return d.Lost.Count > 0 })
 	// No flag names the sample's earlier state.
 	if lost >= 0 && !slices.Equal(before.Flags, after.Flags) {
@@ -83,12 +94,20 @@ func sameEtcd(ctx context.Context, before, after *cluster.Cluster) (bool, error)
 type differingPairs struct {
 	Options
 	before, after       *cluster.Cluster
-	decoders            [2]*decode.Decoder
+	byLabels            query.Matcher
+	readers             [2]*query.Reader
 	equal, equalObjects int
 	clashes             []string
 
 	pairs []pair
 	bytes int
+}
+
+func newDifferingPairs(before, after *cluster.Cluster, options Options) *differingPairs {
+	d := &differingPairs{before: before, after: after, Options: options}
+	d.byLabels.Labels = options.Selector
+	d.readers = [2]*query.Reader{query.NewReader(before, false), query.NewReader(after, false)}
+	return d
 }
 
 func (d *differingPairs) produce(ctx context.Context, submit func([]pair) error) error {
@@ -113,8 +132,20 @@ func (d *differingPairs) produce(ctx context.Context, submit func([]pair) error)
 	return submit(d.pairs)
 }
 
+// isUnseen reports whether a key is missing on one side only because a source of objects cannot have it.
+func (d *differingPairs) isUnseen(next pair) bool {
+	lacking := d.after
+	if next.before.Key == nil {
+		lacking = d.before
+	} else if next.after.Key != nil {
+		return false
+	}
+	entry := next.latest()
+	return lacking.NoBytes && (entry.Resource == nil || entry.Resource.Internal) || lacking.Withholds(entry)
+}
+
 func (d *differingPairs) add(next pair, submit func([]pair) error) error {
-	if !d.covers(d.decoders, next) {
+	if !d.covers(next) || d.isUnseen(next) {
 		return nil
 	}
 	if next.before.Key != nil && next.after.Key != nil && bytes.Equal(next.before.Value, next.after.Value) {

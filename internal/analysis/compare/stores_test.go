@@ -2,7 +2,9 @@ package compare_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -11,10 +13,11 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/compare"
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
@@ -93,7 +96,7 @@ func summarize(result *compare.Result, key string) string {
 		for _, list := range []struct {
 			name  string
 			paths []fieldpath.Path
-		}{{"lost", change.Lost}, {"suspect", change.Suspect}, {"unmapped", change.Unmapped}} {
+		}{{"lost", change.Lost}, {"suspect", change.Suspect}, {"unmapped", change.Unmapped}, {"moved", change.Moved}} {
 			if list.paths != nil {
 				words = append(words, list.name)
 			}
@@ -123,11 +126,11 @@ func TestJudgement(t *testing.T) {
 		{name: "pruned during an edit", crd: none, before: lamp("v1", 1, both), after: lamp("v2", 2, empty), want: "fail edited lost /spec/old suspect /spec/kept"},
 		{name: "dropped by a webhook", crd: webhook, before: lamp("v1", 1, both), after: lamp("v2", 1, empty), want: "fail rewritten lost /spec/kept unmapped /spec/old"},
 		{name: "a webhook and an edit", crd: webhook, before: lamp("v1", 1, both), after: lamp("v2", 2, empty), want: "unknown edited suspect /spec/kept unmapped /spec/old"},
-		{name: "the webhook has gone since", crd: webhook, laterCRD: crd("None", "v2"), before: lamp("v1", 1, `"spec":{"old":"b"}`), after: lamp("v2", 1, empty), want: "pass rewritten unmapped /spec/old"},
+		{name: "the webhook has gone since", crd: webhook, laterCRD: crd("None", "v2"), before: lamp("v1", 1, `"spec":{"old":"b"}`), after: lamp("v2", 1, empty), want: "unknown rewritten unmapped /spec/old"},
 		{name: "an edit alone", crd: none, before: lamp("v1", 1, both), after: lamp("v1", 2, empty), want: "pass edited"},
 		{name: "status pruned", crd: none, before: lamp("v1", 1, `"status":{"kept":"a","old":"b"}`), after: lamp("v2", 1, `"status":{}`), want: "fail rewritten lost /status/old"},
 		{name: "a webhook drops all status", crd: webhook, before: lamp("v1", 1, `"spec":{},"status":{"kept":"a"}`), after: lamp("v2", 1, `"spec":{}`), want: "unknown rewritten suspect /status"},
-		{name: "status and a webhook", crd: webhook, before: lamp("v1", 1, `"status":{"kept":"a","old":"b"}`), after: lamp("v2", 1, `"status":{}`), want: "pass rewritten"},
+		{name: "status and a webhook", crd: webhook, before: lamp("v1", 1, `"status":{"kept":"a","old":"b"}`), after: lamp("v2", 1, `"status":{}`), want: "unknown rewritten suspect /status/kept unmapped /status/old"},
 		{name: "metadata", crd: none, before: object("example.com/v1", "Lamp", `,"labels":{"a":"b"}`, empty), after: lamp("v2", 1, empty), want: "pass rewritten"},
 		{name: "already pruned on read", crd: none, before: lamp("v1", 1, `"spec":{"new":"a"}`), after: lamp("v2", 2, empty), want: "fail edited lost /spec/new"},
 		{name: "a null", crd: none, before: lamp("v1", 1, `"spec":{"kept":null}`), after: lamp("v2", 1, empty), want: "pass rewritten"},
@@ -143,9 +146,9 @@ func TestJudgement(t *testing.T) {
 		{name: "a sealed Secret", key: "/secrets/default/desk", before: sealed + "a:1", after: sealed + "b:2", want: "pass rewritten"},
 		{name: "the same content in other bytes", crd: none, before: lamp("v1", 1, empty), after: lamp("v1", 1, empty) + "\n", want: "pass rewritten"},
 		{name: "a new status alone", crd: none, before: lamp("v1", 1, `"status":{}`), after: lamp("v1", 1, `"status":{"kept":"a"}`), want: "pass edited"},
-		{name: "another type", crd: webhook, before: lamp("v1", 1, `"spec":{"old":"b","opaque":{"a":[1]}}`), after: lamp("v2", 1, `"spec":{"opaque":{"a":{"b":1}}}`), want: "pass rewritten unmapped /spec/old"},
-		{name: "too deep to take apart", crd: webhook, before: lamp("v1", 1, nested(`{"a":1}`)), after: lamp("v2", 1, nested(`{}`)), want: "unknown rewritten unread"},
-		{name: "a built-in", key: "/cronjobs/default/desk", before: object("batch/v1beta1", "CronJob", "", `"spec":{"suspend":true}`), after: object("batch/v1", "CronJob", "", empty), want: "pass rewritten unmapped /spec/suspend"},
+		{name: "another type", crd: webhook, before: lamp("v1", 1, `"spec":{"old":"c","opaque":{"a":[1]}}`), after: lamp("v2", 1, `"spec":{"opaque":{"a":{"b":1}}}`), want: "unknown rewritten unmapped /spec/old moved /spec/opaque/a/*"},
+		{name: "too deep to take apart", crd: webhook, before: lamp("v1", 1, nested(`{"a":1}`)), after: lamp("v2", 2, nested(`{}`)), want: "unknown edited unread"},
+		{name: "a built-in", key: "/cronjobs/default/desk", before: object("batch/v1beta1", "CronJob", "", `"spec":{"suspend":true}`), after: object("batch/v1", "CronJob", "", empty), want: "unknown rewritten unmapped /spec/suspend"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			prefix, key := fmt.Sprintf("/case%d", i), cmp.Or(c.key, lampKey)
@@ -209,7 +212,7 @@ func TestJoinAcrossBatchesAndPrefixes(t *testing.T) {
 		}
 	}
 	before, after := s.state(t, "/old", old), s.state(t, "/new", now)
-	lamps, err := after.Resolve(t.Context(), "lamps")
+	lamps, err := query.Resource(t.Context(), after, "lamps")
 	testkit.Check(t, err)
 	result := diff(t, before, after, lamps)
 	var got []string
@@ -244,7 +247,7 @@ func TestHistoryHidesSecretsAndNamesWriters(t *testing.T) {
 		c = s.state(t, "/registry", map[string]string{key: value})
 	}
 	for _, reveal := range []bool{false, true} {
-		history, err := compare.History(t.Context(), c, listing.Name{Resource: "secret", Name: "desk"}, reveal)
+		history, err := compare.History(t.Context(), c, query.Name{Resource: "secret", Name: "desk"}, compare.HistoryOptions{Reveal: reveal})
 		testkit.Check(t, err)
 		var got []string
 		for _, r := range history.Revisions {
@@ -260,6 +263,52 @@ func TestHistoryHidesSecretsAndNamesWriters(t *testing.T) {
 		}
 		if shown := strings.Contains(fmt.Sprint(history), "BBBB"); shown != reveal {
 			t.Errorf("with reveal %t: %v", reveal, history)
+		}
+	}
+}
+
+func TestObjectsAreReadAgainForTheirChanges(t *testing.T) {
+	s := store{etcdtest.Start(t)}
+	pod := func(node, phase string) string {
+		return fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"uid":"u"},"spec":{"nodeName":%q},"status":{"phase":%q}}`, node, phase)
+	}
+	before := s.state(t, "/registry", map[string]string{"/pods/default/a": pod("1", "x"), "/pods/default/b": pod("2", "x"), "/pods/default/c": pod("3", "x")})
+	after := s.state(t, "/registry", map[string]string{"/pods/default/a": pod("1", "y"), "/pods/default/b": pod("4", "y"), "/pods/default/c": "", "/pods/default/d": pod("5", "x")})
+	result, err := compare.Stores(t.Context(), before, after, compare.Options{NoStatus: true})
+	testkit.Check(t, err)
+	var got []string
+	for change, err := range result.WithObjects(t.Context()) {
+		testkit.Check(t, err)
+		got = append(got, fmt.Sprint(path.Base(change.Key), " ", change.Objects.Old["spec"], change.Objects.New["spec"], change.Objects.New["status"]))
+	}
+	want := []string{"b map[nodeName:2] map[nodeName:4] <nil>", "c map[nodeName:3] <nil> <nil>", "d <nil> map[nodeName:5] <nil>"}
+	if diff := gocmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+
+	_, err = s.Client.Compact(t.Context(), after.View.Revision())
+	testkit.Check(t, err)
+	for _, last := range result.WithObjects(t.Context()) {
+		err = last
+	}
+	if !errors.Is(err, source.ErrCompacted) {
+		t.Errorf("after a compaction: %v", err)
+	}
+}
+
+func TestEachItemOfAListIsNamedAndTheListIsCountedOnce(t *testing.T) {
+	s := store{etcdtest.Start(t)}
+	pod := func(image string) map[string]string {
+		return map[string]string{"/pods/default/a": fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"uid":"u"},
+			"spec":{"containers":[{"name":"a","image":"a:%s"},{"name":"b","image":"b:%[1]s"}]}}`, image)}
+	}
+	before, after := s.state(t, "/registry", pod("1")), s.state(t, "/registry", pod("2"))
+	for noPaths, paths := range map[bool]int{false: 2, true: 0} {
+		result, err := compare.Stores(t.Context(), before, after, compare.Options{NoPaths: noPaths})
+		testkit.Check(t, err)
+		changes, fields := slices.Collect(result.Changes()), result.Of("pods").Fields
+		if len(changes) != 1 || len(changes[0].Changed) != paths || len(fields) != 1 || fields[0].Count != 1 || fields[0].New != `"a:2"` {
+			t.Errorf("NoPaths %t: %+v and %+v", noPaths, changes, fields)
 		}
 	}
 }

@@ -3,11 +3,14 @@ package compare
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"slices"
+	"strconv"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -20,6 +23,10 @@ type outcome struct {
 	// fields has the values of the first such object, until the summary has taken them.
 	fields []report.FieldChange
 	counts []*report.FieldDiff
+	// ledger is nil once it is settled. objects counts those that share the outcome.
+	ledger       ledger
+	objects      int
+	mayBeCleared bool
 }
 
 // batch is a run of changed keys, less their resource's folder, with their outcomes.
@@ -29,8 +36,8 @@ type batch struct {
 	outcomes []*outcome
 	// sameUID and older count the pairs that are one object, and those whose generation fell.
 	sameUID, older int
-	// statusOnly counts the pairs that were left out for that.
-	statusOnly int
+	// unchanged counts the pairs that were left out, since only their status or their spelling differs.
+	unchanged int
 }
 
 func (b *batch) key(i int) string {
@@ -49,10 +56,17 @@ type worker struct {
 	differ        differ
 	signature     []byte
 	masking       masking
+	readBack      readBack
+	// secrecy is that of the pair whose deltas were found last.
+	secrecy object.Secrecy
 	// whole keeps each object's own values, uncut.
 	whole bool
 
-	noStatus, keepObjects bool
+	noStatus, noPaths bool
+	// noBytes is set if a source has only objects, whose spelling says nothing of a write.
+	noBytes bool
+	// mixed is set if the other is etcd. A shown version and a stored one then tell of no migration.
+	mixed bool
 
 	route      route
 	conversion conversion
@@ -66,6 +80,7 @@ type route struct {
 
 func newWorker(before, after *cluster.Cluster) *worker {
 	w := &worker{before: before.Decoder(), after: after.Decoder()}
+	w.noBytes, w.mixed = before.NoBytes || after.NoBytes, before.NoBytes != after.NoBytes
 	w.differ.listKeys = w.conversion.listKeys
 	return w
 }
@@ -74,7 +89,10 @@ func newWorker(before, after *cluster.Cluster) *worker {
 type draft struct {
 	report.Change
 	deltas         []delta
+	ledger         ledger
 	sameUID, older bool
+	// mayBeCleared is set if its owners may have been given up on purpose.
+	mayBeCleared bool
 }
 
 func (w *worker) compareAll(pairs []pair) *batch {
@@ -83,8 +101,12 @@ func (w *worker) compareAll(pairs []pair) *batch {
 	for _, p := range pairs {
 		entry, folder := p.latest(), ""
 		d := w.compare(p)
+		if w.noBytes && d.Change.Change == report.Rewritten && d.To == "" && len(d.deltas) == 0 {
+			b.unchanged, b.sameUID = b.unchanged+1, b.sameUID+1
+			continue
+		}
 		if w.noStatus && d.dropStatus() {
-			b.statusOnly++
+			b.unchanged++
 			continue
 		}
 		if entry.Resource != nil {
@@ -94,17 +116,12 @@ func (w *worker) compareAll(pairs []pair) *batch {
 		if w.whole {
 			w.signature = d.signValues(w.signature)
 		}
-		if w.keepObjects {
-			w.signature = append(append(w.signature, 0), entry.Key...)
-		}
 		o := seen[string(w.signature)]
 		if o == nil {
-			o = d.detach(w.whole)
-			o.folder, o.signature = folder, string(w.signature)
-			seen[o.signature] = o
-		}
-		if w.keepObjects {
-			o.Objects = w.objects(p)
+			o = d.detach(w.whole, !w.noPaths)
+			sum := sha256.Sum256(w.signature) // the signature of a large object has thousands of paths
+			o.folder, o.signature = folder, string(sum[:])
+			seen[string(w.signature)] = o
 		}
 		b.names = append(b.names, entry.Key[len(folder):]...)
 		b.ends, b.outcomes = append(b.ends, uint32(len(b.names))), append(b.outcomes, o)
@@ -137,7 +154,12 @@ func (w *worker) compare(p pair) (d draft) {
 		if before.unread != "" || after.unread != "" {
 			return unreadPair(before, after)
 		}
-		return w.compareObjects(before, after)
+		if w.mixed && before.APIVersion != after.APIVersion {
+			d.Change.Change, d.Unread = report.Edited, "etcd holds one version, and the other source shows another"
+			return d
+		}
+		d = w.compareObjects(before, after)
+		d.mayBeCleared = d.LostOwners != nil && onlyLeftVersions(before, after)
 	}
 	return d
 }
@@ -182,28 +204,24 @@ func (w *worker) compareObjects(before, after side) (d draft) {
 	// The bytes can differ by a fresh nonce, or by how another release encodes the same fields.
 	sameContent := err == nil && len(d.deltas) == 0 && d.Partial == ""
 	d.Change.Change = report.Edited
-	if was == is && (migrated || repacked && !editedToo || sameContent) {
+	if was == is && (migrated || repacked && !editedToo && !w.noBytes || sameContent) {
 		d.Change.Change = report.Rewritten
 	}
-	if migrated {
-		d.From, d.To = before.APIVersion, after.APIVersion
-		d.Unread, d.Partial = cmp.Or(d.Unread, d.Partial), ""
-		w.judge(d.deltas, was == is)
-		if err := w.suspectResets(d.deltas, before, after); err != nil {
+	if !migrated {
+		if after.resource.Type == report.Custom && !slices.Equal(before.Meta.ManagerVersions, after.Meta.ManagerVersions) {
+			d.LostOwners = readOwners(before, after).lost(nil)
+		}
+		return d
+	}
+	d.From, d.To = before.APIVersion, after.APIVersion
+	d.Unread, d.Partial = cmp.Or(d.Unread, d.Partial), ""
+	if w.conversion.unread == "" {
+		if err := w.judgeMigrated(&d, before, after, was == is); err != nil {
 			d.Unread = cmp.Or(d.Unread, "undecodable: "+err.Error())
 		}
-		d.deltas = w.withDefaults(d.deltas, before, after)
 	}
+	d.deltas = w.withDefaults(d.deltas, before, after)
 	return d
-}
-
-func (w *worker) judge(deltas []delta, sameGeneration bool) {
-	for i, delta := range deltas {
-		// A null holds no data, and most are dropped by any read.
-		if delta.effect == report.FieldRemoved && !isNull(delta.old) && w.conversion.unread == "" {
-			deltas[i].effect = w.conversion.judge(fieldpath.Path(delta.path), sameGeneration)
-		}
-	}
 }
 
 // sign appends bytes that are equal for equal outcomes.
@@ -215,7 +233,10 @@ func (d *draft) sign(signature []byte) []byte {
 		// "~~" is in no path.
 		signature = append(append(append(signature, "~~"...), delta.effect...), delta.path...)
 	}
-	return signature
+	for _, name := range d.LostOwners {
+		signature = append(append(signature, 0), name...)
+	}
+	return d.ledger.sign(strconv.AppendBool(signature, d.mayBeCleared))
 }
 
 func (d *draft) signValues(signature []byte) []byte {
@@ -225,24 +246,59 @@ func (d *draft) signValues(signature []byte) []byte {
 	return signature
 }
 
-func (d *draft) detach(whole bool) *outcome {
-	o := &outcome{Change: d.Change}
-	lists := map[report.Effect]*[]fieldpath.Path{report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped}
+func (d *draft) detach(whole, withPaths bool) *outcome {
+	o := &outcome{Change: d.Change, ledger: d.ledger, mayBeCleared: d.mayBeCleared}
+	seen := map[fieldID]bool{}
 	for _, delta := range d.deltas {
+		path := fieldpath.Path(delta.path)
+		if withPaths {
+			o.Changed = append(o.Changed, path)
+		}
+		// The summary takes only the first of a list's items. A ledger knows each change by its index.
+		if !whole && d.ledger == nil && delta.isPlainEdit() {
+			id := fieldID{path: path.AnyItem(), effect: delta.effect}
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+		}
 		change := delta.report()
-		if whole {
-			o.Fields = append(o.Fields, change)
-		} else {
+		if !whole {
 			change = change.Short()
 		}
-		o.fields, o.Changed = append(o.fields, change), append(o.Changed, change.Path)
+		o.fields = append(o.fields, change)
+	}
+	slices.Sort(o.Changed)
+	o.Changed = slices.Compact(o.Changed)
+	if whole {
+		o.Fields = o.fields
+	}
+	o.list()
+	return o
+}
+
+// isPlainEdit reports whether a delta is in none of an outcome's lists by effect.
+func (d delta) isPlainEdit() bool {
+	return d.effect == report.FieldAdded || d.effect == report.FieldRemoved || d.effect == report.FieldChanged
+}
+
+// list sorts the paths of the fields by their effect.
+func (o *outcome) list() {
+	lists := map[report.Effect]*[]fieldpath.Path{
+		report.FieldLost: &o.Lost, report.FieldSuspect: &o.Suspect, report.FieldUnmapped: &o.Unmapped,
+		report.FieldMoved: &o.Moved, report.FieldConverted: &o.Moved,
+	}
+	o.Lost, o.Suspect, o.Unmapped, o.Moved = nil, nil, nil, nil
+	for _, change := range o.fields {
 		if list := lists[change.Effect]; list != nil {
 			*list = append(*list, change.Path)
 		}
 	}
-	for _, list := range []*[]fieldpath.Path{&o.Changed, &o.Lost, &o.Suspect, &o.Unmapped} {
+	for _, list := range lists {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
-	return o
+	if o.Fields != nil {
+		o.Fields = o.fields
+	}
 }

@@ -11,7 +11,8 @@ import (
 // manager is an entry of managedFields.
 type manager struct {
 	report.Writer
-	fields map[string]any
+	apiVersion string
+	fields     map[string]any
 }
 
 func managers(s side) (all []manager) {
@@ -21,7 +22,8 @@ func managers(s side) (all []manager) {
 			return value
 		}
 		fields, _ := entry["fieldsV1"].(map[string]any)
-		all = append(all, manager{report.Writer{Manager: text("manager"), Operation: text("operation"), Subresource: text("subresource"), Time: text("time")}, fields})
+		writer := report.Writer{Manager: text("manager"), Operation: text("operation"), Subresource: text("subresource"), Time: text("time")}
+		all = append(all, manager{writer, text("apiVersion"), fields})
 	}
 	return all
 }
@@ -53,6 +55,9 @@ func (m manager) owns(path fieldpath.Path) bool {
 		next, ok := fields["f:"+step.Key].(map[string]any)
 		if step.IsItem || !ok {
 			return step.IsItem
+		}
+		if len(next) == 0 {
+			break // it is owned as a whole
 		}
 		fields = next
 	}

@@ -8,28 +8,30 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/analysis/upgrade"
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
-	"github.com/etcdscope/etcdscope/internal/source/file"
 )
 
 // Request names the clusters, and what to ask beyond an audit.
 type Request struct {
 	Paths []string
-	// Settings is the way to read each store. Its own store is not used.
-	Settings  cluster.Target
+	// Settings returns the way to read the store of the cluster with this name.
+	Settings  func(name string) (cluster.Target, error)
+	FailOn    report.Severity // may be empty
 	Retire    []Version
 	UpgradeTo catalog.Release // may be 0
-	// Progress, if set, hears how many clusters are done.
-	Progress func(done, total int64)
+	// Progress, if set, hears how many clusters are done, and KeyProgress how many keys of the one that is being read.
+	Progress, KeyProgress func(done, total int64)
 }
 
-// Result is a fleet's report.
-type Result struct {
+// survey is a fleet's report while it is made.
+type survey struct {
 	report.Fleet
 	members []*member
 }
@@ -37,97 +39,95 @@ type Result struct {
 // member is one cluster, with what was learned of it.
 type member struct {
 	report.FleetCluster
-	audit   report.Audit
-	upgrade report.Preflight
+	audit report.Audit
+	// unseen has the gaps that hold for any question about it.
+	unseen report.Coverage
 }
 
 // Run reads the clusters one after another, so it needs the memory of the largest.
-func Run(ctx context.Context, request Request) (*Result, error) {
-	members, skipped, err := findMembers(request.Paths)
+func Run(ctx context.Context, request Request) (report.Fleet, error) {
+	found, skipped, err := open.Find(request.Paths)
 	if err != nil {
-		return nil, err
+		return report.Fleet{}, err
 	}
-	r := &Result{Fleet: report.Fleet{Header: report.NewHeader("Fleet"), Skipped: skipped}, members: members}
-	for i, m := range members {
+	r := &survey{Fleet: report.Fleet{Header: report.NewHeader("Fleet"), Skipped: skipped}}
+	for i, store := range found {
+		m := &member{FleetCluster: report.FleetCluster{Name: store.Name, Path: store.Path, Saved: store.Saved}}
+		r.members = append(r.members, m)
 		if request.Progress != nil {
-			request.Progress(int64(i), int64(len(members)))
+			request.Progress(int64(i), int64(len(found)))
 		}
 		if err := m.read(ctx, request); err != nil {
 			m.Error, m.Hint = strings.Join(strings.Fields(err.Error()), " "), fault.Hint(err)
+			m.unseen = report.Coverage{{Cause: report.Damaged, Why: "it could not be read"}}
 		} else {
-			m.Source, m.Kubernetes, m.Partial = m.audit.Source, m.audit.Kubernetes, whyPartial(m.audit)
+			m.unseen = unseenBy(m.audit)
+			m.Source, m.Kubernetes, m.Partial = m.audit.Source, m.audit.Kubernetes, m.unseen.String()
 			m.Resources, m.Findings = m.audit.Resources, m.audit.Findings
 		}
 		if ctx.Err() != nil {
-			return nil, ctx.Err()
+			return report.Fleet{}, ctx.Err()
 		}
-		r.Clusters = append(r.Clusters, m.FleetCluster)
+		m.audit.Coverage.Add(m.unseen...)
+		r.Clusters, r.Coverage = append(r.Clusters, m.FleetCluster), append(r.Coverage, m.audit.Coverage.In(m.Name)...)
+		r.Result = r.Result.And(audit.Gate(m.audit, request.FailOn))
 	}
 	r.Resources, r.Findings, r.WorstFirst = migrations(r.Clusters), sharedFindings(r.Clusters), worstFirst(r.Clusters)
-	return r, r.ask(request)
+	err = r.ask(request)
+	return r.Fleet, err
 }
 
 func (m *member) read(ctx context.Context, request Request) (err error) {
 	if m.Saved {
-		if m.audit, err = readSaved(m.Path); err == nil && request.UpgradeTo != 0 {
-			m.upgrade = upgrade.FromAudit(m.audit, request.UpgradeTo)
-		}
+		m.audit, err = open.SavedAudit(m.Path, request.UpgradeTo)
 		return err
 	}
-	target := request.Settings
-	if target.Store, err = file.Open(ctx, m.Path); err != nil {
+	like, err := request.Settings(m.Name)
+	if err != nil {
+		return err
+	}
+	like.Progress = request.KeyProgress
+	target, err := open.Other(ctx, like, m.Path, source.Options{})
+	if err != nil {
 		return err
 	}
 	defer target.Store.Close()
-	target.Flags = target.Flags.File(m.Path)
 	m.audit, err = source.Checked(func() (report.Audit, error) {
 		return cluster.Read(ctx, target, func(c *cluster.Cluster) (report.Audit, error) {
-			result, err := audit.Run(ctx, c, audit.Options{})
+			result, err := audit.Run(ctx, c, audit.Options{CrossChecks: true})
+			if err == nil {
+				err = migration.Record(ctx, c, result, len(request.Retire) > 0)
+			}
 			if err != nil {
 				return report.Audit{}, err
 			}
-			if request.UpgradeTo != 0 {
-				m.upgrade, err = upgrade.Preflight(ctx, c, request.UpgradeTo)
+			doc := result.Report()
+			if to := request.UpgradeTo; to != 0 {
+				doc.Upgrades = map[string]report.Answer{to.String(): upgrade.Answer(c, result, to)}
 			}
-			return result.Report(), err
+			return doc, nil
 		})
 	})
 	return err
 }
 
-// whyPartial says why an audit may have missed something in any resource.
-func whyPartial(doc report.Audit) string {
+// unseenBy says why an audit may have missed something in any resource.
+func unseenBy(doc report.Audit) report.Coverage {
+	var why string
 	switch {
-	case doc.Source.Damaged():
-		return "the store is damaged: " + report.Some(doc.Source.Damage, 2)
-	case doc.Source.Salvaged:
-		return "its records were salvaged"
+	case len(doc.Source.Coverage()) > 0:
+		return doc.Source.Coverage()
 	case doc.Namespace != "":
-		return "the audit covers the namespace " + doc.Namespace + " alone"
+		why = "the audit covers the namespace " + doc.Namespace + " alone"
 	case len(doc.Only) > 0:
-		return "the audit covers " + report.Some(doc.Only, 3) + " alone"
+		why = "the audit covers " + report.Some(doc.Only, 3) + " alone"
 	// An audit saved by an earlier release does not say whether it was limited.
 	case !slices.ContainsFunc(doc.Resources, func(r report.Resource) bool { return r.Name == "namespaces" }):
-		return "it lists no namespaces, so it may be a part of a cluster"
+		why = "it lists no namespaces, so it may be a part of a cluster"
+	default:
+		return nil
 	}
-	return ""
-}
-
-// Gate is the gate of an audit, over every cluster. An answer that fails counts as an error.
-func (r *Result) Gate(failOn report.Severity) report.Result {
-	result := report.Pass
-	for _, m := range r.members {
-		if m.Error != "" || m.Partial != "" && failOn != "" {
-			result = result.And(report.Unknown)
-		}
-		result = result.And(audit.Gate(m.audit, failOn))
-	}
-	for _, question := range r.Questions {
-		if failOn != "" {
-			result = result.And(question.Result)
-		}
-	}
-	return result
+	return report.Coverage{{Cause: report.NotInSource, Why: why}}
 }
 
 // worstFirst puts what could not be read first, since nothing else tells of it.

@@ -7,18 +7,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
-// states are those of report.Resource.State, worst first.
-var states = []report.FleetState{
-	{State: string(report.Broken), Result: report.Fail},
-	{State: string(report.Incomplete), Result: report.Fail},
-	{State: string(report.MigrationUnknown), Result: report.Unknown},
-	{State: string(report.Untrimmed), Result: report.Unknown},
-	{State: report.Resource{Migration: report.Complete}.State(), Result: report.Unknown},
-	{State: string(report.Complete), Result: report.Pass},
-}
-
 func rank(state string) int {
-	return slices.IndexFunc(states, func(s report.FleetState) bool { return s.State == state })
+	return slices.IndexFunc(report.FleetStates, func(s report.FleetState) bool { return s.State == state })
 }
 
 // rankOf takes a state that a later release has added for unknown.
@@ -38,7 +28,7 @@ func migrations(clusters []report.FleetCluster) (resources []report.FleetResourc
 				continue
 			}
 			if byName[resource.Name] == nil {
-				byName[resource.Name] = slices.Clone(states)
+				byName[resource.Name] = slices.Clone(report.FleetStates)
 			}
 			state := &byName[resource.Name][rankOf(resource)]
 			state.Clusters = append(state.Clusters, c.Name)

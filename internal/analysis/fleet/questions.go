@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -24,22 +23,22 @@ func ParseVersion(text string) (Version, error) {
 	return Version{strings.ToLower(resource), name}, nil
 }
 
-func (r *Result) ask(request Request) error {
+func (r *survey) ask(request Request) error {
 	for _, version := range request.Retire {
 		version, err := r.resolve(version)
 		if err != nil {
 			return err
 		}
-		r.addQuestion(report.FleetQuestion{Retire: version.Resource + "/" + version.Name}, func(m *member) (report.Result, string) { return m.mayRetire(version) })
+		r.addQuestion(report.FleetQuestion{Retire: version.Resource + "/" + version.Name}, func(m *member) report.Answer { return m.mayRetire(version) })
 	}
-	if request.UpgradeTo != 0 {
-		r.addQuestion(report.FleetQuestion{Kubernetes: request.UpgradeTo.String()}, (*member).mayUpgrade)
+	if to := request.UpgradeTo.String(); request.UpgradeTo != 0 {
+		r.addQuestion(report.FleetQuestion{Kubernetes: to}, func(m *member) report.Answer { return m.audit.Upgrades[to] })
 	}
 	return nil
 }
 
 // resolve refuses what no cluster knows. A typing error would otherwise pass on every one.
-func (r *Result) resolve(asked Version) (Version, error) {
+func (r *survey) resolve(asked Version) (Version, error) {
 	names, versions := sets.New[string](), sets.New[string]()
 	for _, c := range r.Clusters {
 		for _, resource := range c.Resources {
@@ -66,75 +65,28 @@ func (r *Result) resolve(asked Version) (Version, error) {
 	return Version{sets.List(names)[0], asked.Name}, nil
 }
 
-func (r *Result) addQuestion(question report.FleetQuestion, ask func(*member) (result report.Result, reason string)) {
+// addQuestion takes each answer from a result that the gate has left in the audit.
+func (r *survey) addQuestion(question report.FleetQuestion, ask func(*member) report.Answer) {
 	question.Result = report.Pass
 	for _, m := range r.members {
-		answer := report.FleetAnswer{Cluster: m.Name, Result: report.Unknown, Reason: "it could not be read"}
-		if m.Error == "" {
-			answer.Result, answer.Reason = ask(m)
+		answer, gaps := report.FleetAnswer{Cluster: m.Name, Answer: ask(m)}, m.unseen
+		if answer.Result == "" && len(gaps) == 0 {
+			gaps = report.Coverage{{Cause: report.NotInSource, Why: "the saved audit does not answer this; save it again with this release, or give the store"}}
+			r.Coverage = append(r.Coverage, gaps.In(m.Name)...)
 		}
-		if answer.Result == report.Pass && m.Partial != "" {
-			answer.Result, answer.Reason = report.Unknown, m.Partial
+		if answer.Result != report.Fail && len(gaps) > 0 {
+			answer.Answer = report.Answer{Result: gaps.Result(), Reason: gaps.String()}
 		}
 		question.Result, question.Answers = question.Result.And(answer.Result), append(question.Answers, answer)
 	}
-	order := []report.Result{report.Fail, report.Unknown, report.Pass}
-	slices.SortStableFunc(question.Answers, func(a, b report.FleetAnswer) int {
-		return cmp.Compare(slices.Index(order, a.Result), slices.Index(order, b.Result))
-	})
-	r.Questions = append(r.Questions, question)
+	slices.SortStableFunc(question.Answers, func(a, b report.FleetAnswer) int { return a.Result.Compare(b.Result) })
+	r.Questions, r.Result = append(r.Questions, question), r.Result.And(question.Result)
 }
 
-// mayRetire goes by the counts of an audit, since a saved one has nothing else.
-func (m *member) mayRetire(asked Version) (report.Result, string) {
+func (m *member) mayRetire(asked Version) report.Answer {
 	at := slices.IndexFunc(m.Resources, func(r report.Resource) bool { return r.Name == asked.Resource })
 	if at < 0 {
-		return report.Pass, "it has no such CRD"
+		return report.Answer{Result: report.Pass, Reason: "it has no such CRD"}
 	}
-	resource := m.Resources[at]
-	if needs := needsOf(resource, asked.Name); needs != nil {
-		return report.Fail, strings.Join(needs, "; ")
-	}
-	if resource.CRDError != "" {
-		return report.Unknown, "its CRD cannot be read"
-	}
-	// An ownerReference can be in any object.
-	var unread []string
-	for _, other := range m.Resources {
-		if other.Unknown > 0 || other.Elsewhere && other.Name != "events" {
-			unread = append(unread, other.Name)
-		}
-	}
-	if unread != nil {
-		return report.Unknown, "objects that were not read may name it: " + report.Some(unread, 3)
-	}
-	return report.Pass, ""
-}
-
-func needsOf(resource report.Resource, name string) (needs []string) {
-	version := resource.Version(name)
-	add := func(applies bool, format string, args ...any) {
-		if applies {
-			needs = append(needs, fmt.Sprintf(format, args...))
-		}
-	}
-	add(resource.StorageVersion == name, "it is the storage version")
-	add(version.Objects > 0, "%s stored at it", report.Count(version.Objects, "object"))
-	add(resource.StorageVersion != name && slices.Contains(resource.StoredVersions, name), "storedVersions lists it")
-	add(version.FieldManagers > 0, "managedFields of %s name it", report.Count(version.FieldManagers, "object"))
-	add(version.OwnerReferences > 0, "ownerReferences of %s name it", report.Count(version.OwnerReferences, "object"))
-	return needs
-}
-
-func (m *member) mayUpgrade() (report.Result, string) {
-	reasons := m.upgrade.Unread
-	if m.upgrade.Result == report.Fail {
-		reasons = nil
-		for _, finding := range m.upgrade.Findings {
-			if finding.Severity == report.Error {
-				reasons = append(reasons, fmt.Sprintf("%s (%s, %s)", finding.Resource, finding.Rule, report.Count(finding.Count, "object")))
-			}
-		}
-	}
-	return m.upgrade.Result, strings.Join(reasons, "; ")
+	return cmp.Or(m.Resources[at].Retire[asked.Name], m.Resources[at].Retire[report.OtherVersion])
 }

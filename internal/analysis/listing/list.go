@@ -1,3 +1,4 @@
+// Package listing is ls: the selected objects as an audit describes them, with kubectl's columns.
 package listing
 
 import (
@@ -7,208 +8,169 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
-	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
-	"github.com/etcdscope/etcdscope/internal/source"
 )
 
-// ListRequest asks for objects, of one resource or of all if it is nil.
-type ListRequest struct {
-	Resource  *cluster.Resource
-	Namespace string
-	Filter
-	Deleted, Wide, Reveal bool
+// Request asks for objects, of the named resources or of all.
+type Request struct {
+	Names []string
+	query.Selection
+	StoredAs string // a version, or a whole apiVersion
+	Finding  string // a rule's id
+	Wide     bool
+	// Values keeps the objects themselves too.
+	Values bool
 }
 
-// List is the answer to a ListRequest.
-type List struct {
-	Source  report.Source
-	Objects iter.Seq[report.Object]
-	// Columns names the Cells of each object in a wide list.
+// Narrows reports whether anything but names and a namespace chooses among the objects.
+func (r Request) Narrows() bool {
+	return !r.IsZero() || r.StoredAs != "" || r.Finding != "" || r.Deleted
+}
+
+// Listing has a table for each resource that was named, or one of all.
+type Listing struct {
+	// Objects has the values if they were asked for, and the gaps in any case.
+	*query.Objects
+	Tables      []Table
+	HasCategory bool
+}
+
+// Table is objects in key order.
+type Table struct {
+	Rows iter.Seq[report.Object]
+	// Columns names the Cells of each row in a wide list.
 	Columns []string
-	Unjudged
 }
 
-// ListObjects lists objects in key order.
-func ListObjects(ctx context.Context, c *cluster.Cluster, request ListRequest) (list List, err error) {
-	if request.Resource != nil {
-		request.Namespace = Namespace(request.Resource, request.Namespace)
-	}
-	test, err := request.fieldTest(request.Resource, request.Reveal)
-	if err != nil {
-		return List{}, err
-	}
-	if request.Wide {
-		list.Columns = wideColumns(request.Resource)
-	}
-	if request.Deleted {
-		return listDeleted(ctx, c, request, test, list)
-	}
-	rule := audit.RuleNamed(request.Finding)
-	options := audit.Options{Namespace: request.Namespace, Objects: true, SkipReferences: true, Validate: rule.NeedsValidate}
-	if request.Resource != nil {
-		options.Resources = []*cluster.Resource{request.Resource}
-	}
-	result, err := audit.Run(ctx, c, options)
-	if err != nil {
-		return List{}, err
-	}
-	list.Source = result.Source
-	var cells map[string][]string
-	if request.Wide || request.readsValues() || request.Fields != nil {
-		if cells, err = request.readValues(ctx, c, test, &list, result.Clock()); err != nil {
-			return List{}, err
-		}
-	}
-	if request.StoredAs != "" || request.Finding != "" && !rule.NamesUnread() {
-		list.Unread = max(list.Unread, result.Select(func(p *audit.Profile) bool { return p.Listed && p.Unread() }).Count)
-	}
-	list.Objects = func(yield func(report.Object) bool) {
-		for o := range audit.Reports(result.Objects.Items()) {
-			var matched bool
-			if o.Cells, matched = cells[o.Key]; (matched || cells == nil) && request.admits(o) && !yield(o) {
+// Rows yields those of all tables.
+func (l *Listing) Rows(yield func(report.Object) bool) {
+	for _, table := range l.Tables {
+		for row := range table.Rows {
+			if !yield(row) {
 				return
 			}
 		}
 	}
-	return list, nil
 }
 
-func (r ListRequest) folder(c *cluster.Cluster) string {
-	if r.Resource == nil {
-		return c.Scope()
+// Report returns the document, without its objects.
+func (l *Listing) Report() report.Listing {
+	doc := report.Listing{Header: report.NewHeader("Listing"), Source: l.Source, Unsearched: l.Masked}
+	doc.Coverage = l.Coverage
+	doc.Unread, _ = l.Coverage.Objects()
+	return doc
+}
+
+// List answers a request.
+func List(ctx context.Context, c *cluster.Cluster, request Request) (_ *Listing, err error) {
+	if request.Choice, err = query.Choose(ctx, c, request.Deleted, request.Names...); err != nil {
+		return nil, err
 	}
-	return r.Resource.FolderOf(Namespace(r.Resource, r.Namespace))
-}
-
-// judged is the verdict on a key, and its cells if it matches in a wide list.
-type judged struct {
-	key     string
-	verdict Verdict
-	cells   []string
-}
-
-// newJudge returns a maker of functions that judge an entry by its value. Each goroutine needs its own.
-func (r ListRequest) newJudge(ctx context.Context, c *cluster.Cluster, test fieldTest, columns []string, clock cluster.Clock) (_ func(*decode.Decoder) func(cluster.Entry) (judged, bool), err error) {
-	builtin := r.Wide && hasBuiltinTable(r.Resource)
-	if builtin {
-		if clock, err = storeClock(ctx, c, clock); err != nil {
+	l := &Listing{Objects: &query.Objects{Cluster: c, Reveal: request.Reveal}, HasCategory: request.HasCategory}
+	if l.Answer, err = request.Describe(ctx, c); err != nil {
+		return nil, err
+	}
+	if request.Resources == nil {
+		return l, l.addTable(ctx, request, nil)
+	}
+	for _, resource := range request.Resources {
+		one := request
+		one.Choice, one.Namespace = query.Choice{Resources: []*cluster.Resource{resource}}, query.Namespace(resource, request.Namespace)
+		if err := l.addTable(ctx, one, resource); err != nil {
 			return nil, err
 		}
 	}
-	return func(decoder *decode.Decoder) func(cluster.Entry) (judged, bool) {
-		table := newWideTable(columns)
-		var kubectl *KubectlTable
-		if builtin {
-			kubectl = NewKubectlTable(r.Resource, clock)
-		}
-		return func(entry cluster.Entry) (judged, bool) {
-			if !inNamespace(entry, r.Namespace) {
-				return judged{}, false
-			}
-			if matches, known := test(decoder, entry); !known {
-				return judged{verdict: Unread}, true
-			} else if !matches {
-				return judged{}, false
-			}
-			o := object.Open(decoder, entry, r.Reveal)
-			if verdict := r.judge(o); verdict != Match {
-				return judged{verdict: verdict}, verdict != NoMatch
-			}
-			cells := table.cells(o)
-			if builtin {
-				cells = append(cells, kubectl.Cells(decoder, entry, r.Reveal)...)
-			}
-			return judged{o.Key, Match, cells}, true
-		}
-	}, nil
+	return l, nil
 }
 
-// readValues returns the keys whose value matches, each with its cells, and counts in list those that could not be judged.
-func (r ListRequest) readValues(ctx context.Context, c *cluster.Cluster, test fieldTest, list *List, clock cluster.Clock) (map[string][]string, error) {
-	newJudge, err := r.newJudge(ctx, c, test, list.Columns, clock)
-	if err != nil {
-		return nil, err
+// addTable lists one resource, or all if that is nil.
+func (l *Listing) addTable(ctx context.Context, request Request, resource *cluster.Resource) error {
+	rule := audit.RuleNamed(request.Finding)
+	options := audit.Options{
+		Resources: request.Resources, Namespace: request.Namespace, Objects: true, SkipReferences: true,
+		Validate: rule.NeedsValidate, CrossChecks: rule.NeedsCrossChecks,
 	}
-	matched := map[string][]string{}
-	return matched, visit(ctx, c, r.folder(c), newJudge, func(j judged) {
-		if list.Count(j.verdict); j.verdict == Match {
-			matched[j.key] = j.cells
-		}
-	})
-}
-
-// visit looks at each live entry under a prefix on every core, and collects in key order what is to be kept.
-func visit[T any](ctx context.Context, c *cluster.Cluster, prefix string, newLook func(*decode.Decoder) func(cluster.Entry) (T, bool), collect func(T)) error {
-	return cluster.Map(ctx, c, prefix, func() func([]cluster.Entry) ([]T, error) {
-		look := newLook(c.Decoder())
-		return func(entries []cluster.Entry) (kept []T, err error) {
-			for _, entry := range entries {
-				if result, keep := look(entry); keep {
-					kept = append(kept, result)
-				}
-			}
-			return kept, nil
-		}
-	}, func(kept []T) error {
-		for _, result := range kept {
-			collect(result)
-		}
-		return nil
-	})
-}
-
-// AddListed adds the values of the objects that a request has listed.
-func (f *Fetched) AddListed(ctx context.Context, request ListRequest, list List) error {
-	listed := map[string]bool{}
-	for o := range list.Objects {
-		listed[o.Key] = true
-	}
-	f.reveal = request.Reveal
+	describe := audit.Run
 	if request.Deleted {
-		deletions, err := Deleted(ctx, f.Cluster, request.Resource, request.Namespace)
-		for _, deletion := range deletions {
-			if listed[string(deletion.Key)] {
-				f.addDeleted(deletion)
-			}
-		}
+		describe = audit.Deleted
+	}
+	described, err := describe(ctx, l.Cluster, options)
+	if err != nil {
 		return err
 	}
-	return f.Cluster.Scan(ctx, source.Query{Prefix: request.folder(f.Cluster)}, func(entry cluster.Entry) error {
-		if listed[string(entry.Key)] {
-			f.entries = append(f.entries, entry)
+	// An API server refuses a resource only when it is read.
+	if l.Source, err = l.Cluster.Source(ctx); err != nil {
+		return err
+	}
+	l.Coverage.Add(query.Coverage(l.Source, request.Resources...).AsShown()...)
+	if l.Source.IsObjects() && (request.StoredAs != "" || request.Deleted || rule.NeedsBytes) {
+		l.Coverage.Add(report.NoBytes())
+	}
+	var table Table
+	var selected map[string]selectedRow
+	if request.Wide {
+		table.Columns = wideColumns(resource)
+	}
+	if request.Wide || request.Values || !request.IsZero() {
+		if selected, err = l.selectRows(ctx, request, resource); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	table.Rows = func(yield func(report.Object) bool) {
+		for row := range described.Reports() {
+			found, matched := selected[row.Key]
+			row.Cells = found.cells
+			if (matched || selected == nil) && request.admits(row) && !yield(row) {
+				return
+			}
+		}
+	}
+	l.Tables = append(l.Tables, table)
+	if request.StoredAs != "" || request.Finding != "" && !rule.Gates.Unread && !rule.JudgesSealed {
+		for _, gap := range described.Select(func(p *audit.Profile) bool { return p.Listed }).Gaps() {
+			gap.Why += ", and might match too"
+			l.Coverage.Add(gap)
+		}
+	}
+	if request.Values {
+		for row := range table.Rows {
+			l.Add(*selected[row.Key].item)
+		}
+	}
+	return nil
 }
 
-func listDeleted(ctx context.Context, c *cluster.Cluster, request ListRequest, test fieldTest, list List) (List, error) {
-	deletions, err := Deleted(ctx, c, request.Resource, request.Namespace)
-	if err != nil {
-		return List{}, err
-	}
-	newJudge, err := request.newJudge(ctx, c, test, list.Columns, cluster.Clock{})
-	if err != nil {
-		return List{}, err
-	}
-	var objects []report.Object
-	decoder := c.Decoder()
-	judge := newJudge(decoder)
-	for _, deletion := range deletions {
-		o, j := deletion.Report(decoder), judged{verdict: Match}
-		if request.Wide || request.Narrows() {
-			j, _ = judge(deletion.Entry)
-		}
-		if j.verdict == Match && request.StoredAs != "" && (o.Sealed != "" || o.Error != "") {
-			j.verdict = Unread
-		}
-		if list.Count(j.verdict); j.verdict == Match && request.admits(o) {
-			o.Cells = j.cells
-			objects = append(objects, o)
+func (r Request) admits(o report.Object) bool {
+	_, version := cluster.SplitAPIVersion(o.APIVersion)
+	storedAs := r.StoredAs == "" || !o.AsShown && (r.StoredAs == version || r.StoredAs == o.APIVersion)
+	return storedAs && (r.Finding == "" || slices.Contains(o.Findings, r.Finding))
+}
+
+type selectedRow struct {
+	cells []string
+	item  *query.Item // nil unless the values are wanted
+}
+
+// selectRows reads the values, for the filter and for the cells of a wide list.
+func (l *Listing) selectRows(ctx context.Context, request Request, resource *cluster.Resource) (_ map[string]selectedRow, err error) {
+	var newLook func(*query.Reader) func(query.Item) []string
+	if request.Wide {
+		if newLook, err = newCellReader(ctx, l.Cluster, resource); err != nil {
+			return nil, err
 		}
 	}
-	list.Objects = slices.Values(objects)
-	list.Source, err = c.Source(ctx)
-	return list, err
+	selected := map[string]selectedRow{}
+	answer, err := query.Visit(ctx, l.Cluster, request.Selection, newLook, func(item query.Item, cells []string) {
+		switch {
+		case item.Verdict != query.Match:
+		case request.Values:
+			selected[string(item.Key)] = selectedRow{cells, &query.Item{Entry: item.Entry, Gone: item.Gone}}
+		default:
+			selected[string(item.Key)] = selectedRow{cells: cells}
+		}
+	})
+	l.Coverage.Add(answer.Coverage...)
+	l.Masked += answer.Masked
+	return selected, err
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
+	"github.com/etcdscope/etcdscope/internal/registry"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
@@ -19,7 +21,7 @@ func wideColumns(resource *cluster.Resource) []string {
 		return names
 	}
 	if hasBuiltinTable(resource) {
-		for _, column := range NewKubectlTable(resource, cluster.Clock{}).Columns {
+		for _, column := range registry.NewTextTable(resource, cluster.Clock{}).Columns {
 			names = append(names, column.Name)
 		}
 	}
@@ -30,22 +32,12 @@ func wideColumns(resource *cluster.Resource) []string {
 }
 
 func hasBuiltinTable(resource *cluster.Resource) bool {
-	return resource != nil && object.IsTyped(resource, servedVersion(resource))
-}
-
-// storeClock adds the leases' time to what a scan has seen. It reads the whole store only if there are none.
-func storeClock(ctx context.Context, c *cluster.Cluster, seen cluster.Clock) (cluster.Clock, error) {
-	clock, err := c.LeaseClock(ctx)
-	if _, known := clock.Now(); err == nil && !known {
-		return c.Clock(ctx)
-	}
-	clock.Merge(seen)
-	return clock, err
+	return resource != nil && object.IsTyped(resource, registry.ServedVersion(resource))
 }
 
 // wideTable fills the cells of a wide list. Each goroutine needs its own.
 type wideTable struct {
-	columns []string // none if the list is not wide
+	columns []string
 	// places has, for each printer column, its place among a version's own columns, or -1.
 	places map[*schema.Version][]int
 }
@@ -55,9 +47,6 @@ func newWideTable(columns []string) wideTable {
 }
 
 func (t wideTable) cells(o *object.Object) []string {
-	if t.columns == nil {
-		return nil
-	}
 	stored := o.Stored()
 	field := func(path ...string) string {
 		if value, found, _ := unstructured.NestedFieldNoCopy(stored, path...); found {
@@ -90,4 +79,33 @@ func (t wideTable) cells(o *object.Object) []string {
 		}
 	}
 	return cells
+}
+
+// newCellReader returns a maker of functions that fill a wide row. Each goroutine needs its own.
+func newCellReader(ctx context.Context, c *cluster.Cluster, resource *cluster.Resource) (_ func(*query.Reader) func(query.Item) []string, err error) {
+	columns, builtin := wideColumns(resource), hasBuiltinTable(resource)
+	var clock cluster.Clock
+	if builtin {
+		clock, err = c.Clock(ctx)
+	}
+	return func(reader *query.Reader) func(query.Item) []string {
+		table := newWideTable(columns)
+		if !builtin {
+			return func(item query.Item) []string { return table.cells(reader.Open(item.Entry)) }
+		}
+		kubectl := registry.NewTextTable(resource, clock)
+		return func(item query.Item) []string {
+			return append(table.cells(reader.Open(item.Entry)), kubectl.Cells(reader.Served(item.Entry))...)
+		}
+	}, err
+}
+
+// Rows returns kubectl's cells for each live object of a resource in a namespace, or in all, by key. Hidden values stay so.
+func Rows(ctx context.Context, c *cluster.Cluster, resource *cluster.Resource, namespace string, clock cluster.Clock) (map[string][]string, error) {
+	rows := map[string][]string{}
+	_, err := query.Visit(ctx, c, query.Of(namespace, resource), func(reader *query.Reader) func(query.Item) []string {
+		table := registry.NewTextTable(resource, clock)
+		return func(item query.Item) []string { return table.Cells(reader.Served(item.Entry)) }
+	}, func(item query.Item, cells []string) { rows[string(item.Key)] = cells })
+	return rows, err
 }

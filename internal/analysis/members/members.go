@@ -10,24 +10,18 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
-
-// Member is one endpoint or file. Its store must read that member alone, and never turn to another.
-type Member struct {
-	Name  string
-	Store source.Store // nil if Err says why it could not be opened
-	Err   error
-}
 
 // attempts bounds how often a comparison starts again because compaction overtook it.
 const attempts = 3
 
 // Compare reads all members at the target's revision, or else at the newest that most of them have.
 // The target's own store is not used.
-func Compare(ctx context.Context, target cluster.Target, given []Member) (report.Members, error) {
+func Compare(ctx context.Context, target cluster.Target, given []open.Member) (report.Members, error) {
 	given = slices.Clone(given)
 	for overtaken := 0; ; {
 		c := newComparison(ctx, target, given)
@@ -63,7 +57,7 @@ type comparison struct {
 	readable []*member
 }
 
-func newComparison(ctx context.Context, target cluster.Target, given []Member) *comparison {
+func newComparison(ctx context.Context, target cluster.Target, given []open.Member) *comparison {
 	c := &comparison{target: target, doc: report.Members{Header: report.NewHeader("Members"), Members: make([]report.Member, len(given))}}
 	seen := map[string]string{}
 	for i, m := range given {
@@ -198,7 +192,7 @@ func (c *comparison) conclude() (_ report.Members, err error) {
 	var odd []string
 	agreeing := 0
 	for _, m := range c.readable {
-		switch distrust := m.doc.Source.Distrust(); {
+		switch gaps := m.doc.Source.Coverage(); {
 		case m.doc.OddKeys > 0:
 			m.doc.State, odd = report.MemberOdd, append(odd, m.doc.Name)
 		case m.disputed:
@@ -207,26 +201,26 @@ func (c *comparison) conclude() (_ report.Members, err error) {
 			m.doc.Why = alone
 		case m.behind && c.target.Revision == 0:
 			m.doc.Why = fmt.Sprintf("it agrees at revision %d, but is left behind: another member has reached %d", c.doc.Revision, c.newest())
-		case distrust != "":
-			m.doc.Why = "it agrees with most others, but it is " + distrust
+		case len(gaps) > 0:
+			m.doc.Why = "it agrees with most others, but " + gaps.String()
 		default:
 			m.doc.State = report.MemberAgrees
 			agreeing++
 		}
 	}
+	for _, m := range c.doc.Members {
+		if m.State == report.MemberUnknown {
+			c.doc.Coverage.Add(report.Gap{Cause: report.NotInSource, Why: m.Name + ": " + m.Why})
+		}
+	}
+	c.doc.Result = c.doc.Coverage.Verdict(c.doc.Differing > 0)
 	var plan remedy.Plan
-	switch {
-	case c.doc.Differing > 0:
-		c.doc.Result = report.Fail
+	if c.doc.Differing > 0 {
 		// Replacing a member is safe only while a majority of all of them is sound, and agrees on every key.
 		if 2*agreeing <= len(c.doc.Members) || slices.ContainsFunc(c.readable, isDisputed) {
 			odd = nil
 		}
 		plan.ReplaceMembers(odd)
-	case slices.ContainsFunc(c.doc.Members, func(m report.Member) bool { return m.State == report.MemberUnknown }):
-		c.doc.Result = report.Unknown
-	default:
-		c.doc.Result = report.Pass
 	}
 	c.doc.Steps, err = plan.Steps()
 	return c.doc, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/members"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/live"
@@ -19,15 +20,15 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
 )
 
-func dial(t *testing.T, name string, server *etcdtest.Server) members.Member {
+func dial(t *testing.T, name string, server *etcdtest.Server) open.Member {
 	store, err := live.Dial(t.Context(), live.Config{Endpoints: []string{server.Endpoint}, Serializable: true})
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, store.Close()) })
-	return members.Member{Name: name, Store: store}
+	return open.Member{Name: name, Store: store}
 }
 
-func saved(t *testing.T, name string, server *etcdtest.Server) members.Member {
-	return members.Member{Name: name, Store: clustertest.File(t, server.Snapshot(t)).Store}
+func saved(t *testing.T, name string, server *etcdtest.Server) open.Member {
+	return open.Member{Name: name, Store: clustertest.File(t, server.Snapshot(t)).Store}
 }
 
 // writeAlone changes one member's copy behind raft's back, in one revision.
@@ -68,26 +69,26 @@ func TestCompare(t *testing.T) {
 	writeAlone(servers[1], "/k/1", "right", "/z", "right")
 	writeAlone(servers[2], "/k/1", "wrong", "/extra", "wrong")
 	a, b, c := dial(t, "a", servers[0]), dial(t, "b", servers[1]), dial(t, "c", servers[2])
-	dead := members.Member{Name: "dead", Err: errors.New("connection refused")}
+	dead := open.Member{Name: "dead", Err: errors.New("connection refused")}
 
 	for name, test := range map[string]struct {
-		given    []members.Member
+		given    []open.Member
 		revision int64
 		want     string
 		replaces bool
 	}{
-		"one is odd":            {given: []members.Member{a, c, b}, want: "fail: agrees odd agrees: /extra /k/1 /z", replaces: true},
-		"as files":              {given: []members.Member{saved(t, "a", servers[0]), saved(t, "b", servers[1]), saved(t, "c", servers[2])}, want: "fail: agrees agrees odd: /extra /k/1 /z", replaces: true},
-		"two have no majority":  {given: []members.Member{a, c}, want: "fail: differs differs: /extra /k/1 /z"},
-		"two of five are none":  {given: []members.Member{a, b, c, dead, dead}, want: "fail: agrees agrees odd unknown unknown: /extra /k/1 /z"},
-		"before the fault":      {given: []members.Member{a, b, c}, revision: sound, want: "pass: agrees agrees agrees:"},
-		"saved a moment before": {given: []members.Member{a, earlier}, want: "pass: agrees agrees:"},
-		"one is dead":           {given: []members.Member{a, b, dead}, want: "unknown: agrees agrees unknown:"},
-		"one is left":           {given: []members.Member{a, dead}, want: "unknown: unknown unknown:"},
-		"one dies":              {given: []members.Member{a, b, {Name: "c", Store: dying{Store: c.Store}}}, want: "unknown: agrees agrees unknown:"},
-		"one has lost its data": {given: []members.Member{a, b, empty}, want: "unknown: agrees agrees unknown:"},
-		"one member twice":      {given: []members.Member{a, dial(t, "alias", servers[0])}, want: "unknown: unknown unknown:"},
-		"a future revision":     {given: []members.Member{a, b}, revision: 9999, want: "unknown: unknown unknown:"},
+		"one is odd":            {given: []open.Member{a, c, b}, want: "fail: agrees odd agrees: /extra /k/1 /z", replaces: true},
+		"as files":              {given: []open.Member{saved(t, "a", servers[0]), saved(t, "b", servers[1]), saved(t, "c", servers[2])}, want: "fail: agrees agrees odd: /extra /k/1 /z", replaces: true},
+		"two have no majority":  {given: []open.Member{a, c}, want: "fail: differs differs: /extra /k/1 /z"},
+		"two of five are none":  {given: []open.Member{a, b, c, dead, dead}, want: "fail: agrees agrees odd unknown unknown: /extra /k/1 /z"},
+		"before the fault":      {given: []open.Member{a, b, c}, revision: sound, want: "pass: agrees agrees agrees:"},
+		"saved a moment before": {given: []open.Member{a, earlier}, want: "pass: agrees agrees:"},
+		"one is dead":           {given: []open.Member{a, b, dead}, want: "unknown: agrees agrees unknown:"},
+		"one is left":           {given: []open.Member{a, dead}, want: "unknown: unknown unknown:"},
+		"one dies":              {given: []open.Member{a, b, {Name: "c", Store: dying{Store: c.Store}}}, want: "unknown: agrees agrees unknown:"},
+		"one has lost its data": {given: []open.Member{a, b, empty}, want: "unknown: agrees agrees unknown:"},
+		"one member twice":      {given: []open.Member{a, dial(t, "alias", servers[0])}, want: "unknown: unknown unknown:"},
+		"a future revision":     {given: []open.Member{a, b}, revision: 9999, want: "unknown: unknown unknown:"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			doc, err := members.Compare(t.Context(), cluster.Target{Revision: test.revision}, test.given)
@@ -112,9 +113,9 @@ func TestCompare(t *testing.T) {
 func TestADataDirectoryCountsOnceAndOnlyByItsDatabase(t *testing.T) {
 	servers := etcdtest.Cluster(t, 3)
 	compare := func(paths ...string) report.Members {
-		var given []members.Member
+		var given []open.Member
 		for _, path := range paths {
-			given = append(given, members.Member{Name: path, Store: clustertest.File(t, path).Store})
+			given = append(given, open.Member{Name: path, Store: clustertest.File(t, path).Store})
 		}
 		doc, err := members.Compare(t.Context(), cluster.Target{}, given)
 		testkit.Check(t, err)

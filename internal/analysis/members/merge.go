@@ -61,7 +61,11 @@ func (c *comparison) merge(ctx context.Context) (failed int, _ error) {
 		defer stop()
 		cursors[i] = cursor{member: m, next: next}
 	}
-	records := make([]*source.Record, len(cursors))
+	var total int64
+	if c.target.Progress != nil && len(c.readable) > 0 {
+		total, _ = c.readable[0].view.Count(ctx, c.target.Scope()) // the scan reports a member that fails
+	}
+	records, advance := make([]*source.Record, len(cursors)), c.target.MeterOf(total)
 	for {
 		var least []byte
 		for i := range cursors {
@@ -82,6 +86,7 @@ func (c *comparison) merge(ctx context.Context) (failed int, _ error) {
 		if slices.ContainsFunc(records[1:], func(r *source.Record) bool { return !same(records[0], r) }) {
 			c.addDifference(least, records)
 		}
+		advance(1)
 	}
 }
 

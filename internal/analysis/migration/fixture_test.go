@@ -12,10 +12,12 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+	"github.com/etcdscope/etcdscope/internal/testkit/kitetest"
 )
 
 const (
@@ -30,26 +32,9 @@ const (
 // store holds values by key. An empty value takes the key out of the usual ones.
 type store map[string]string
 
-// version is an entry of spec.versions whose schema has these string fields. "+" marks the
-// storage version, and "-" one that is not served.
-func version(name string, fields ...string) string {
-	for i, field := range fields {
-		fields[i] = fmt.Sprintf(`%q:{"type":"string"}`, field)
-	}
-	return fmt.Sprintf(`{"name":%q,"storage":%t,"served":%t,"schema":{"openAPIV3Schema":{"type":"object","properties":{%s}}}}`,
-		strings.Trim(name, "+-"), strings.Contains(name, "+"), !strings.Contains(name, "-"), strings.Join(fields, ","))
-}
-
-func crd(storedVersions string, versions ...string) string {
-	return fmt.Sprintf(`{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"kites.example.com","uid":"u","generation":2},
-		"spec":{"group":"example.com","scope":"Namespaced","names":{"plural":"kites","kind":"Kite"},"versions":[%s]},
-		"status":{"acceptedNames":{"plural":"kites","kind":"Kite"},"storedVersions":["%s"]}}`,
-		strings.Join(versions, ","), strings.ReplaceAll(storedVersions, " ", `","`))
-}
-
 var (
-	untrimmed = crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+", "tail"))
-	trimmed   = crd("v1", version("v1beta1", "tail"), version("v1+", "tail"))
+	untrimmed = kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+", "tail"))
+	trimmed   = kitetest.CRD("v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+", "tail"))
 )
 
 func withWebhook(crd, clientConfig string) string {
@@ -71,7 +56,7 @@ const (
 
 func storageMigration(name, resource, condition string) string {
 	return object("storagemigration.k8s.io/v1", "StorageVersionMigration", name, `,"creationTimestamp":"2099-01-01T00:00:00Z"`,
-		fmt.Sprintf(`,"spec":{"resource":{"group":"example.com","resource":%q}},"status":{"conditions":[{"type":%q,"status":"True","message":"so it says"}]}`, resource, condition))
+		fmt.Sprintf(`,"spec":{"resource":{"group":"example.com","resource":%q}},"status":{"conditions":[{"type":%q,"status":"True","message":"exceeded quota"}]}`, resource, condition))
 }
 
 func serving(version string) store {
@@ -107,7 +92,7 @@ func verify(t *testing.T, target cluster.Target, resource string, request migrat
 	c := clustertest.Open(t, target)
 	if !request.All {
 		var err error
-		request.Resources, err = c.ResolveAll(t.Context(), []string{resource})
+		request.Resources, err = query.Resources(t.Context(), c, resource)
 		testkit.Check(t, err)
 	}
 	return migration.Verify(t.Context(), c, request)
@@ -120,10 +105,15 @@ func checklist(t *testing.T, target cluster.Target, resource string, request mig
 	if list := doc.Resources[0]; list.Result != doc.Result {
 		t.Errorf("the resource is %s, and the whole %s", list.Result, doc.Result)
 	}
+	if (doc.Result == report.Unknown) != (doc.Result != report.Fail && len(doc.Coverage) > 0) {
+		t.Errorf("the result is %s, with the gaps %v", doc.Result, doc.Coverage)
+	}
 	if request.Retire == "" && request.Skip == nil && request.Before == nil {
 		target.Progress = nil
-		result, err := audit.Run(t.Context(), clustertest.Open(t, target), audit.Options{})
+		c := clustertest.Open(t, target)
+		result, err := audit.Run(t.Context(), c, audit.Options{})
 		testkit.Check(t, err)
+		testkit.Check(t, migration.Record(t.Context(), c, result, false))
 		if census := result.Census(doc.Resources[0].Name); census != nil && census.Type == report.Custom && census.Verify != doc.Result {
 			t.Errorf("verify says %s, and audit expects it to say %s", doc.Result, census.Verify)
 		}
@@ -147,10 +137,10 @@ func actions(steps []report.Step) string {
 	var names []string
 	for _, step := range steps {
 		for _, action := range [][2]string{
-			{"etcdscope ls", "list"}, {"etcdscope snapshot", "snapshot"}, {"etcdscope verify", "verify"}, {"etcdscope diff", "diff"}, {`"Namespace"`, "namespace"},
+			{"etcdscope ls", "list"}, {"etcdscope verify", "verify"}, {"etcdscope diff", "diff"}, {`"Namespace"`, "namespace"},
 			{"StorageVersionMigration", "migration"}, {"kubectl delete", "delete"}, {"kubectl wait", "wait"}, {"patch -f -", "rewrite"},
 			{`storedVersions","value":["v1"]`, "trim"}, {"storedVersions", "list-version"}, {"ValidatingAdmissionPolicy", "deny"},
-			{"managedFields", "managers"}, {"ownerReferences", "owners"},
+			{"managedFields", "managers"}, {"ownerReferences", "owners"}, {"etcdscope migrate", "plan"}, {"apply.sh", "script"}, {"acceptedNames", "reload"},
 			{"/spec/versions/-", "put-back"}, {"/served", "serve"}, {`"remove"`, "remove"}, {" ", "other"},
 		} {
 			if strings.Contains(step.Command.String(), action[0]) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -17,23 +16,24 @@ func (s *subject) migration(objects report.Result, webhook []string) report.Chec
 	unread := s.audit.Migrations.Unread
 	var check report.Check
 	switch {
-	case exists && m.State != decode.MigrationSucceeded && (m.State != decode.MigrationFailed || objects != report.Pass):
-		check = verdict(report.Fail, "%s %s", m.Name, m.Standing())
+	case exists && !m.Succeeded() && (!m.Failed() || objects != report.Pass):
+		check = verdict(report.Fail, "%s %s", m.Name, m.Progress())
 		check.Count, check.Keys = 1, []string{string(m.Record.Key)}
 		if causes := append(s.migrator.Obstacles(s.Write(anyObject)), webhook...); len(causes) > 0 {
 			check.Message += "; likely cause: " + strings.Join(causes, "; ")
 		}
 	case len(unread) > 0:
-		check = verdict(report.Unknown, "%s could not be read, and might be of this resource", report.Count(len(unread), "StorageVersionMigration"))
-		check.Count, check.Keys = len(unread), unread[:min(len(unread), report.MaxKeys)]
+		var gaps report.Coverage
+		gaps.AddObjects(report.Gap{Cause: report.Unreadable, Why: "could not be read, and might be a migration of any resource"}, len(unread), unread...)
+		check = unknown(gaps, "%s could not be read, and might be of this resource", report.Count(len(unread), "StorageVersionMigration"))
 	case !exists:
 		check = verdict(report.Skipped, "no StorageVersionMigration names it")
-	case m.State == decode.MigrationFailed:
-		check = verdict(report.Skipped, "%s %s; the objects passed without it", m.Name, m.Standing())
+	case m.Failed():
+		check = verdict(report.Skipped, "%s %s; the objects passed without it", m.Name, m.Progress())
 	case objects == report.Fail:
-		check = s.pass(audit.Selection{}, "%s says Succeeded, but does not record to which version", m.Name)
+		check = s.pass(nil, "%s says Succeeded, but does not record to which version", m.Name)
 	default:
-		check = s.pass(audit.Selection{}, "%s succeeded", m.Name)
+		check = s.pass(nil, "%s succeeded", m.Name)
 	}
 	if s.migrator.Deleted(s.Of) {
 		check.Message += "; the CRD's StorageMigrating condition names a migration that was deleted as it ran, which does not stop it"

@@ -10,6 +10,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
+	"github.com/etcdscope/etcdscope/internal/testkit/kitetest"
 )
 
 // migrating gives a CRD the condition that the migrator sets.
@@ -28,7 +29,7 @@ func alphaMigration(name, condition string) store {
 
 func TestTheMigratorOfEachRelease(t *testing.T) {
 	stale := store{kites + "red": kite("v1beta1", "")}
-	lossyCRD := crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+"))
+	lossyCRD := kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+"))
 	lossy := stale.and(store{kitesCRD: lossyCRD})
 	stranded := store{"/registry/example.com/kites/gone/blue": object("example.com/v1beta1", "Kite", "blue", `,"namespace":"gone"`, "")}
 	oldManagers := store{kites + "red": kite("v1beta1", strings.Replace(oldManager, "v1beta1", "v0", 1))}
@@ -43,7 +44,7 @@ func TestTheMigratorOfEachRelease(t *testing.T) {
 		actions       string
 		says, saysNot string
 	}{
-		"the trim is announced":        {36, stale, "migration wait", "trims storedVersions by itself", "Running=false"},
+		"the trim is announced":        {36, stale, "migration wait", "trims storedVersions by itself", "condition=Succeeded"},
 		"but not before it exists":     {35, stale, "migration wait", "", "by itself"},
 		"a second trims at its start":  {37, stale.and(migrating(untrimmed, "MigrationSucceeded")), "migration wait", "as a second migration starts", ""},
 		"a failure trimmed":            {37, stale.and(failed).and(migrating(trimmed, "MigrationFailed")), "list-version rewrite", "last migration failed", ""},

@@ -3,6 +3,7 @@ package migration
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -15,31 +16,65 @@ func (s *subject) outlooks() (outlooks []report.Outlook) {
 	}
 	for _, version := range s.versions() {
 		if version != s.target && version != "" {
-			outlooks = append(outlooks, s.outlook(version))
+			o, _ := s.outlook(version)
+			outlooks = append(outlooks, o)
 		}
 	}
 	return outlooks
 }
 
-func (s *subject) outlook(version string) report.Outlook {
-	o := report.Outlook{Name: version, Defined: s.Defines(version), Result: report.Pass}
-	add := func(check report.Check, holder string) {
-		if o.Result = o.Result.And(check.Result); check.Result == report.Fail {
-			o.HeldBy = append(o.HeldBy, holder)
+// outlook asks the gate about one version, and words what holds it.
+func (s *subject) outlook(version string) (report.Outlook, report.Coverage) {
+	retiring := *s
+	retiring.retire, retiring.request = version, Request{Retire: version}
+	judged := retiring.judge(nil, nil)
+	if s.request.skips(report.CheckOwnerReferences) {
+		judged.coverage.Add(report.Gap{Cause: report.Untried, Why: "ownerReferences were not read"})
+	}
+	o := report.Outlook{Name: version, Defined: s.Defines(version), Result: judged.result.And(judged.coverage.Result())}
+	for _, id := range retiring.request.checks() {
+		if check := judged.checks[id]; check.Result == report.Fail {
+			o.HeldBy = append(o.HeldBy, s.holder(version, id, check))
 		}
 	}
-	objects, managers, owners := s.objects(version), s.fieldManagers(version), s.ownerReferences(version)
-	add(objects, report.Count(objects.Count, "stored object"))
-	add(s.storedVersions(version), "storedVersions")
-	add(managers, "managedFields of "+report.Count(managers.Count, "object"))
-	add(owners, "ownerReferences of "+report.Count(owners.Count, "object"))
-	if s.request.skips(report.CheckOwnerReferences) {
-		o.Result = o.Result.And(report.Unknown)
+	return o, judged.coverage
+}
+
+func (s *subject) holder(version string, id report.CheckID, check report.Check) string {
+	switch id {
+	case report.CheckMigrator:
+		return "its migration"
+	case report.CheckStoredVersions:
+		return "storedVersions"
+	case report.CheckObjects:
+		return report.Count(check.Count, "stored object")
+	case report.CheckFieldManagers:
+		return "managedFields of " + report.Count(check.Count, "object")
+	case report.CheckOwnerReferences:
+		return "ownerReferences of " + report.Count(check.Count, "object")
+	case report.CheckHelmRelease:
+		return "Helm release " + some(s.releasesAt(version))
+	case report.CheckAdmission:
+		return "an admission policy or webhook"
 	}
-	if releases := s.releasesAt(version); len(releases) > 0 {
-		o.HeldBy = append(o.HeldBy, "Helm release "+some(releases))
+	return check.Message
+}
+
+// retirements answers --retire for every version, as an audit records it.
+func (s *subject) retirements() map[string]report.Answer {
+	answers := map[string]report.Answer{}
+	for _, version := range append(s.versions(), report.OtherVersion) {
+		o, gaps := s.outlook(version)
+		answer := report.Answer{Result: o.Result, Reason: gaps.String()}
+		if version == s.target {
+			answer.Reason = "it is the storage version"
+		} else if o.Result == report.Fail {
+			answer.Reason = "held by " + strings.Join(o.HeldBy, ", ")
+		}
+		answers[version] = answer
 	}
-	return o
+	delete(answers, "")
+	return answers
 }
 
 func (s *subject) releasesAt(version string) []string {
@@ -52,23 +87,8 @@ func (s *subject) warnings() (warnings []string) {
 	if s.retire == "" || s.CRD == nil {
 		return nil
 	}
-	if releases := s.releasesAt(s.retire); len(releases) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the manifest of Helm release %s names %s; without that version, its next upgrade fails", some(releases), s.retire))
-	}
-	if s.request.skips(report.CheckOwnerReferences) {
-		warnings = append(warnings, "only this resource was read, so Helm releases were not looked at")
-	} else {
-		warnings = append(warnings, unreadReleases(s.audit)...)
-	}
 	if others := s.Select(func(p *audit.Profile) bool { return s.atRemovedVersion(p) && p.Version() != s.retire }); others.Count > 0 {
 		warnings = append(warnings, fmt.Sprintf("LIST fails now: the CRD no longer defines %s, which holds %s", some(others.Versions()), report.Count(others.Count, "object")))
 	}
 	return warnings
-}
-
-func unreadReleases(result *audit.Result) []string {
-	if unread := result.Select(func(p *audit.Profile) bool { return p.Release.Unread }); unread.Count > 0 {
-		return []string{report.Count(unread.Count, "Helm release record") + " could not be read, and might name a version that goes"}
-	}
-	return nil
 }

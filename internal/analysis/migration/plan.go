@@ -6,7 +6,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -26,12 +25,8 @@ type plan struct {
 	rehearsal *rehearsal
 }
 
-func (p *plan) is(id report.CheckID, result report.Result) bool {
-	return p.checks[id].Result == result && !p.request.skips(id)
-}
-
 func (p *plan) fails(ids ...report.CheckID) bool {
-	return slices.ContainsFunc(ids, func(id report.CheckID) bool { return p.is(id, report.Fail) })
+	return slices.ContainsFunc(ids, func(id report.CheckID) bool { return p.checks[id].Result == report.Fail && !p.request.skips(id) })
 }
 
 func isLive(store report.Source) bool { return store.Type == "etcd" }
@@ -43,6 +38,9 @@ func (p *plan) verifyAgain(then string) {
 // newestState says what a later verification must read, where the same flags would show the old state again.
 func newestState(c *cluster.Cluster, store report.Source) string {
 	switch {
+	case c.ThroughAPI:
+	case c.NoBytes:
+		return ", on objects that are saved after that"
 	case !isLive(store):
 		return ", on a new snapshot or the live etcd"
 	case c.Revision != 0:
@@ -53,14 +51,16 @@ func newestState(c *cluster.Cluster, store report.Source) string {
 
 func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, error) {
 	switch {
-	case p.audit.Source.Damaged():
+	case p.unseen.Has(report.Damaged):
 		p.Say("The store is damaged, so change nothing yet. Verify another snapshot, or another member.")
-	case p.audit.Source.Salvaged:
+	case p.unseen.Has(report.Salvaged):
 		p.Say("Salvaged data passes no gate. Verify again without --salvage.")
-	case p.Of.Elsewhere:
+	case p.unseen.Has(report.Elsewhere):
 		p.Say("Verify the etcd that the API server's --etcd-servers-overrides names for this resource.")
 	case p.Type == report.Orphaned:
 		p.Say("Create the CRD again with the versions that its objects are stored at (%s), and they come back.", some(p.Select(anyObject).Versions()))
+	case p.CRDError != "" && p.AsShown:
+		p.Say("Save the CRD with its objects, and verify again.")
 	case p.CRDError != "":
 		p.Say("Keep every version until the CRD can be read. If it is encrypted, give --encryption-provider-config; if it is damaged, restore a backup.")
 	case !remedy.Reachable(p.Of):
@@ -69,6 +69,8 @@ func (p *plan) make(ctx context.Context, result report.Result) ([]report.Step, e
 		p.removeKeys(ctx)
 	case p.retiresTarget():
 		p.Say("Make another version the storage version and migrate to it. Only then can %s go.", p.retire)
+	case p.AsShown:
+		p.makeSure(ctx)
 	case result == report.Pass:
 		p.Stop(p.Write(anyObject), false)
 		p.DeleteOwnMigrations(p.Of)
@@ -84,7 +86,7 @@ func (p *plan) fix(ctx context.Context) {
 	m, exists := p.audit.Migrations.Current(p.Name)
 	stopped := p.Stop(write, p.dropped || p.rehearsal.destroys())
 	// A migration that runs would only trim the list again.
-	if !stopped && m.State != decode.MigrationRunning {
+	if !stopped && !m.Running() {
 		p.ListStoredVersions(write)
 	}
 	if p.dropped {
@@ -98,17 +100,26 @@ func (p *plan) fix(ctx context.Context) {
 	repairs := p.fails(report.CheckFieldManagers, report.CheckOwnerReferences)
 	migrate := stale && p.fails(report.CheckObjects, report.CheckStoredVersions, report.CheckMigrator)
 	if p.Select(p.atRemovedVersion).Count > 0 && (migrate || repairs) {
-		p.putBack()
+		p.putBack(p.Select(p.atRemovedVersion).Versions())
 		return
 	}
 	p.readTheRest()
+	p.explainGone()
+	if p.fails(report.CheckHelmRelease) {
+		p.Say("While %s is still there, upgrade Helm release %s to a chart that uses %s.", p.retire, some(p.releasesAt(p.retire)), p.target)
+	}
+	if p.fails(report.CheckAdmission) {
+		p.Say("Make those policies and webhooks name %s, and check that their expressions fit its fields.", p.target)
+	}
 	switch {
 	case exists && m.Underway() && !p.request.skips(report.CheckMigrator):
 		p.follow(m, write)
 	case (migrate || p.retire == "" && p.fails(report.CheckObjects)) && p.Select(p.Stray).Count > 0:
 		p.clearStrays(ctx)
 	case migrate:
-		p.migrate()
+		p.migrate(ctx)
+	case p.CRD != nil && repairs && p.repairNeedsPlan(ctx):
+		p.offerPlan("The repair of managedFields and ownerReferences")
 	case p.CRD != nil:
 		before := p.Len()
 		p.trim()
@@ -143,13 +154,12 @@ func (p *plan) showLoss() {
 }
 
 // putBack ends the plan, because what a rewrite would lose can only be told once the version is back.
-func (p *plan) putBack() {
-	versions := p.Select(p.atRemovedVersion).Versions()
+func (p *plan) putBack(versions []string) {
 	why := "Put %s back in the CRD, so that LIST works again. This entry is not served, and its schema prunes nothing. If you have the old release's entry, use that: it has the defaults."
 	if p.CRD.Webhook {
 		why += " The conversion webhook must still know the version."
 	}
-	p.Run(p.AddVersions(p.CRD, versions), why, some(versions))
+	p.Run(p.AddVersions(p.CRD, versions), why+"%s", some(versions), remedy.ApplierNote(p.CRD))
 	p.verifyAgain("The migration is offered once it is known to lose no field.")
 }
 
@@ -157,15 +167,19 @@ func (p *plan) readTheRest() {
 	if p.Select(undecodable).Count > 0 {
 		p.ListUndecodable(p.Of)
 	}
-	unknown := func(id report.CheckID) bool { return p.is(id, report.Unknown) }
+	unknown := func(id report.CheckID) bool { return len(p.checks[id].Coverage) > 0 && !p.request.skips(id) }
 	sealed := func(o *audit.Profile) bool { return o.Sealed != "" }
 	switch {
 	case p.Select(sealed).Count > 0:
 		p.Say("Verify again with an --encryption-provider-config that opens the encrypted objects, and with --kms for what a KMS encrypts. Until they are read, keep every version and leave storedVersions alone.")
+	case unknown(report.CheckOwnerReferences) && p.checks[report.CheckOwnerReferences].Coverage.Has(report.Elsewhere):
+		p.Say("Another etcd keeps objects that might have such an owner. Look through kubectl, and record that with --skip owner-references.")
 	case unknown(report.CheckOwnerReferences) || unknown(report.CheckMigrator):
 		p.Say("Verify again with --encryption-provider-config, and --kms for a KMS, if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
-	case unknown(report.CheckFields) && !p.dropped:
-		p.Say("Verify again with an undamaged snapshot of this cluster, from shortly before the migration, as --before.")
+	case unknown(report.CheckHelmRelease):
+		p.Say("Look with helm at the releases that could not be read, and record that with --skip helm-release.")
+	case p.checks[report.CheckFields].Coverage.Where(isUnread) != nil && unknown(report.CheckFields) && !p.dropped:
+		p.Say("Verify again with an undamaged snapshot of this cluster, from shortly before the migration, as --before. Any --webhook must answer.")
 	}
 }
 
@@ -181,7 +195,8 @@ func (p *plan) removeVersion() {
 	switch {
 	case p.retire == "" || !p.Defines(p.retire):
 		return
-	case held(report.CheckObjects) || held(report.CheckStoredVersions) || held(report.CheckFieldManagers) || p.checks[report.CheckOwnerReferences].Result == report.Fail:
+	case held(report.CheckObjects) || held(report.CheckStoredVersions) || held(report.CheckFieldManagers),
+		p.checks[report.CheckOwnerReferences].Result == report.Fail, p.checks[report.CheckAdmission].Result == report.Fail:
 		p.Say("Keep %s in the CRD: a skipped check would not have passed.", p.retire)
 		return
 	}
@@ -196,9 +211,13 @@ func (p *plan) removeVersion() {
 	if releases := p.releasesAt(p.retire); len(releases) > 0 {
 		p.Say("While %s is still there, upgrade Helm release %s to a chart that uses %s.", p.retire, some(releases), p.target)
 	}
-	why := "Remove %s from the CRD, here and in the manifest or chart that it comes from."
+	unseenReaders := ""
 	if p.Serves(p.retire) {
-		why += " It is still served, and etcd does not show who reads it: ask the API server's audit log first."
+		unseenReaders = " It is still served, and etcd does not show who reads it: ask the API server's audit log first."
 	}
-	p.Run(p.RemoveVersion(p.CRD, p.retire), why, p.retire)
+	if applier := remedy.Applier(p.CRD); applier != "" {
+		p.Say("Remove %s in the chart or manifest of %s, which holds this CRD, and apply that once preflight passes it.%s", p.retire, applier, unseenReaders)
+		return
+	}
+	p.Run(p.RemoveVersion(p.CRD, p.retire), "Remove %s from the CRD, here and in the manifest or chart that it comes from.%s", p.retire, unseenReaders)
 }

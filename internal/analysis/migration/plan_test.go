@@ -11,17 +11,18 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
+	"github.com/etcdscope/etcdscope/internal/testkit/kitetest"
 )
 
 func TestNextSteps(t *testing.T) {
 	stale := store{kites + "red": kite("v1beta1", "")}
-	lossy := stale.and(store{kitesCRD: crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+"))})
+	lossy := stale.and(store{kitesCRD: kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+"))})
 	migrationThat := func(condition string) store {
 		return store{migrations + "m": storageMigration("m", "kites", condition)}
 	}
 	// It lasts a day, and the migrations are of 2099.
 	expired := base64.StdEncoding.EncodeToString(testkit.Read(t, etcdtest.NewCA(t).Cert))
-	addon := strings.NewReplacer("kites", "storageversionmigrations", "example.com", "migration.k8s.io").Replace(crd("v1alpha1", version("v1alpha1+")))
+	addon := strings.NewReplacer("kites", "storageversionmigrations", "example.com", "migration.k8s.io").Replace(kitetest.CRD("v1alpha1", kitetest.Version("v1alpha1+")))
 	asReels := strings.NewReplacer("kites", "reels", "Kite", "Reel")
 	ownersSkipped := request{Retire: "v1beta1", Skip: []string{"owner-references"}}
 	for name, c := range map[string]struct {
@@ -40,15 +41,19 @@ func TestNextSteps(t *testing.T) {
 			retire, "migration wait", []string{"/kites.example.com-7"},
 		},
 		"another version is preferred": {
-			stale.and(serving("v1")).and(store{kitesCRD: crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+", "tail"), version("v2"))}), retire, "rewrite", nil,
+			stale.and(serving("v1")).and(store{kitesCRD: kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+", "tail"), kitetest.Version("v2"))}), retire, "rewrite", nil,
 		},
-		"the storage version is not served": {stale.and(store{kitesCRD: crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+-", "tail"))}), retire, "serve", nil},
-		"a failure without a cause":         {stale.and(serving("v1")).and(migrationThat("Failed")), retire, "rewrite", []string{"m failed: so it says"}},
+		"the storage version is not served": {stale.and(store{kitesCRD: kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+-", "tail"))}), retire, "serve", nil},
+		"a failure without a cause":         {stale.and(serving("v1")).and(migrationThat("Failed")), retire, "rewrite", []string{"m failed: exceeded quota"}},
 		"a migration of nothing":            {stale.and(store{migrations + "m": storageMigration("m", "kite", "Failed")}), retire, "rewrite", []string{`"kite" of group "example.com", which matches nothing`}},
 		"an undecodable object": {
 			stale.and(migrationThat("Failed")).and(store{kites + "blue": "{"}), request{AcceptLoss: true}, "list", []string{"likely cause: 1 object that the API server cannot decode"},
 		},
-		"a webhook": {stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}), retire, "verify snapshot rewrite", nil},
+		"a webhook": {stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}), retire, "verify plan script", []string{"every object must be tried first"}},
+		"a webhook that only a rehearsal can try": {
+			stale.and(store{kitesCRD: withWebhook(kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1-", "tail"), kitetest.Version("v1+", "tail")), `"url":"https://127.0.0.1/"`)}),
+			retire, "verify", []string{"passed a rehearsal"},
+		},
 		"a webhook that is gone": {
 			stale.and(migrationThat("Failed")).and(store{kitesCRD: withWebhook(untrimmed, fmt.Sprintf(`"service":{"namespace":"park","name":"hook"},"caBundle":%q`, expired))}),
 			retire, "", []string{"likely cause: the conversion webhook's Service park/hook is gone", "caBundle expired on"},
@@ -60,7 +65,7 @@ func TestNextSteps(t *testing.T) {
 		"and its objects are sealed":     {migrationThat("Running").and(store{kites + "red": sealed}), retire, "wait", nil},
 		"a sealed object beside a stale": {stale.and(store{kites + "blue": sealed}), retire, "", nil},
 		"another version is still stale": {
-			store{kitesCRD: crd("v1alpha1 v1beta1 v1", version("v1alpha1", "tail"), version("v1beta1", "tail"), version("v1+", "tail")), kites + "red": kite("v1alpha1", "")},
+			store{kitesCRD: kitetest.CRD("v1alpha1 v1beta1 v1", kitetest.Version("v1alpha1", "tail"), kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+", "tail")), kites + "red": kite("v1alpha1", "")},
 			retire, "rewrite", nil,
 		},
 		"trim, then repairs": {
@@ -68,9 +73,9 @@ func TestNextSteps(t *testing.T) {
 			retire, "trim managers owners", []string{`{"op":"test","path":"/metadata/generation","value":2}`},
 		},
 		"a repair through another schema": {
-			store{kitesCRD: crd("v1", version("v1beta1", "tail"), version("v1+-", "tail"), version("v2")), kites + "red": kite("v1", oldManager)}, retire, "serve", nil,
+			store{kitesCRD: kitetest.CRD("v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+-", "tail"), kitetest.Version("v2")), kites + "red": kite("v1", oldManager)}, retire, "serve", nil,
 		},
-		"a repair that loses a field": {store{kitesCRD: crd("v1", version("v1beta1"), version("v1+")), kites + "red": kite("v1", oldManager)}, retire, "list", nil},
+		"a repair that loses a field": {store{kitesCRD: kitetest.CRD("v1", kitetest.Version("v1beta1"), kitetest.Version("v1+")), kites + "red": kite("v1", oldManager)}, retire, "list", nil},
 		"a dependent that would lose one": {
 			store{
 				kitesCRD: trimmed, crds + "reels.example.com": asReels.Replace(lossy[kitesCRD]),
@@ -85,9 +90,9 @@ func TestNextSteps(t *testing.T) {
 			},
 			retire, "", []string{"kubectl cannot reach them"},
 		},
-		"a Helm release":          {store{kitesCRD: trimmed, release: helmRelease(t)}, retire, "remove", []string{"upgrade Helm release park/fair", `"path":"/spec/versions/0"`}},
-		"a sealed release":        {store{kitesCRD: trimmed, release: sealed}, retire, "", []string{"1 Helm release record could not be read"}},
-		"the only served version": {store{kitesCRD: crd("v1", version("v1beta1", "tail"), version("v1+-", "tail"))}, retire, "serve", []string{"cut off every client"}},
+		"a Helm release":          {store{kitesCRD: trimmed, release: helmRelease(t)}, retire, "", []string{"upgrade Helm release park/fair"}},
+		"a sealed release":        {store{kitesCRD: trimmed, release: sealed}, retire, "", []string{"might be a Helm release"}},
+		"the only served version": {store{kitesCRD: kitetest.CRD("v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+-", "tail"))}, retire, "serve", []string{"cut off every client"}},
 		"owners were skipped":     {store{kitesCRD: trimmed}, ownersSkipped, "remove", []string{"Be sure that no ownerReference names v1beta1"}},
 		"and one is known":        {store{kitesCRD: trimmed, kites + "blue": object("example.com/v1", "Kite", "blue", oldOwner, "")}, ownersSkipped, "", []string{"Keep v1beta1"}},
 		"a pass got by --skip":    {stale.and(store{kitesCRD: trimmed}), request{Retire: "v1beta1", Skip: []string{"objects"}}, "", []string{"Keep v1beta1"}},
@@ -125,10 +130,11 @@ func TestOnlyAStepAfterAChangeLeavesTheRevision(t *testing.T) {
 		return target
 	}
 	stale := store{kites + "red": kite("v1beta1", "")}
-	lossy := at(stale.and(store{kitesCRD: crd("v1beta1 v1", version("v1beta1", "tail"), version("v1+"))}))
+	lossy := at(stale.and(store{kitesCRD: kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1", "tail"), kitetest.Version("v1+"))}))
 	mentions(t, checklist(t, lossy, "kites", request{}).Next, "--finding lost-on-rewrite --endpoints=e --revision=4}")
 	hooked := at(stale.and(store{kitesCRD: withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)}))
-	mentions(t, checklist(t, hooked, "kites", request{}).Next, ".db --endpoints=e}", "Verify again, at the newest revision")
+	mentions(t, checklist(t, hooked, "kites", request{}).Next, "etcdscope migrate migrate-kites-4 kites.example.com --endpoints=e}")
+	mentions(t, checklist(t, at(stale), "kites", request{}).Next, "Verify again, at the newest revision")
 }
 
 func TestARewriteThatMayFillEtcdWarnsFirst(t *testing.T) {

@@ -28,10 +28,10 @@ func TestRehearsal(t *testing.T) {
 		says, neverSays string
 		migrates        bool
 	}{
-		"nothing is lost":  {edit: keep, want: report.Pass, says: "1 object there and back", neverSays: "port-forward", migrates: true},
-		"a field is lost":  {edit: drop, want: report.Fail, says: "1 of 1 would lose .tail"},
+		"nothing is lost":  {edit: keep, want: report.Pass, says: "1 object to v1 and back", neverSays: "port-forward", migrates: true},
+		"a field is lost":  {edit: drop, want: report.Fail, says: "1 of 1 would lose or change .tail"},
 		"that is accepted": {edit: drop, request: migration.Request{AcceptLoss: true}, want: report.Fail, migrates: true},
-		"a value changes":  {edit: func(kite map[string]any) error { kite["tail"] = "short"; return nil }, want: report.Fail, says: "another value at .tail"},
+		"a value changes":  {edit: func(kite map[string]any) error { kite["tail"] = "short"; return nil }, want: report.Fail, says: "or change .tail"},
 		"made invalid":     {edit: func(kite map[string]any) error { kite["tail"] = true; return nil }, want: report.Fail, says: "invalid: .tail must be of type string"},
 		"refused":          {edit: refuse, request: migration.Request{AcceptLoss: true}, want: report.Fail, says: "no tail is long"},
 		"with a Secret in it": {
@@ -40,7 +40,7 @@ func TestRehearsal(t *testing.T) {
 		},
 		"not trusted":      {edit: keep, otherService: true, want: report.Unknown, says: "nothing was sent"},
 		"a sealed sibling": {edit: keep, values: store{kites + "blue": sealed}, want: report.Unknown},
-		"nothing is stale": {edit: func(map[string]any) error { return errors.New("called") }, values: store{kites + "red": kite("v1", "")}, want: report.Pass},
+		"nothing is stale": {edit: func(map[string]any) error { return errors.New("called") }, values: store{kites + "red": kite("v1", "")}, want: report.Skipped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -53,7 +53,7 @@ func TestRehearsal(t *testing.T) {
 			list := checklist(t, park(t, converted(service, server.CABundle).and(c.values)), "kites", c.request)
 			conversion, text := list.Checks[len(list.Checks)-1], fmt.Sprint(list)
 			if conversion.ID != report.CheckConversion || conversion.Result != c.want || !strings.Contains(conversion.Message, c.says) ||
-				c.neverSays != "" && strings.Contains(text, c.neverSays) || strings.Contains(text, "kubectl patch -f -") != c.migrates {
+				c.neverSays != "" && strings.Contains(text, c.neverSays) || (actions(list.Next) == "reload rewrite") != c.migrates {
 				t.Errorf("%+v", list)
 			}
 		})

@@ -9,6 +9,10 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+func (s *subject) outdatedManagers(p *audit.Profile) []string {
+	return slices.Concat(s.managersAt(s.retire)(p), s.managersAt("")(p), p.UnfitManagers())
+}
+
 // repair points managedFields and ownerReferences at a version that stays.
 func (p *plan) repair(ctx context.Context) {
 	to := p.target
@@ -20,7 +24,7 @@ func (p *plan) repair(ctx context.Context) {
 		return
 	}
 	if p.fails(report.CheckFieldManagers) {
-		outdated := func(o *audit.Profile) []string { return slices.Concat(p.managersAt(p.retire)(o), p.managersAt("")(o)) }
+		outdated := p.outdatedManagers
 		if writer := p.Check(p.Write(hasAny(outdated))); writer != nil {
 			writer.RepointManagers(p.apiVersions(p.Select(anyObject).Distinct(outdated)), p.apiVersion(to))
 		}
@@ -39,19 +43,19 @@ func (p *plan) repair(ctx context.Context) {
 	}
 }
 
-func (p *plan) apiVersions(versions []string) (apiVersions []string) {
+func (s *subject) apiVersions(versions []string) (apiVersions []string) {
 	for _, version := range versions {
-		apiVersions = append(apiVersions, p.apiVersion(version))
+		apiVersions = append(apiVersions, s.apiVersion(version))
 	}
 	return apiVersions
 }
 
 // censusOf looks into the objects of another resource, of which the audit may have read only the metadata.
-func (p *plan) censusOf(ctx context.Context, resource *cluster.Resource) (*audit.Census, error) {
-	if census := p.audit.Census(resource.Name); census != nil {
+func (s *subject) censusOf(ctx context.Context, resource *cluster.Resource) (*audit.Census, error) {
+	if census := s.audit.Census(resource.Name); census != nil {
 		return census, nil
 	}
-	result, err := audit.Run(ctx, p.cluster, audit.Options{Resources: []*cluster.Resource{resource}, SkipReferences: true, SkipClock: true})
+	result, err := audit.Run(ctx, s.cluster, audit.Options{Resources: []*cluster.Resource{resource}, SkipReferences: true, SkipClock: true})
 	if err != nil {
 		return nil, err
 	}

@@ -1,19 +1,18 @@
 package migration
 
 import (
-	"fmt"
+	"context"
+	"slices"
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/remedy"
-	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // migrate plans the rewrite of every object.
-func (p *plan) migrate() {
+func (p *plan) migrate(ctx context.Context) {
 	switch {
 	case p.Name == cluster.CRDResource:
 		p.Say("kube-apiserver stores every CRD as v1beta1, whatever is written. No rewrite changes that, and none is needed.")
@@ -23,7 +22,7 @@ func (p *plan) migrate() {
 		return
 	}
 	write := p.Write(anyObject)
-	write.Converted = 0 // converting them is the purpose here, and keepCopy guards it
+	write.Converted = 0 // converting them is the purpose here, and a rehearsal or a plan guards it
 	writer := p.Check(write)
 	switch {
 	case writer == nil:
@@ -38,12 +37,14 @@ func (p *plan) migrate() {
 		return
 	case p.heldByRehearsal():
 		return
-	}
-	if p.CRD != nil && p.CRD.Webhook && p.rehearsal == nil {
-		p.HowToRehearse(p.CRD, p.again())
-	}
-	if p.CRD != nil && p.CRD.Webhook && p.rehearsal == nil && p.checks[report.CheckFields].Result == report.Skipped {
-		p.keepCopy()
+	case p.onePlan != nil:
+		p.offerOnePlan()
+		return
+	case p.CRD != nil && p.CRD.Webhook && p.rehearsal == nil:
+		p.tryWebhookFirst(write)
+		return
+	case p.heldBySandbox(ctx, write):
+		return
 	}
 	writer.Rewrite(p.target, "as "+p.target)
 	if p.CRD != nil {
@@ -64,7 +65,7 @@ func (p *plan) follow(m cluster.Migration, write remedy.Write) {
 		p.repairWebhook()
 	}
 	more := " On a live etcd, verify with --wait 10m shows its progress."
-	if m.State == decode.MigrationPending {
+	if m.Pending() {
 		more += " If it never starts, no controller runs it: switch that on, or verify with --skip migrator for other steps."
 	}
 	p.Await(m, write, more)
@@ -80,12 +81,12 @@ func (p *plan) repairWebhook() {
 	p.Say("Repair the webhook, which every rewrite needs: %s.", strings.Join(p.webhook, "; "))
 }
 
-func (p *plan) keepCopy() {
-	const why = "The store does not show what the conversion webhook does to fields. "
-	if isLive(p.audit.Source) {
-		path := fmt.Sprintf("before-%s-%d.db", p.Name, p.audit.Source.Revision)
-		p.Run(p.cluster.Flags.Newest().Etcdscope("snapshot", path), why+"Save a snapshot, and give it to the next verify as --before.")
-	} else {
-		p.Say(why + "Keep a fresh snapshot, and give it to the next verify as --before.")
+// tryWebhookFirst stands in for a rewrite through a webhook that nobody has tried. A plan can try it only at a served version.
+func (p *plan) tryWebhookFirst(write remedy.Write) {
+	p.HowToRehearse(p.CRD, p.again())
+	if !p.request.AcceptLoss && slices.ContainsFunc(write.StaleVersions, func(version string) bool { return !p.Serves(version) }) {
+		p.Say("The migration is offered once the conversion webhook has passed a rehearsal with --webhook.")
+		return
 	}
+	p.offerPlan("The conversion webhook may drop fields, so every object must be tried first. That")
 }

@@ -2,6 +2,7 @@ package migration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
@@ -25,13 +27,20 @@ type subject struct {
 	migrator remedy.Migrator
 	// target is where objects should be stored; it is empty if the CRD is gone or unreadable.
 	target, retire string
+	// unseen says why objects may exist that the audit did not meet, and unread has those that it met and could not read.
+	unseen, unread report.Coverage
+	// record and back are nil unless the request is for evidence. back is the trial of a rollback.
+	record *report.GoLive
+	back   *rehearsal
+	// onePlan is nil unless many CRDs need a migration.
+	onePlan *onePlan
 }
 
 // validate refuses what is wrong whatever the store holds.
 func (r Request) validate() error {
 	for _, id := range r.Skip {
-		if !slices.Contains(report.CheckIDs, report.CheckID(id)) {
-			return fault.Errorf(fmt.Sprintf("the checks are %v", report.CheckIDs), "no check is called %q", id)
+		if all := skippable(); !slices.Contains(all, report.CheckID(id)) {
+			return fault.Errorf(fmt.Sprintf("the checks are %v", all), "no check is called %q", id)
 		}
 	}
 	for _, version := range []string{r.Retire, r.To} {
@@ -40,10 +49,10 @@ func (r Request) validate() error {
 		}
 	}
 	switch {
-	case r.All == (len(r.Resources) > 0):
-		return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources or --all")
-	case r.All && r.To != "":
-		return fault.Errorf("name the built-in resource", "--all verifies custom resources, whose CRDs say where they go, and takes no --to")
+	case r.byName() != (len(r.Resources)+len(r.gone) > 0) || r.All && r.Group != "":
+		return fault.Errorf("for example: etcdscope verify crontabs.example.com", "give either resources, --group or --all")
+	case !r.byName() && r.To != "":
+		return fault.Errorf("name the built-in resource", "--all and --group verify custom resources, whose CRDs say where they go, and take no --to")
 	}
 	for _, resource := range r.Resources {
 		if resource.Type != report.Custom && resource.Type != report.Orphaned && r.To == "" {
@@ -55,9 +64,18 @@ func (r Request) validate() error {
 	return nil
 }
 
+func (r Request) byName() bool { return !r.All && r.Group == "" }
+
 func (r Request) resources(ctx context.Context, c *cluster.Cluster) ([]*cluster.Resource, error) {
-	if !r.All {
+	switch {
+	case r.byName():
 		return r.Resources, nil
+	case r.Group != "":
+		members, err := query.Group(ctx, c, r.Group)
+		if gone, _ := r.goneCRDs(ctx, c); len(gone) > 0 && errors.Is(err, query.ErrNoGroup) {
+			return nil, nil
+		}
+		return members, err
 	}
 	known, err := c.Known(ctx)
 	return slices.DeleteFunc(known, func(resource *cluster.Resource) bool { return resource.Type != report.Custom }), err
@@ -72,25 +90,30 @@ func (r Request) subjects(ctx context.Context, c *cluster.Cluster, result *audit
 	if err != nil {
 		return nil, err
 	}
+	if err := r.Allowed.Unambiguous(query.Names(resources)); err != nil {
+		return nil, err
+	}
 	for _, resource := range resources {
 		s, err := r.subject(ctx, c, result, resource)
 		switch {
 		case err != nil:
 			return nil, err
-		case r.Retire == "" || s.mayHave(s.retire):
+		case r.Retire == "" || s.mayHave(s.retire) || r.definedBefore(s.Name, s.retire):
 			subjects = append(subjects, s)
-		case !r.All:
+		case r.byName():
 			return nil, fault.Errorf("its versions are "+report.Some(s.versions(), 8), "%s appears nowhere in %s", r.Retire, s.Name)
 		}
 	}
-	if r.Retire != "" && len(subjects) == 0 && !result.Source.Damaged() {
+	gone, err := r.goneCRDs(ctx, c)
+	if err == nil && r.Retire != "" && len(subjects)+len(gone) == 0 && !result.Coverage.Has(report.Damaged) {
 		return nil, fault.Errorf(fmt.Sprintf("`%s` shows each resource's versions", c.Flags.Etcdscope("ls")), "%s appears in no custom resource", r.Retire)
 	}
-	return subjects, nil
+	return subjects, err
 }
 
 func (r Request) subject(ctx context.Context, c *cluster.Cluster, result *audit.Result, resource *cluster.Resource) (*subject, error) {
 	s := &subject{Census: censusIn(result, resource), cluster: c, audit: result, request: r, retire: versionIn(resource, r.Retire)}
+	s.unseen, s.unread = query.Coverage(result.Source, resource).AsShown(), s.Select(anyObject).Gaps()
 	to := versionIn(resource, r.To)
 	if s.custom() {
 		if s.target = s.StorageVersion; r.To != "" && s.CRD != nil && to != s.target {
@@ -147,39 +170,29 @@ func (s *subject) versions() []string {
 	for _, version := range s.Versions {
 		names = append(names, version.Name)
 	}
+	if s.FailsAt != "" {
+		names = append(names, s.FailsAt)
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
 // mayHave reports whether a version appears, or could in what was not read.
 func (s *subject) mayHave(version string) bool {
-	return version != "" && (slices.Contains(s.versions(), version) || s.unread().Count > 0 || s.whyUnseen() != "" || s.CRDError != "")
-}
-
-// whyUnseen says why objects may exist that the audit did not meet.
-func (s *subject) whyUnseen() string {
-	switch {
-	case s.audit.Source.Distrust() != "":
-		return "the store is " + s.audit.Source.Distrust()
-	case s.Of.Elsewhere:
-		return "the API server keeps this resource in another etcd"
-	}
-	return ""
+	return version != "" && (slices.Contains(s.versions(), version) || len(s.unread)+len(s.unseen) > 0 || s.CRDError != "")
 }
 
 func anyObject(*audit.Profile) bool { return true }
 
 func (s *subject) total() int { return s.Select(anyObject).Count }
 
-func (s *subject) unread() audit.Selection { return s.Select((*audit.Profile).Unread) }
-
 // migrated compares the group too: an Ingress of extensions/v1beta1 is not one of networking.k8s.io/v1beta1.
 func (s *subject) migrated(p *audit.Profile) bool {
-	return !p.Unread() && p.APIVersion == s.apiVersion(s.target)
+	return !p.Unread() && !s.AsShown && p.APIVersion == s.apiVersion(s.target)
 }
 
 func (s *subject) stale(p *audit.Profile) bool {
-	return s.target != "" && !p.Unread() && !s.migrated(p)
+	return s.target != "" && !p.Unread() && !s.AsShown && !s.migrated(p)
 }
 
 func (s *subject) atRemovedVersion(p *audit.Profile) bool {

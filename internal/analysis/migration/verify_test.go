@@ -8,6 +8,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
@@ -63,7 +64,7 @@ func TestWrongQuestionsAreRefused(t *testing.T) {
 		{"podsecuritypolicies", request{}, "does not have podsecuritypolicies"},
 		{"cronjobs", request{To: "v11"}, "no version of cronjobs.batch"},
 		{"pods", request{To: "core/v1"}, "no version of pods"},
-		{"", request{All: true, To: "v1"}, "takes no --to"},
+		{"", request{All: true, To: "v1"}, "take no --to"},
 		{"", request{All: true, Retire: "example.com/v9"}, "appears in no custom resource"},
 		{"crontabs", request{Skip: []string{"object"}}, "no check is called"},
 		{"crontabs", request{Skip: []string{"stored-versions", "objects", "field-managers", "owner-references"}}, "no check is left"},
@@ -83,14 +84,14 @@ func TestWhatWasNotReadNeverPasses(t *testing.T) {
 		want      string
 	}{
 		"all is read":                   {nil, "events", retire, "pass"},
-		"a sealed CRD":                  {store{kitesCRD: sealed}, "", retire, allUnknown},
+		"a sealed CRD":                  {store{kitesCRD: sealed}, "", retire, allUnknown + " admission? helm-release?"},
 		"a damaged CRD":                 {store{kitesCRD: trimmed[:200]}, "", request{}, allUnknown},
-		"kept in another etcd":          {nil, "kites.example.com", request{}, allUnknown},
+		"an override that is ignored":   {nil, "kites.example.com", request{}, "pass"},
 		"dependents in another etcd":    {nil, "pods", retire, "unknown owner-references?"},
 		"a sealed object":               {store{kites + "blue": sealed}, "", request{}, "unknown objects? field-managers? owner-references?"},
 		"a version that it might have":  {store{kites + "blue": "{"}, "", request{Retire: "v9"}, "unknown objects? field-managers? owner-references?"},
 		"a sealed Secret":               {store{release: sealed}, "", request{}, "pass"},
-		"a sealed Secret, for retiring": {store{release: sealed}, "", retire, "unknown owner-references?"},
+		"a sealed Secret, for retiring": {store{release: sealed}, "", retire, "unknown owner-references? helm-release?"},
 		"a damaged Pod, for retiring":   {store{"/registry/pods/park/p": "k8s\x00\xff"}, "", retire, "unknown owner-references?"},
 		"a sealed migration":            {store{migrations + "m": sealed}, "", request{}, "unknown migrator?"},
 		"a running migration":           {store{migrations + "m": storageMigration("m", "kites", "Running")}, "", request{}, "fail migrator!"},
@@ -99,7 +100,7 @@ func TestWhatWasNotReadNeverPasses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			target := park(t, store{kitesCRD: trimmed}.and(c.values))
-			target.Elsewhere = strings.Fields(c.elsewhere)
+			target.APIServer = clustertest.Overriding(strings.Fields(c.elsewhere)...)
 			list := checklist(t, target, "kites", c.request)
 			if got := summary(list); got != c.want {
 				t.Errorf("%q, want %q", got, c.want)
@@ -139,7 +140,7 @@ func TestADamagedStorePassesNothing(t *testing.T) {
 		}
 	}
 	list := checklist(t, clustertest.File(t, testkit.After(t)), "zones", request{Before: clustertest.Open(t, target)})
-	if got := summary(list); got != "unknown fields?" {
+	if got := summary(list); got != "unknown fields? deleted-objects? lost-owners?" {
 		t.Errorf("with it as BEFORE: %s", got)
 	}
 }
@@ -151,9 +152,9 @@ func TestBeforeMustHoldTheSameObjects(t *testing.T) {
 		want   string
 	}{
 		"the same cluster":     {store{kites + "red": kite("v1beta1", "")}, "pass"},
-		"another cluster":      {store{kites + "red": strings.Replace(kite("v1beta1", ""), `"uid":"red"`, `"uid":"other"`, 1)}, "unknown fields?"},
+		"another cluster":      {store{kites + "red": strings.Replace(kite("v1beta1", ""), `"uid":"red"`, `"uid":"other"`, 1)}, "unknown fields? deleted-objects?"},
 		"without the resource": {store{kitesCRD: "", kites + "red": ""}, "unknown fields?"},
-		"sealed":               {store{kites + "red": sealed}, "unknown fields?"},
+		"sealed":               {store{kites + "red": sealed}, "unknown fields? lost-owners?"},
 	} {
 		if got := summary(checklist(t, after, "kites", request{Before: clustertest.Open(t, park(t, c.before))})); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
@@ -187,7 +188,7 @@ func TestAll(t *testing.T) {
 func TestOutlookOfOtherVersions(t *testing.T) {
 	held := park(t, store{kites + "red": kite("v1beta1", oldManager), release: helmRelease(t), "/registry/configmaps/park/c": object("v1", "ConfigMap", "c", oldOwner, "")})
 	mentions(t, checklist(t, held, "kites", request{}).Versions,
-		"v1beta1 true fail [1 stored object storedVersions managedFields of 1 object ownerReferences of 1 object Helm release park/fair]")
+		"v1beta1 true fail [storedVersions 1 stored object managedFields of 1 object ownerReferences of 1 object Helm release park/fair]")
 	free := park(t, store{kitesCRD: trimmed})
 	mentions(t, checklist(t, free, "kites", request{}).Versions, "v1beta1 true pass []")
 	mentions(t, checklist(t, free, "kites", request{Skip: []string{"owner-references"}}).Versions, "v1beta1 true unknown []")
@@ -217,9 +218,9 @@ func TestProgress(t *testing.T) {
 		"failed":               {half.and(store{migrations + "m": storageMigration("m", "kites", "Failed")}), 1, true},
 	} {
 		opened := clustertest.Open(t, park(t, c.values))
-		resource, err := opened.Resolve(t.Context(), "kites")
+		resource, err := query.Resource(t.Context(), opened, "kites")
 		testkit.Check(t, err)
-		got, err := migration.Progress(t.Context(), opened, request{Resources: []*cluster.Resource{resource}})
+		got, err := migration.Poll(t.Context(), opened, request{Resources: []*cluster.Resource{resource}})
 		testkit.Check(t, err)
 		if got.Migrated != c.migrated || got.Objects != 2 || (len(got.Unsettled) == 0) != c.settled {
 			t.Errorf("%s: %+v", name, got)
@@ -232,9 +233,9 @@ func TestAPendingDeletionDoesNotMakeAPollReadTheWholeStore(t *testing.T) {
 	var keys int64
 	target.Progress = func(_, total int64) { keys = max(keys, total) }
 	c := clustertest.Open(t, target)
-	resources, err := c.ResolveAll(t.Context(), []string{"kites"})
+	resources, err := query.Resources(t.Context(), c, "kites")
 	testkit.Check(t, err)
-	_, err = migration.Progress(t.Context(), c, request{Resources: resources})
+	_, err = migration.Poll(t.Context(), c, request{Resources: resources})
 	if testkit.Check(t, err); keys != 1 {
 		t.Errorf("walked %d keys for one Kite", keys)
 	}

@@ -30,6 +30,7 @@ func Save(ctx context.Context, target cluster.Target, path string, without []str
 		b, err := source.Checked(func() (*builder, error) {
 			b, err := gather(ctx, target, without)
 			if err == nil {
+				b.content.Written = target.MeterOf(int64(len(b.content.Keys)))
 				doc.Bytes, doc.SHA256, err = bolt.Write(ctx, file, b.content)
 			}
 			return b, err
@@ -37,19 +38,17 @@ func Save(ctx context.Context, target cluster.Target, path string, without []str
 		if err != nil {
 			return err
 		}
+		doc.Coverage = b.doc.Source.Coverage()
 		var plan remedy.Plan
 		switch {
-		case !b.doc.Source.Damaged():
+		case !doc.Coverage.Has(report.Damaged):
 		case b.replayed:
-			plan.PreferSoundMember(b.content.Revision)
+			plan.PreferSoundMember(b.content.Revision, b.members)
 		default:
 			plan.WarnOfPartialSnapshot()
 		}
-		if b.isKine() {
-			plan.MoveFromKine(path, b.behind)
-		} else {
-			plan.RestoreSnapshot(path, b.behind)
-		}
+		b.rewind.Path, b.rewind.FromKine = path, b.isKine() || b.doc.Source.Type == string(source.MicroK8s)
+		plan.Rewind(b.rewind)
 		doc.Rebuilt = &b.doc
 		b.doc.Steps, err = plan.Steps()
 		return err
@@ -63,8 +62,10 @@ type builder struct {
 	// unwanted has the keys to leave out, and whether each was found.
 	unwanted   map[string]bool
 	lastRecord int64
-	behind     int64 // how far the store went on after lastRecord
-	replayed   bool  // as source.Info has it
+	rewind     remedy.Rewind
+	prefixes   []string
+	replayed   bool // as source.Info has it
+	members    int  // of the cluster; 0 if that is not known
 }
 
 func gather(ctx context.Context, target cluster.Target, without []string) (*builder, error) {
@@ -83,11 +84,20 @@ func gather(ctx context.Context, target cluster.Target, without []string) (*buil
 		return nil, err
 	}
 	b := &builder{content: bolt.Content{Revision: view.Revision()}, unwanted: map[string]bool{}, replayed: info.Replayed}
+	b.members = len(info.Members)
 	if b.doc.Source, err = target.SourceOf(ctx, view); err != nil {
 		return nil, err
 	}
 	for _, key := range without {
 		b.unwanted[key] = false
+	}
+	// Any etcd can be saved: also one that holds no cluster, or two, or that a token does not fit.
+	target.OwnKeys = nil
+	if c, err := cluster.Open(ctx, target); err == nil {
+		b.prefixes = c.Prefixes
+		if b.rewind.Distribution, err = c.Distribution(ctx); err != nil {
+			return nil, err
+		}
 	}
 	exporter := source.Wrap(view)
 	if err := exporter.Export(ctx, b.add); err != nil {
@@ -105,7 +115,7 @@ func gather(ctx context.Context, target cluster.Target, without []string) (*buil
 		return nil, err
 	}
 	b.addLeases(known)
-	b.behind = newest.Revision() - b.lastRecord
+	b.rewind.Behind = newest.Revision() - b.lastRecord
 	b.conclude()
 	return b, nil
 }
@@ -126,6 +136,9 @@ func (b *builder) add(r source.Record, attributes source.Attributes) error {
 		return nil
 	case r.Origin.Doubts != 0:
 		count(&b.doc.Doubtful, r.Key)
+	}
+	if cluster.IsTenants(r.Key, b.prefixes) {
+		b.rewind.Tenants.Add(r.Key)
 	}
 	// To etcd, a key with version 0 or create revision 0 does not exist.
 	attributes.Version = max(1, attributes.Version)
@@ -169,11 +182,8 @@ func (b *builder) addLeases(known []source.Lease) {
 }
 
 func (b *builder) conclude() {
-	b.doc.Keys, b.doc.Leases, b.doc.Result = len(b.content.Keys), len(b.content.Leases), report.Pass
-	if b.doc.Source.Distrust() != "" {
-		b.doc.Result = report.Unknown
-	}
-	if b.doc.Source.Salvaged {
+	b.doc.Keys, b.doc.Leases, b.doc.Result = len(b.content.Keys), len(b.content.Leases), b.doc.Source.Coverage().Result()
+	if b.doc.Source.Coverage().Has(report.Salvaged) {
 		b.note("it holds the keys that are live at its revision; --salvage does not put deleted ones back")
 	}
 	if b.isKine() {

@@ -2,12 +2,13 @@ package recovery_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/analysis/recovery"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
@@ -60,7 +61,7 @@ func (s story) wantPlan(revision int64, request recovery.Request, texts ...strin
 	for _, warning := range p.Summary.Warnings {
 		fmt.Fprintln(&all, warning.String(), warning.Message)
 	}
-	fmt.Fprintln(&all, p.Summary.Volumes, p.Script.Files())
+	fmt.Fprintln(&all, p.Summary.Volumes, slices.Collect(p.Script.Files()))
 	for _, text := range texts {
 		if text, absent := strings.CutPrefix(text, "!"); strings.Contains(all.String(), text) == absent {
 			s.Errorf("want %q: %t, in\n%s", text, !absent, all.String())
@@ -76,7 +77,7 @@ func TestWhatWasDeletedFirstIsNamed(t *testing.T) {
 	}
 	hint := fmt.Sprintf("give --revision %d,", whole)
 	s.wantPlan(0, recovery.Request{Namespace: "shop"}, "deleted secrets shop/login", "deleted statefulsets.apps shop/db", "!db-0 deleted", hint)
-	s.wantPlan(0, recovery.Request{Objects: []listing.Name{{Resource: "sts", Name: "db"}}}, "deleted secrets shop/login", hint)
+	s.wantPlan(0, recovery.Request{Objects: []query.Name{{Resource: "sts", Name: "db"}}}, "deleted secrets shop/login", hint)
 	s.wantPlan(whole, recovery.Request{Namespace: "shop"}, "!deleted before")
 }
 
@@ -140,12 +141,12 @@ func TestVolumes(t *testing.T) {
 	s.put("persistentvolumes", "v1", "PersistentVolume", "bound-later", "", released("late"))
 	s.put("persistentvolumes", "v1", "PersistentVolume", "stranded", "", released("newer"))
 	s.put("persistentvolumes", "v1", "PersistentVolume", "disk", "", "")
-	s.wantPlan(before, request, "volumeName:bound-later", "stranded it has the data of a claim shop/newer", "!bound-later it has", "the volume names no claim")
+	s.wantPlan(before, request, "volumeName: bound-later", "stranded it has the data of a claim shop/newer", "!bound-later it has", "the volume names no claim")
 
 	s.remove("persistentvolumes/disk")
 	s.put("persistentvolumes", "v1", "PersistentVolume", "rescue", "", `,"spec":{"csi":{"driver":"d","volumeHandle":"h"}}`)
 	s.wantPlan(before, request, "volume rescue now has its disk")
-	s.wantPlan(before, recovery.Request{Objects: []listing.Name{{Resource: "pv", Name: "disk"}}}, "it comes back with the policy Retain")
+	s.wantPlan(before, recovery.Request{Objects: []query.Name{{Resource: "pv", Name: "disk"}}}, "it comes back with the policy Retain")
 }
 
 func TestAnOperatorBringsItsRightsAndClasses(t *testing.T) {
@@ -167,7 +168,7 @@ func TestOwnersAreLinkedBeforeAWebhookCanRefuse(t *testing.T) {
 	s := newStory(t)
 	s.put("configmaps/shop", "v1", "ConfigMap", "owned", ownedBy("apps/v1", "StatefulSet", "db"), "")
 	_, steps, _ := strings.Cut(string(plan(t, s.target, recovery.Request{Namespace: "shop", WithNamespaces: []string{"shop"}}).Script.Text()), "\nbegin workloads")
-	if link := strings.Index(steps, "\nlink "); link < 0 || link > strings.Index(steps, "quotas and webhooks") {
+	if link := strings.Index(steps, "link to its owners"); link < 0 || link > strings.Index(steps, "quotas and webhooks") {
 		t.Error(steps)
 	}
 }
@@ -178,12 +179,12 @@ func TestACopySharesNoRightsAndWarnsOfSharedFiles(t *testing.T) {
 		`,"subjects":[{"kind":"Group","name":"system:serviceaccounts:shop"},{"kind":"User","name":"system:serviceaccount:shop:robot"},{"kind":"User","name":"ann"}]`)
 	s.put("deployments/shop", "apps/v1", "Deployment", "web", "", `,"spec":{"template":{"spec":{"volumes":[{"name":"tmp","emptyDir":{}},{"name":"uploads","nfs":{}}]}}}`)
 	s.wantPlan(0, recovery.Request{Namespace: "shop", ToNamespace: "twin"},
-		"system:serviceaccounts:twin", "system:serviceaccount:twin:robot", "name:ann", "!:shop", "through volume uploads\n")
+		"system:serviceaccounts:twin", "system:serviceaccount:twin:robot", "name: ann", "!:shop", "through volume uploads\n")
 }
 
 func TestAnApplierAtAnotherServedVersionIsKept(t *testing.T) {
 	s := newStory(t)
 	s.put("horizontalpodautoscalers/shop", "autoscaling/v2", "HorizontalPodAutoscaler", "web",
 		`,"managedFields":[{"manager":"flux","operation":"Apply","apiVersion":"autoscaling/v1"},{"manager":"ancient","operation":"Apply","apiVersion":"autoscaling/v2beta1"}]`, "")
-	s.wantPlan(0, recovery.Request{Namespace: "shop"}, "manager:flux", "!ancient")
+	s.wantPlan(0, recovery.Request{Namespace: "shop"}, "manager: flux", "!ancient")
 }

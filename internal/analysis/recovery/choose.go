@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -36,12 +36,25 @@ func (p *planner) choose(ctx context.Context) error {
 			return p.notFound(ctx, name.Key, "recover it alone, or choose a revision at which all of them exist")
 		}
 		it.named = true
-		p.add(it)
+		p.addWithContent(it)
 	}
 	for i := 0; i < len(p.chosen); i++ { //nolint:intrange // it grows
 		it := p.chosen[i]
-		p.add(p.past.dependents(it)...)
+		if it.uid() != "" {
+			p.byUID[it.uid()] = it
+		}
+		p.addWithContent(p.past.dependents(it)...)
 		p.chooseNeeded(it)
+		// It is judged while it is decoded, unless that depends on what else is chosen.
+		if it.Resource != accounts {
+			p.judgeAlone(it)
+		}
+		if p.past.Progress != nil {
+			p.past.Progress(int64(i+1), int64(len(p.chosen)))
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 	}
 	p.chooseUnknown(whole)
 	slices.SortFunc(p.chosen, func(a, b *item) int { return bytes.Compare(a.entry.Key, b.entry.Key) })
@@ -50,13 +63,36 @@ func (p *planner) choose(ctx context.Context) error {
 
 func (p *planner) add(items ...*item) {
 	for _, it := range items {
-		if it != nil && p.byKey[it.object.Key] == nil {
-			p.byKey[it.object.Key], p.chosen = it, append(p.chosen, it)
-			if uid := it.stored.GetUID(); uid != "" {
-				p.byUID[uid] = it
+		if it != nil && p.byKey[it.key] == nil {
+			p.byKey[it.key], p.chosen = it, append(p.chosen, it)
+		}
+	}
+}
+
+// addWithContent also takes the objects of a CRD or a Namespace, which its deletion takes with it.
+func (p *planner) addWithContent(items ...*item) {
+	for _, it := range items {
+		p.add(it)
+		if it.Resource != cluster.CRDResource && it.Resource != namespaces || p.containers[it.key] {
+			continue
+		}
+		p.containers[it.key] = true
+		for _, entry := range p.past.inside(it) {
+			if p.isContent(entry) {
+				p.add(p.past.open(entry))
 			}
 		}
 	}
+}
+
+// isContent reports whether an entry's CRD or Namespace comes back with its objects.
+func (p *planner) isContent(entry cluster.Entry) bool {
+	if len(p.containers) == 0 {
+		return false
+	}
+	namespace := nameOf(entry).Namespace
+	return (p.Namespace == "" || namespace == p.Namespace) &&
+		slices.ContainsFunc(query.Parents(p.past.Cluster, entry.Resource, namespace), func(key string) bool { return p.containers[key] })
 }
 
 func (p *planner) notFound(ctx context.Context, what, hint string) error {
@@ -71,7 +107,7 @@ func (p *planner) notFound(ctx context.Context, what, hint string) error {
 	return fault.Errorf(hint+"; "+further, "%s is not in this source at revision %d", what, described.Revision)
 }
 
-func itHas(names sets.Set[string]) string {
+func listOfOthers(names sets.Set[string]) string {
 	const most = 30
 	if names.Len() == 0 {
 		return "it has none"
@@ -99,14 +135,14 @@ func (p *planner) chooseNamespace(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
-	deletions, err := listing.Deleted(ctx, p.past.Cluster, p.past.Named(namespaces), "")
+	deletions, err := query.Deleted(ctx, p.past.Cluster, p.past.Named(namespaces).Folder)
 	if err != nil {
 		return err
 	}
 	for _, deletion := range deletions {
 		names.Insert(nameOf(deletion.Entry).Name + " (deleted)")
 	}
-	return p.notFound(ctx, "namespace "+namespace, itHas(names))
+	return p.notFound(ctx, "namespace "+namespace, listOfOthers(names))
 }
 
 func (p *planner) chooseGroup(ctx context.Context) error {
@@ -118,7 +154,7 @@ func (p *planner) chooseGroup(ctx context.Context) error {
 		name := nameOf(entry).Name
 		_, group, _ := strings.Cut(name, ".")
 		groups.Insert(group)
-		if p.inGroup(name) {
+		if query.InGroup(name, p.Group) {
 			found = true
 			p.add(p.past.open(entry))
 		}
@@ -130,7 +166,7 @@ func (p *planner) chooseGroup(ctx context.Context) error {
 		}
 	}
 	if !found {
-		return p.notFound(ctx, "group "+p.Group, itHas(groups))
+		return p.notFound(ctx, "group "+p.Group, listOfOthers(groups))
 	}
 	return nil
 }
@@ -138,8 +174,11 @@ func (p *planner) chooseGroup(ctx context.Context) error {
 // ofGroup reports whether an entry is one of the custom resources that were asked for.
 func (p *planner) ofGroup(entry cluster.Entry) bool {
 	r := entry.Resource
-	return p.Group != "" && (r.Type == report.Custom || r.Type == report.Orphaned) && p.inGroup(r.Name) && (p.Namespace == "" || nameOf(entry).Namespace == p.Namespace)
+	return p.Group != "" && (r.Type == report.Custom || r.Type == report.Orphaned) && query.InGroup(r.Name, p.Group) && (p.Namespace == "" || nameOf(entry).Namespace == p.Namespace)
 }
+
+// pointing are the resources whose objects may point into a namespace from outside.
+var pointing = []string{clusterRoleBindings, roleBindings, validatingWebhooks, mutatingWebhooks, apiServices}
 
 // chooseOutside takes the bindings, webhooks and APIServices that an operator's namespace works through.
 // Many operators elect their leader through a RoleBinding in kube-system.
@@ -147,17 +186,17 @@ func (p *planner) chooseOutside() {
 	if len(p.WithNamespaces) == 0 {
 		return
 	}
-	for _, resource := range []string{clusterRoleBindings, roleBindings, validatingWebhooks, mutatingWebhooks, apiServices} {
+	for _, resource := range pointing {
 		for _, entry := range p.past.under(p.past.Named(resource).Folder) {
 			it := p.past.open(entry)
 			pointed := []string{it.text("spec", "service", "namespace")}
-			for _, subject := range objectsAt(it.stored.Object, "subjects") {
+			for _, subject := range objectsAt(it.stored().Object, "subjects") {
 				pointed = append(pointed, namespaceOfSubject(subject))
 			}
-			for _, webhook := range objectsAt(it.stored.Object, "webhooks") {
+			for _, webhook := range objectsAt(it.stored().Object, "webhooks") {
 				pointed = append(pointed, textAt(webhook, "clientConfig", "service", "namespace"))
 			}
-			if it.object.Err != nil || sets.New(pointed...).HasAny(p.WithNamespaces...) {
+			if it.object().Err != nil || sets.New(pointed...).HasAny(p.WithNamespaces...) {
 				p.add(it)
 			}
 		}
@@ -182,14 +221,17 @@ func (p *planner) chooseUnknown(whole []string) {
 	for _, it := range p.chosen {
 		touched.Insert(it.Namespace)
 	}
-	for _, entry := range p.past.unreadable {
-		if it := p.past.open(entry); it.Namespace != "" && touched.Has(it.Namespace) && p.byKey[it.object.Key] == nil {
+	for _, key := range p.past.owned.Unread {
+		at, _ := p.past.search(string(key))
+		if namespace := nameOf(p.past.entries[at]).Namespace; namespace != "" && touched.Has(namespace) && p.byKey[string(key)] == nil {
+			it := p.past.open(p.past.entries[at])
 			p.add(it)
-			it.omit(report.OmittedUnreadable, fmt.Sprintf("it may belong to what was asked for, and %v", it.object.Err))
+			it.omit(report.OmittedUnreadable, fmt.Sprintf("it may belong to what was asked for, and %v", it.object().Err))
 		}
 	}
 	for _, entry := range p.past.lost {
-		if name := nameOf(entry); name.Namespace != "" && touched.Has(name.Namespace) || p.Group != "" && p.inGroup(name.Resource) {
+		name := nameOf(entry)
+		if name.Namespace != "" && touched.Has(name.Namespace) || p.Group != "" && query.InGroup(name.Resource, p.Group) || p.isContent(entry) {
 			it := p.past.open(entry)
 			p.add(it)
 			it.omit(report.OmittedUnreadable, "compaction has taken its last value")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
+	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -22,12 +23,7 @@ var originalsOnly = []string{
 }
 
 // copy moves a manifest to another namespace, so that it takes nothing from the original.
-func (p *planner) copy(it *item) {
-	if why := notCopied(it); why != "" {
-		it.omit(report.OmittedUnsafe, why)
-		return
-	}
-	r := it.recreation
+func (p *planner) copy(it *item, r *object.Recreation) (warnings []string) {
 	namespace, name := p.target(it)
 	r.Manifest.SetNamespace(namespace)
 	r.Manifest.SetName(name)
@@ -42,12 +38,12 @@ func (p *planner) copy(it *item) {
 	case namespaces:
 		unstructured.RemoveNestedField(r.Manifest.Object, "metadata", "labels", corev1.LabelMetadataName)
 	case claims:
-		r.Manifest.Object = emptyClaim(r.Manifest)
+		r.Manifest.Object = emptyClaim(r.Manifest.Object)
 	case services:
 		makeInternal(r.Manifest.Object)
 	case jobs, cronJobs:
 		set(r.Manifest.Object, true, "spec", "suspend")
-		p.warn(it.ObjectName, "the copy is suspended, so that the work is not done twice")
+		warnings = append(warnings, "the copy is suspended, so that the work is not done twice")
 	case secrets:
 		if r.TokenOf() != "" {
 			unstructured.RemoveNestedField(r.Manifest.Object, "data", corev1.ServiceAccountNamespaceKey)
@@ -60,16 +56,17 @@ func (p *planner) copy(it *item) {
 		}
 	}
 	if shared := sharedVolumes(podOf(it)); len(shared) > 0 && !adopted(it) {
-		p.warn(it.ObjectName, "its Pods can write to the original's files, through volume "+report.Some(shared, 3))
+		warnings = append(warnings, "its Pods can write to the original's files, through volume "+report.Some(shared, 3))
 	}
 	if it.entry.Resource.Type == report.Custom {
-		p.warn(it.ObjectName, "its operator acts on the copy too: check that the spec names nothing outside the cluster that the original uses")
+		warnings = append(warnings, "its operator acts on the copy too: check that the spec names nothing outside the cluster that the original uses")
 	}
 	if it.Namespace != "" {
 		if found := mentions(r.Manifest.Object, "", it.Namespace); len(found) > 0 {
-			p.warn(it.ObjectName, fmt.Sprintf("it still names namespace %s, so the copy may reach the original: see %s", it.Namespace, report.Some(found, 3)))
+			warnings = append(warnings, fmt.Sprintf("it still names namespace %s, so the copy may reach the original: see %s", it.Namespace, report.Some(found, 3)))
 		}
 	}
+	return warnings
 }
 
 func moveSubject(subject map[string]any, namespace string) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -28,20 +29,21 @@ func (p *planner) listDeleted(ctx context.Context) error {
 	for _, key := range slices.Sorted(maps.Keys(histories)) {
 		records := histories[key]
 		// The last record is the deletion, and the one before it has the last value.
-		it := newItem(p.past.decoder, records[max(0, len(records)-2)], p.Reveal)
-		if it.entry.Deleted && shortLived[it.Resource] || p.regenerates(it) || it.object.Finished() || adopted(it) {
+		it := p.past.item(records[max(0, len(records)-2)])
+		if it.entry.Deleted && shortLived[it.Resource] || p.regenerates(it) || it.object().Finished() || adopted(it) {
 			continue
 		}
 		it.omit(report.OmittedDeleted, "deleted before this revision; unless that was on purpose, read an older snapshot")
 		p.chosen, p.byKey[key] = append(p.chosen, it), it
-		d := lastDeletion(p.past.Cluster, records)
-		if d.began = cmp.Or(p.uninstallBegan(records), d.began); d.seenBefore && d.began > info.HistoryFrom() {
-			reachable, revisions = append(reachable, it), append(revisions, d.began)
+		d := query.LastDeletion(p.past.Cluster, records)
+		d.Began = cmp.Or(p.uninstallBegan(records), d.Began)
+		if before, reached := d.Before(info.HistoryFrom()); reached {
+			reachable, revisions = append(reachable, it), append(revisions, before)
 		}
 	}
 	slices.Sort(revisions)
 	for _, it := range reachable {
-		it.why = fmt.Sprintf("deleted before this revision; unless that was on purpose, give --revision %d, which is before them all", revisions[0]-1)
+		it.why = fmt.Sprintf("deleted before this revision; unless that was on purpose, give --revision %d, which is before them all", revisions[0])
 	}
 	return nil
 }
@@ -59,7 +61,7 @@ func (p *planner) historiesOfAbsent(ctx context.Context) (map[string][]cluster.E
 			return nil
 		}
 		name := nameOf(entry)
-		if !slices.Contains(whole, name.Namespace) && !p.ofGroup(entry) && !p.missed[string(entry.Key)] {
+		if !slices.Contains(whole, name.Namespace) && !p.ofGroup(entry) && !p.isContent(entry) && p.missed[string(entry.Key)] == nil {
 			return nil
 		}
 		if key := string(entry.Key); p.byKey[key] == nil {

@@ -21,14 +21,12 @@ func releaseStatus(it *item) string {
 // uninstallBegan returns the revision at which helm marked a release, before it deleted the first object, or 0.
 // The records are those of one key, and end with its deletion.
 func (p *planner) uninstallBegan(records []cluster.Entry) (began int64) {
-	for i := len(records) - 2; i >= 0 && strings.HasPrefix(releaseStatus(newItem(p.past.decoder, records[i], false)), "uninstall"); i-- {
+	for i := len(records) - 2; i >= 0 && strings.HasPrefix(releaseStatus(p.past.item(records[i])), "uninstall"); i-- {
 		began = records[i].ModRevision
 	}
 	return began
 }
 
-func (p *planner) warnOfBusyRelease(it *item) {
-	if status := releaseStatus(it); status == "uninstalling" || strings.HasPrefix(status, "pending-") {
-		p.warn(it.ObjectName, "helm was at work on this release ("+status+"), and will refuse to upgrade it; choose an earlier revision, or run `helm rollback` afterwards")
-	}
+func isBusy(status string) bool {
+	return status == "uninstalling" || strings.HasPrefix(status, "pending-")
 }

@@ -22,12 +22,12 @@ import (
 // judge decides for each chosen object whether it comes back, and in what form.
 func (p *planner) judge(ctx context.Context) error {
 	for _, it := range p.chosen {
-		if it.omission == "" {
+		if it.Resource == accounts && it.omission == "" {
 			p.judgeAlone(it)
 		}
-		if err := p.omitIfDoneLater(ctx, it); err != nil {
-			return err
-		}
+	}
+	if err := p.omitDoneLater(ctx); err != nil {
+		return err
 	}
 	for _, it := range p.chosen {
 		if it.staysAway() {
@@ -35,26 +35,31 @@ func (p *planner) judge(ctx context.Context) error {
 		}
 	}
 	for _, it := range p.chosen {
-		if it.recreation != nil && p.ToNamespace != "" {
-			p.copy(it)
+		if it.comeback != nil && p.ToNamespace != "" {
+			if why := notCopied(it); why != "" {
+				it.omit(report.OmittedUnsafe, why)
+			} else {
+				p.warn(it.ObjectName, it.comeback.copyWarnings...)
+			}
 		}
 		if err := cmp.Or(p.omitIfPresent(ctx, it), p.warnIfStillDeleting(ctx, it)); err != nil {
 			return err
 		}
-		if it.recreation != nil {
-			p.adjust(it)
-			p.warn(it.ObjectName, slices.Concat(it.recreation.Warnings, it.recreation.Hazards(), it.entry.Origin.Doubts.Words())...)
+		if it.comeback != nil {
+			p.warn(it.ObjectName, it.comeback.warnings...)
 		}
 	}
 	return nil
 }
 
 func (p *planner) judgeAlone(it *item) {
-	recreation, err := it.object.Recreate()
-	switch {
-	case it.Resource == "events" || it.object.Err == nil && p.regenerates(it):
+	if it.Resource == "events" || it.object().Err == nil && p.regenerates(it) {
 		it.omit(report.OmittedRegenerated, "the cluster makes them again, or no longer needs them")
-	case it.object.Finished():
+		return
+	}
+	recreation, err := it.object().Recreate()
+	switch {
+	case it.object().Finished():
 		it.omit(report.OmittedFinished, "it has finished, and would run again")
 	case errors.Is(err, object.ErrNeedsReveal):
 		it.omit(report.OmittedHidden, "it holds secrets; add --reveal, or what needs it will not start")
@@ -72,7 +77,9 @@ func (p *planner) judgeAlone(it *item) {
 	case recreation.TokenOf() != "" && p.past.find(accounts, it.Namespace, recreation.TokenOf()) == nil:
 		it.omit(report.OmittedUnsafe, "its ServiceAccount is gone, so it would be deleted at once")
 	default:
-		it.recreation = recreation
+		it.comeback = p.newComeback(it, recreation)
+		it.succeeded = hasSucceeded(it)
+		p.keepOrDrop(it)
 	}
 }
 
@@ -80,14 +87,14 @@ func (p *planner) judgeAlone(it *item) {
 func unfit(it *item, recreation *object.Recreation) string {
 	resource, manifest := it.entry.Resource, recreation.Manifest
 	_, crdErr := resource.CRD()
-	_, versionErr := it.object.Version()
+	_, versionErr := it.object().Version()
 	switch {
 	case resource.Type == report.Orphaned:
 		return "its CRD is not in the source"
 	case resource.Type == report.Custom && (crdErr != nil || versionErr != nil):
 		return versionErr.Error()
-	case it.object.Missing != "":
-		return "only a part of it can be read: " + it.object.Missing
+	case it.object().Missing != "":
+		return "only a part of it can be read: " + it.object().Missing
 	case it.entry.Origin.Doubts&source.Torn != 0:
 		return "only the first part of its value survives"
 	case manifest.GetName() != it.Name || manifest.GetNamespace() != it.Namespace:
@@ -102,25 +109,25 @@ func unfit(it *item, recreation *object.Recreation) string {
 
 // regenerates adds to what any export leaves out, and keeps what a rollout's history and the first Pods need.
 func (p *planner) regenerates(it *item) bool {
-	controller := metav1.GetControllerOfNoCopy(&it.stored)
+	controller := it.controller()
 	switch it.Resource {
 	case accounts:
-		return object.Restore{}.Regenerates(it.object) && !p.needsDefaultAccount(it.Namespace)
+		return it.object().Regenerated(false) && !p.needsDefaultAccount(it.Namespace)
 	case pods:
-		return controller != nil || it.stored.GetAnnotations()[corev1.MirrorPodAnnotationKey] != ""
+		return controller != nil || it.stored().GetAnnotations()[corev1.MirrorPodAnnotationKey] != ""
 	case jobs:
 		return controller != nil && controller.Kind == "CronJob" && !it.named
 	case "endpointslices.discovery.k8s.io":
 		return controller != nil
 	case "endpoints":
 		if service := p.past.find(services, it.Namespace, it.Name); service != nil {
-			selector, _, _ := unstructured.NestedStringMap(service.stored.Object, "spec", "selector")
+			selector, _, _ := unstructured.NestedStringMap(service.stored().Object, "spec", "selector")
 			return len(selector) > 0
 		}
 	case "leases.coordination.k8s.io":
 		return !it.named
 	}
-	return object.Restore{}.Regenerates(it.object)
+	return it.object().Regenerated(false)
 }
 
 // needsDefaultAccount reports whether something is created that is refused, or deleted, if the controller is late with it.
@@ -128,7 +135,7 @@ func (p *planner) needsDefaultAccount(namespace string) bool {
 	for _, resource := range []string{pods, secrets} {
 		if slices.ContainsFunc(p.past.under(p.past.Named(resource).FolderOf(namespace)), func(entry cluster.Entry) bool {
 			it := p.byKey[string(entry.Key)]
-			return it != nil && (it.Resource == pods && !p.regenerates(it) || it.stored.GetAnnotations()[corev1.ServiceAccountNameKey] == "default")
+			return it != nil && (it.Resource == pods && !p.regenerates(it) || it.stored().GetAnnotations()[corev1.ServiceAccountNameKey] == "default")
 		}) {
 			return true
 		}
@@ -140,7 +147,7 @@ func (p *planner) needsDefaultAccount(namespace string) bool {
 // A Job may have made a certificate that others use, or filled a claim.
 func (p *planner) omitDependents(owner *item) {
 	for _, it := range p.past.dependents(owner) {
-		hasOther := slices.ContainsFunc(it.stored.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return !p.byUID[r.UID].staysAway() })
+		hasOther := slices.ContainsFunc(it.metadata().owners, func(r metav1.OwnerReference) bool { return !p.byUID[r.UID].staysAway() })
 		wanted := it.named || it.Resource == claims && owner.Resource != pods || slices.ContainsFunc(it.users, func(user *item) bool { return !user.staysAway() })
 		if !hasOther && !wanted && !it.staysAway() && it.omission != report.OmittedUnreadable {
 			it.omit(report.OmittedFinished, "its owner, "+owner.String()+", does not come back")
@@ -165,7 +172,7 @@ func (p *planner) target(it *item) (namespace, name string) {
 
 // adopted reports whether an object is a rollout's history, which its controller takes back by its labels.
 func adopted(it *item) bool {
-	controller := metav1.GetControllerOfNoCopy(&it.stored)
+	controller := it.controller()
 	return (it.Resource == replicaSets || it.Resource == controllerRevisions) && controller != nil && strings.HasPrefix(controller.APIVersion, "apps/")
 }
 
@@ -182,31 +189,28 @@ func midRollout(it *item) bool {
 }
 
 // adjust changes a manifest so that creating it starts nothing early.
-func (p *planner) adjust(it *item) {
-	r := it.recreation
-	if it.Resource == replicaSets && metav1.GetControllerOfNoCopy(&it.stored) != nil {
+func (p *planner) adjust(it *item, r *object.Recreation) (warnings []string) {
+	if it.Resource == replicaSets && it.controller() != nil {
 		// Its owner scales up the right one. That may be another by now, if the owner was deployed again.
 		set(r.Manifest.Object, int64(0), "spec", "replicas")
 	}
-	p.warnOfBusyRelease(it)
+	if status := releaseStatus(it); isBusy(status) {
+		warnings = append(warnings, "helm was at work on this release ("+status+"), and will refuse to upgrade it; choose an earlier revision, or run `helm rollback` afterwards")
+	}
 	if midRollout(it) {
-		p.warn(it.ObjectName, "it was in the middle of a rollout, and all of its Pods start with the newer template; if that is broken, `kubectl rollout undo` goes back")
+		warnings = append(warnings, "it was in the middle of a rollout, and all of its Pods start with the newer template; if that is broken, `kubectl rollout undo` goes back")
 	}
 	if it.Resource == volumes {
 		retain(r)
-		p.warn(it.ObjectName, "it comes back with the policy Retain; check that its disk exists, and that no other volume has it")
+		warnings = append(warnings, "it comes back with the policy Retain; check that its disk exists, and that no other volume has it")
 	}
 	if len(r.Status) > 0 && len(p.WithNamespaces) == 0 {
-		p.warn(it.ObjectName, "an operator that is running sees it without its status for a moment, and may do its work again; scale that to zero until apply.sh has finished")
+		warnings = append(warnings, "an operator that is running sees it without its status for a moment, and may do its work again; scale that to zero until apply.sh has finished")
 	}
 	// The new object starts at generation 1, and its operator would ignore changes up to the old number.
 	delete(r.Status, "observedGeneration")
 	for _, condition := range objectsAt(r.Status, "conditions") {
 		delete(condition, "observedGeneration")
 	}
-}
-
-// set changes nothing where a parent is no object; the API server then refuses the manifest as it is.
-func set(object map[string]any, value any, path ...string) {
-	_ = unstructured.SetNestedField(object, value, path...)
+	return warnings
 }

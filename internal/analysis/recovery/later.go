@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -24,10 +26,9 @@ func (p *planner) now(ctx context.Context, resource *cluster.Resource, namespace
 		return it, nil
 	}
 	p.inLatest[key] = nil
-	decoder := p.latest.Decoder()
 	err := p.latest.Scan(ctx, source.Query{Key: key}, func(entry cluster.Entry) error {
 		if entry.Resource != nil {
-			p.inLatest[key] = newItem(decoder, entry, p.Reveal)
+			p.inLatest[key] = p.latestOpener.item(entry)
 		}
 		return nil
 	})
@@ -36,9 +37,8 @@ func (p *planner) now(ctx context.Context, resource *cluster.Resource, namespace
 
 // allNow returns the objects of a built-in resource in the newest state known.
 func (p *planner) allNow(ctx context.Context, resource string) (items []*item, err error) {
-	decoder := p.latest.Decoder()
 	err = p.latest.Scan(ctx, source.Query{Prefix: p.latest.Named(resource).Folder}, func(entry cluster.Entry) error {
-		items = append(items, newItem(decoder, entry, p.Reveal))
+		items = append(items, p.latestOpener.item(entry))
 		return nil
 	})
 	return items, err
@@ -60,34 +60,40 @@ func (p *planner) omitIfPresent(ctx context.Context, it *item) error {
 			return err
 		}
 	}
-	if old := it.text("spec", "volumeName"); it.Resource == claims && p.ToNamespace == "" && old != "" && now.stored.GetUID() != it.stored.GetUID() {
+	if old := volumeOf(it); p.ToNamespace == "" && old != "" && now.uid() != it.uid() {
 		if now.text("spec", "volumeName") != old {
 			p.warn(it.ObjectName, fmt.Sprintf("it has been created again WITHOUT its old volume %s; to get that data back, delete the new claim and make the plan again", old))
+			p.losses = append(p.losses, "a claim exists WITHOUT its old volume")
 		} else if now.text("status", "phase") != string(corev1.ClaimBound) {
 			p.warn(it.ObjectName, "it has been created again and waits for its old volume, so apply.sh only hands that over")
 			return nil
 		}
 	}
-	if it.Resource == secrets && now.stored.GetUID() != it.stored.GetUID() && it.recreation != nil && it.recreation.TokenOf() == "" &&
-		!reflect.DeepEqual(now.stored.Object["data"], it.stored.Object["data"]) {
+	if it.Resource == secrets && now.uid() != it.uid() && it.comeback != nil && !it.comeback.isToken &&
+		!reflect.DeepEqual(now.stored().Object["data"], it.stored().Object["data"]) {
 		p.warn(it.ObjectName, "it has been created again with OTHER values, and data that comes back may need the old ones")
+		p.losses = append(p.losses, "a Secret exists with OTHER values")
 	}
 	it.omit(report.OmittedPresent, "they exist in the present state")
 	return nil
 }
 
-// omitIfDoneLater leaves out a Job or a Pod that succeeded after the plan's revision.
+// omitDoneLater leaves out the Jobs and Pods that succeeded after the plan's revision.
 // A failure does not count, because the accident may have caused it.
-func (p *planner) omitIfDoneLater(ctx context.Context, it *item) error {
-	if it.recreation == nil || it.Resource != jobs && it.Resource != pods {
-		return nil
-	}
+func (p *planner) omitDoneLater(ctx context.Context) error {
 	for _, c := range slices.Compact([]*cluster.Cluster{p.newest, p.latest}) {
-		decoder := c.Decoder()
-		err := c.History(ctx, source.Query{Key: c.Named(it.Resource).Key(it.Namespace, it.Name)}, func(entry cluster.Entry) error {
-			later := newItem(decoder, entry, p.Reveal)
-			succeeded := later.text("status", "completionTime") != "" || later.text("status", "phase") == string(corev1.PodSucceeded) && !later.deleting()
-			if succeeded && later.stored.GetUID() == it.stored.GetUID() {
+		running, opener := map[string]*item{}, newOpener(c, p.Reveal)
+		for _, it := range p.chosen {
+			if it.comeback != nil && (it.Resource == jobs || it.Resource == pods) {
+				running[c.Named(it.Resource).Key(it.Namespace, it.Name)] = it
+			}
+		}
+		err := c.HistoryOf(ctx, sets.KeySet(running), func(entry cluster.Entry) error {
+			it, later := running[string(entry.Key)], opener.item(entry)
+			if entry.Deleted || bytes.Equal(entry.Value, it.entry.Value) && !it.succeeded {
+				return nil
+			}
+			if hasSucceeded(later) && later.uid() == it.uid() {
 				it.omit(report.OmittedFinished, "it finished after this revision, and would run again")
 			}
 			return nil
@@ -99,9 +105,13 @@ func (p *planner) omitIfDoneLater(ctx context.Context, it *item) error {
 	return nil
 }
 
+func hasSucceeded(it *item) bool {
+	return it.text("status", "completionTime") != "" || it.text("status", "phase") == string(corev1.PodSucceeded) && !it.deleting()
+}
+
 // warnIfStillDeleting tells of a namespace or a CRD that apply.sh cannot create yet.
 func (p *planner) warnIfStillDeleting(ctx context.Context, it *item) error {
-	if it.recreation == nil || it.Resource != namespaces && it.Resource != cluster.CRDResource {
+	if it.comeback == nil || it.Resource != namespaces && it.Resource != cluster.CRDResource {
 		return nil
 	}
 	_, name := p.target(it)

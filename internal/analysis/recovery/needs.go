@@ -12,19 +12,24 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
+	"github.com/etcdscope/etcdscope/internal/query"
 )
 
 // need takes an object that another cannot work without.
 func (p *planner) need(user *item, resource, name string) {
 	r := p.past.Named(resource)
-	key := r.Key(listing.Namespace(r, user.Namespace), name)
+	key := r.Key(query.Namespace(r, user.Namespace), name)
 	if it := p.past.at(key); it == nil {
-		p.missed[key] = true
-	} else if it.stored.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "" { // every cluster has its own built-in roles
+		p.missed[key] = append(p.missed[key], user)
+	} else if !isBuiltinRole(it) {
 		it.users = append(it.users, user)
 		p.add(it)
 	}
+}
+
+// isBuiltinRole recognises the roles that every cluster has of its own.
+func isBuiltinRole(it *item) bool {
+	return (it.Resource == roles || it.Resource == clusterRoles) && it.text("metadata", "annotations", rbacv1.AutoUpdateAnnotationKey) != ""
 }
 
 // chooseNeeded takes what an object cannot work without, and does not own.
@@ -37,10 +42,10 @@ func (p *planner) chooseNeeded(it *item) {
 	}
 	switch it.Resource {
 	case secrets:
-		p.need(it, accounts, it.stored.GetAnnotations()[corev1.ServiceAccountNameKey])
+		p.need(it, accounts, it.stored().GetAnnotations()[corev1.ServiceAccountNameKey])
 	case statefulSets:
 		// Without its claims, a StatefulSet makes empty ones under their names.
-		for _, template := range objectsAt(it.stored.Object, "spec", "volumeClaimTemplates") {
+		for _, template := range objectsAt(it.stored().Object, "spec", "volumeClaimTemplates") {
 			prefix := p.past.Named(claims).Key(it.Namespace, textAt(template, "metadata", "name")+"-"+it.Name+"-")
 			for _, entry := range p.past.under(prefix) {
 				if ordinal.Match(entry.Key[len(prefix):]) {
@@ -50,6 +55,7 @@ func (p *planner) chooseNeeded(it *item) {
 		}
 	}
 	if pod := podOf(it); pod != nil {
+		it.runsPods = true
 		p.chooseNeededByPod(it, pod)
 	}
 }
@@ -92,14 +98,14 @@ func (p *planner) chooseRoles(it *item) {
 	if it.Resource != clusterRoles {
 		return
 	}
-	for _, stored := range objectsAt(it.stored.Object, "aggregationRule", "clusterRoleSelectors") {
+	for _, stored := range objectsAt(it.stored().Object, "aggregationRule", "clusterRoleSelectors") {
 		var written metav1.LabelSelector
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(stored, &written) != nil {
 			continue
 		}
 		selector, err := metav1.LabelSelectorAsSelector(&written)
 		for _, entry := range p.past.under(p.past.Named(clusterRoles).Folder) {
-			if part := p.past.open(entry); err == nil && selector.Matches(labels.Set(part.stored.GetLabels())) {
+			if part := p.past.open(entry); err == nil && selector.Matches(labels.Set(part.stored().GetLabels())) {
 				p.need(it, clusterRoles, part.Name)
 			}
 		}
@@ -121,7 +127,8 @@ func podOf(it *item) *corev1.Pod {
 		return nil
 	}
 	var pod corev1.Pod
-	spec, _, _ := unstructured.NestedMap(it.stored.Object, path...)
+	found, _, _ := unstructured.NestedFieldNoCopy(it.stored().Object, path...)
+	spec, _ := found.(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &pod.Spec) != nil {
 		return nil
 	}

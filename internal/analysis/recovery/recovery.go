@@ -9,15 +9,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/remedy"
+	"github.com/etcdscope/etcdscope/internal/remedy/script"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -54,7 +54,7 @@ type Request struct {
 	// Namespace alone is a whole namespace. With Group or Objects it narrows them.
 	Namespace string
 	Group     string
-	Objects   []listing.Name
+	Objects   []query.Name
 	// WithNamespaces come whole, with the cluster-wide objects that point into them.
 	WithNamespaces []string
 	ToNamespace    string
@@ -95,50 +95,11 @@ func (r Request) scope() string {
 	return scope
 }
 
-// Plan is a summary, and the script that carries it out.
+// Plan is a summary, and the script that carries it out. The script's files are read from the store as they are
+// written, so take them under source.Checked.
 type Plan struct {
 	Summary report.Recovery
-	Script  *remedy.Script
-}
-
-// item is an object of the source.
-type item struct {
-	report.ObjectName
-	entry  cluster.Entry
-	object *object.Object
-	// stored is masked without reveal, and empty if the object cannot be read.
-	stored unstructured.Unstructured
-	// named is set if the user asked for this very object.
-	named bool
-	// users are the chosen objects that cannot work without it.
-	users []*item
-
-	omission   report.OmitReason
-	why        string
-	recreation *object.Recreation // nil if it is left out
-	handle     *remedy.Handle
-}
-
-func (i *item) text(path ...string) string {
-	text, _, _ := unstructured.NestedString(i.stored.Object, path...)
-	return text
-}
-
-func (i *item) number(path ...string) int64 {
-	number, _, _ := unstructured.NestedInt64(i.stored.Object, path...)
-	return number
-}
-
-// deleting is false for nil.
-func (i *item) deleting() bool { return i != nil && i.stored.GetDeletionTimestamp() != nil }
-
-// staysAway reports whether the object's work is over, or the cluster makes another. It is false for nil.
-func (i *item) staysAway() bool {
-	return i != nil && (i.omission == report.OmittedFinished || i.omission == report.OmittedRegenerated)
-}
-
-func (i *item) omit(reason report.OmitReason, why string) {
-	i.omission, i.why, i.recreation = reason, why, nil
+	Script  *script.Script
 }
 
 type planner struct {
@@ -147,39 +108,48 @@ type planner struct {
 	// newest is the source at its last revision. latest is Present if that is given, and otherwise newest.
 	newest, latest *cluster.Cluster
 	// inLatest remembers what was looked up there, by key.
-	inLatest map[string]*item
+	inLatest     map[string]*item
+	latestOpener *opener
 
 	chosen []*item
 	byKey  map[string]*item
 	byUID  map[types.UID]*item
-	// missed are the keys that a chosen object needs, and the source lacks.
-	missed map[string]bool
+	// containers are the keys of the CRDs and Namespaces that were named or are owned, and so come with their objects.
+	containers map[string]bool
+	// missed are the keys that a chosen object needs, and the source lacks, with those objects.
+	missed map[string][]*item
+	// losses are what the script must tell of, because it cannot find them itself. They hold no stored text.
+	losses []string
 	// emptying is set if the deletion had begun in the state that was read.
 	emptying bool
 
+	// room is what is left of keptBytes.
+	room int
+
 	// originals are the volumes that a copy must not get.
-	originals []*remedy.Handle
+	originals []*script.Object
 
 	summary report.Recovery
-	script  remedy.Script
+	script  *script.Script
 }
 
 // NewPlan reads the cluster, at an earlier revision if none was chosen and what is asked for is gone.
 func NewPlan(ctx context.Context, c *cluster.Cluster, request Request) (*Plan, error) {
-	p := &planner{Request: request, byKey: map[string]*item{}, byUID: map[types.UID]*item{}, inLatest: map[string]*item{}, missed: map[string]bool{}}
+	p := &planner{Request: request, byKey: map[string]*item{}, byUID: map[types.UID]*item{}, inLatest: map[string]*item{}, missed: map[string][]*item{}}
+	p.containers, p.room = map[string]bool{}, keptBytes
 	p.summary = report.Recovery{
-		Header: report.NewHeader("Recovery"), Path: request.Path, Scope: request.scope(), ToNamespace: request.ToNamespace, Result: report.Pass,
+		Header: report.NewHeader("Recovery"), Path: request.Path, Scope: request.scope(), ToNamespace: request.ToNamespace,
 	}
 	if err := p.open(ctx, c); err != nil {
 		return nil, err
 	}
 	for _, stage := range []func(context.Context) error{p.choose, p.listDeleted, p.judge, p.warnOfWebhooks, p.describeSources, p.write} {
-		if err := stage(ctx); err != nil {
-			return nil, err
+		if err := stage(ctx); p.past.err != nil || err != nil {
+			return nil, cmp.Or(p.past.err, err)
 		}
 	}
 	p.summarize()
-	return &Plan{p.summary, &p.script}, nil
+	return &Plan{p.summary, p.script}, nil
 }
 
 func (p *planner) note(format string, args ...any) {
@@ -196,16 +166,26 @@ func (p *planner) describeSources(ctx context.Context) (err error) {
 	if p.summary.Source, err = p.past.Source(ctx); err != nil {
 		return err
 	}
-	if p.summary.Source.Distrust() != "" {
-		p.summary.Result = report.Unknown
-		p.note("the source is %s, so objects may be missing or out of date", p.summary.Source.Distrust())
+	resources, err := p.past.Known(ctx)
+	gaps := query.Coverage(p.summary.Source, slices.DeleteFunc(resources, func(r *cluster.Resource) bool { return !p.mayNeed(r) })...).AsShown()
+	for _, sentence := range gaps.Sentences() {
+		p.note("the plan may lack objects: %s", sentence)
 	}
-	if p.Present == nil {
-		return nil
+	p.summary.Coverage.Add(gaps...)
+	if err != nil || p.Present == nil {
+		return err
 	}
 	present, err := p.Present.Source(ctx)
 	p.summary.Present = &present
 	return err
+}
+
+// mayNeed reports whether a resource could have objects for the plan. Any in a namespace may have an owner in it.
+func (p *planner) mayNeed(resource *cluster.Resource) bool {
+	if resource.Name == "events" || resource.Name == "leases.coordination.k8s.io" || resource.Internal {
+		return false // they never come back unasked
+	}
+	return resource.Namespaced || !p.wholeNamespace() || len(p.WithNamespaces) > 0 || resource.Name == volumes || resource.Name == namespaces
 }
 
 func (p *planner) summarize() {
@@ -214,13 +194,14 @@ func (p *planner) summarize() {
 			p.summary.LeftOut = append(p.summary.LeftOut, report.OmittedObject{ObjectName: it.ObjectName, Reason: it.omission, Why: it.why})
 		}
 		if it.omission == report.OmittedUnreadable {
-			p.summary.Result = report.Unknown
+			p.summary.Coverage.AddObjects(report.Gap{Cause: query.GapOf(it.object()).Cause, Resource: it.Resource, Why: "cannot be brought back"}, 1, it.key)
 		}
 	}
+	p.summary.Result = p.summary.Coverage.Result()
 	if p.Group != "" && len(p.WithNamespaces) == 0 {
 		p.note("the operator itself is not in the plan: install it after apply.sh, or add its namespace with --with-namespace")
 	}
 	if len(p.summary.Restored) > 0 {
-		p.summary.Steps = remedy.RunScript(p.Path)
+		p.summary.Steps = remedy.RunScript(p.Path, p.newest.Flags)
 	}
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/analysis/recovery"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
@@ -92,14 +92,14 @@ func TestANamespace(t *testing.T) {
 	target := clustertest.Live(t, server, shop())
 	p := plan(t, target, recovery.Request{Namespace: "shop"})
 	wantFates(t, p, wholeShop)
-	if all := fmt.Sprint(p.Summary, p.Script.Files(), string(p.Script.Text())); strings.Contains(all, "aHVudGVyMg") || p.Summary.Result != report.Pass {
+	if all := fmt.Sprint(p.Summary, slices.Collect(p.Script.Files()), string(p.Script.Text())); strings.Contains(all, "aHVudGVyMg") || p.Summary.Result != report.Pass {
 		t.Errorf("a Secret is in the plan, or the result is %s", p.Summary.Result)
 	}
 	if warnings := fmt.Sprintf("%#v", p.Summary.Warnings); !strings.Contains(warnings, "guard.example.com may block creating pods") || !strings.Contains(warnings, "new cluster IP") {
 		t.Errorf("the warnings are %s", warnings)
 	}
-	for _, file := range p.Script.Files() {
-		if !regexp.MustCompile(`^[a-z]+/\d+-[a-z0-9._-]+$`).MatchString(file.Path) {
+	for file := range p.Script.Files() {
+		if !regexp.MustCompile(`^([a-z]+/)?[a-z0-9][a-z0-9._-]*$`).MatchString(file.Path) {
 			t.Errorf("a file is named %q", file.Path)
 		}
 	}
@@ -108,13 +108,13 @@ func TestANamespace(t *testing.T) {
 	}
 
 	t.Run("an object brings what it needs", func(t *testing.T) {
-		wantFates(t, plan(t, target, recovery.Request{Objects: []listing.Name{{Resource: "sts", Name: "db"}}, Reveal: true}), map[string]string{
+		wantFates(t, plan(t, target, recovery.Request{Objects: []query.Name{{Resource: "sts", Name: "db"}}, Reveal: true}), map[string]string{
 			"shop": "namespaces", "login": "settings and services", "data-db-0": "volumes and claims", "db": "workloads", "db-0": "regenerated",
 		})
 	})
 	t.Run("a copy has no volume of the original's", func(t *testing.T) {
-		files := fmt.Sprint(plan(t, target, recovery.Request{Namespace: "shop", ToNamespace: "twin"}).Script.Files())
-		if strings.Contains(files, "volumeName") || strings.Contains(files, "shop") {
+		files := fmt.Sprint(slices.Collect(plan(t, target, recovery.Request{Namespace: "shop", ToNamespace: "twin"}).Script.Files()))
+		if strings.Contains(files, "volumeName:") || strings.Contains(files, "shop") {
 			t.Error(files)
 		}
 	})

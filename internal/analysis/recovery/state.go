@@ -3,48 +3,48 @@ package recovery
 import (
 	"bytes"
 	"context"
-	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
-	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
-	crdschema "github.com/etcdscope/etcdscope/internal/schema"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
 
-// state is the objects that a plan chooses from. It opens one when it is first asked for.
+// state is the objects that a plan chooses from. It makes an item of one when that is first asked for.
 type state struct {
 	*cluster.Cluster
-	decoder *decode.Decoder
-	reveal  bool
+	*opener
 
-	entries []cluster.Entry // in key order
-	opened  map[string]*item
+	// entries are in key order. Those that are unlikely to be asked for have no value, since a live etcd's are in memory.
+	entries []cluster.Entry
+	// fetch reads such a value. Its first error is in err, which spoils the plan.
+	fetch func(key string) []byte
+	err   error
+
+	opened map[string]*item
 	// lost are the deleted keys whose last value is gone too.
-	lost []cluster.Entry
-	// owned has the entries that name an owner of a kind, until dependents opens them into children.
-	owned    map[string]map[string][]cluster.Entry // by kind, then namespace
-	children map[types.UID][]*item
-	// unreadable entries do not tell their owners.
-	unreadable []cluster.Entry
-	kinds      map[schema.GroupKind]*cluster.Resource
+	lost      []cluster.Entry
+	owned     *query.Dependents
+	kinds     map[schema.GroupKind]*cluster.Resource
+	resources []*cluster.Resource
 }
 
-// read loads a state. With deletedFrom, it adds the last values of what was deleted from that revision on.
-func (p *planner) read(ctx context.Context, c *cluster.Cluster, deletedFrom int64) (*state, error) {
-	s := &state{
-		Cluster: c, decoder: c.Decoder(), reveal: p.Reveal, opened: map[string]*item{}, children: map[types.UID][]*item{},
-		owned: map[string]map[string][]cluster.Entry{}, kinds: map[schema.GroupKind]*cluster.Resource{},
+// read loads a state. With a span, it adds the last values of what may have been deleted in that.
+func (p *planner) read(ctx context.Context, c *cluster.Cluster, span *deletionSpan) (*state, error) {
+	s := &state{Cluster: c, opener: newOpener(c, p.Reveal), opened: map[string]*item{}, kinds: map[schema.GroupKind]*cluster.Resource{}}
+	s.fetch = func(key string) []byte {
+		if s.err != nil {
+			return nil
+		}
+		var record source.Record
+		record, _, s.err = source.Get(ctx, s.View, key)
+		return record.Value
 	}
-	if deletedFrom > 0 {
-		if err := s.recall(ctx, deletedFrom); err != nil {
+	if span != nil {
+		if err := s.recall(ctx, span); err != nil {
 			return nil, err
 		}
 	}
@@ -52,71 +52,61 @@ func (p *planner) read(ctx context.Context, c *cluster.Cluster, deletedFrom int6
 	if err != nil {
 		return nil, err
 	}
+	s.entries = slices.DeleteFunc(s.entries, func(entry cluster.Entry) bool { return entry.Resource == nil || entry.Resource.Internal })
+	s.resources, s.owned = resources, query.NewDependents(s.Reader, s.entries)
 	for _, resource := range resources {
 		s.kinds[schema.GroupKind{Group: resource.Group, Kind: resource.Kind}] = resource
+		if resource.Internal {
+			continue
+		}
 		folder := resource.Folder
 		if p.wholeNamespace() && len(p.WithNamespaces) == 0 && resource.Namespaced {
 			folder = resource.FolderOf(p.Namespace)
 		}
 		err := s.View.Scan(ctx, source.Query{Prefix: folder}, source.Each(func(record source.Record) error {
-			s.entries = append(s.entries, cluster.Entry{Record: record, Resource: resource})
+			entry := cluster.Entry{Record: record, Resource: resource}
+			s.owned.Add(s.Reader, entry)
+			if !c.ThroughAPI && !p.likelyOpens(entry) {
+				entry.Value = nil
+			}
+			s.entries = append(s.entries, entry)
 			return nil
 		}))
 		if err != nil {
 			return nil, err
 		}
 	}
-	s.entries = slices.DeleteFunc(s.entries, func(entry cluster.Entry) bool { return entry.Resource == nil || entry.Resource.Internal })
 	slices.SortFunc(s.entries, func(a, b cluster.Entry) int { return bytes.Compare(a.Key, b.Key) })
-	s.indexOwners()
 	return s, nil
 }
 
+func (p *planner) likelyOpens(entry cluster.Entry) bool {
+	namespace, _ := entry.Resource.Split(entry.Key)
+	return slices.Contains(p.wholeNamespaces(), string(namespace)) || p.ofGroup(entry) || entry.Resource.Name == volumes ||
+		len(p.WithNamespaces) > 0 && slices.Contains(pointing, entry.Resource.Name)
+}
+
 // recall adds deleted objects, and puts the deleted CRDs among them back in place.
-func (s *state) recall(ctx context.Context, from int64) error {
-	deletions, err := listing.Deleted(ctx, s.Cluster, nil, "")
+func (s *state) recall(ctx context.Context, span *deletionSpan) error {
+	deletions, err := query.Deleted(ctx, s.Cluster, "")
 	if err != nil {
 		return err
 	}
 	var records []source.Record
-	var crds []*crdschema.CRD
+	var entries []cluster.Entry
 	for _, d := range deletions {
-		// Salvage does not know when most of its deletions happened.
-		if d.Resource == nil || d.Revision < from && d.Found.Place != source.Inferred && d.Found.Doubts&source.RevisionGuessed == 0 {
+		if d.Resource == nil || !span.mayHold(d) {
 			continue
 		}
 		if !d.Recoverable() {
 			s.lost = append(s.lost, d.Entry)
 			continue
 		}
-		records = append(records, d.Record)
-		if d.Resource.Name == cluster.CRDResource {
-			// One that cannot be parsed is reported where it is chosen.
-			if crd, err := crdschema.Parse(slices.Clone(s.decoder.Read(d.Key, d.Value).Document())); err == nil {
-				crds = append(crds, crd)
-			}
-		}
+		records, entries = append(records, d.Record), append(entries, d.Entry)
 	}
-	s.Cluster = s.With(crds)
+	s.Cluster = s.WithDeletedCRDs(entries)
 	s.entries, err = s.Locate(ctx, records...)
 	return err
-}
-
-func (s *state) indexOwners() {
-	for _, entry := range s.entries {
-		value := s.decoder.Read(entry.Key, entry.Value)
-		if value.Err != nil || value.Sealed != "" {
-			s.unreadable = append(s.unreadable, entry)
-			continue
-		}
-		for _, owner := range value.Meta.Owners {
-			if s.owned[owner.Kind] == nil {
-				s.owned[owner.Kind] = map[string][]cluster.Entry{}
-			}
-			namespace := nameOf(entry).Namespace
-			s.owned[owner.Kind][namespace] = append(s.owned[owner.Kind][namespace], entry)
-		}
-	}
 }
 
 func nameOf(entry cluster.Entry) report.ObjectName {
@@ -124,14 +114,12 @@ func nameOf(entry cluster.Entry) report.ObjectName {
 	return report.ObjectName{Resource: entry.Resource.Name, Namespace: string(namespace), Name: string(name)}
 }
 
-func newItem(decoder *decode.Decoder, entry cluster.Entry, reveal bool) *item {
-	o := object.Open(decoder, entry, reveal)
-	return &item{ObjectName: nameOf(entry), entry: entry, object: o, stored: unstructured.Unstructured{Object: o.Stored()}}
-}
-
 func (s *state) open(entry cluster.Entry) *item {
 	if s.opened[string(entry.Key)] == nil {
-		s.opened[string(entry.Key)] = newItem(s.decoder, entry, s.reveal)
+		if entry.Value == nil && !entry.Deleted {
+			entry.Value = s.fetch(string(entry.Key))
+		}
+		s.opened[string(entry.Key)] = s.item(entry)
 	}
 	return s.opened[string(entry.Key)]
 }
@@ -163,22 +151,22 @@ func (s *state) under(prefix string) []cluster.Entry {
 	return s.entries[from:to]
 }
 
-// dependents returns the objects that name this one as an owner.
-func (s *state) dependents(owner *item) []*item {
-	byNamespace, inNamespaces := s.owned[owner.object.Kind], []string{owner.Namespace}
-	if owner.Namespace == "" {
-		inNamespaces = slices.Collect(maps.Keys(byNamespace))
-	}
-	for _, namespace := range inNamespaces {
-		for _, entry := range byNamespace[namespace] {
-			child := s.open(entry)
-			for _, reference := range child.stored.GetOwnerReferences() {
-				if reference.UID != "" {
-					s.children[reference.UID] = append(s.children[reference.UID], child)
-				}
-			}
+// inside returns the entries of a CRD's resource, or of a Namespace.
+func (s *state) inside(container *item) (entries []cluster.Entry) {
+	for _, resource := range s.resources {
+		if container.Resource == namespaces {
+			entries = append(entries, s.under(resource.FolderOf(container.Name))...)
+		} else if resource.Name == container.Name {
+			return s.under(resource.Folder)
 		}
-		delete(byNamespace, namespace)
 	}
-	return s.children[owner.stored.GetUID()]
+	return entries
+}
+
+// dependents returns the objects that name this one as an owner.
+func (s *state) dependents(owner *item) (items []*item) {
+	for _, key := range s.owned.Of(owner.metadata().Identity) {
+		items = append(items, s.at(key))
+	}
+	return items
 }

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -9,16 +10,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/remedy"
+	"github.com/etcdscope/etcdscope/internal/remedy/script"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
 // emptyClaim returns a claim that asks for a new volume.
-func emptyClaim(claim unstructured.Unstructured) map[string]any {
-	empty := claim.DeepCopy().Object
+func emptyClaim(claim map[string]any) map[string]any {
+	empty := runtime.DeepCopyJSON(claim)
 	unstructured.RemoveNestedField(empty, "spec", "volumeName")
 	for _, annotation := range []string{"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"} {
 		unstructured.RemoveNestedField(empty, "metadata", "annotations", annotation)
@@ -26,30 +29,61 @@ func emptyClaim(claim unstructured.Unstructured) map[string]any {
 	return empty
 }
 
-// volumeIndex has the volumes of one state.
-type volumeIndex struct {
-	all     []*item
-	byName  map[string]*item
-	byClaim map[string]*item // by the claim's UID
-	byDisk  map[remedy.Disk][]*item
+// volumeOf returns the name of a claim's volume, and "" for any other object.
+func volumeOf(it *item) string {
+	if it.Resource != claims {
+		return ""
+	}
+	return it.text("spec", "volumeName")
 }
 
-func indexVolumes(all []*item) volumeIndex {
-	index := volumeIndex{all, map[string]*item{}, map[string]*item{}, map[remedy.Disk][]*item{}}
-	for _, volume := range all {
-		index.byName[volume.Name] = volume
-		if uid := volume.text("spec", "claimRef", "uid"); uid != "" {
-			index.byClaim[uid] = volume
+// volume is what a plan needs to know of a PersistentVolume.
+type volume struct {
+	*item
+	claimNamespace, claimName, claimUID string
+	policy, phase                       string
+	disk                                remedy.Disk
+	unread                              bool
+}
+
+func readVolume(it *item) *volume {
+	return &volume{
+		item:           it,
+		claimNamespace: it.text("spec", "claimRef", "namespace"),
+		claimName:      it.text("spec", "claimRef", "name"),
+		claimUID:       it.text("spec", "claimRef", "uid"),
+		policy:         it.text("spec", "persistentVolumeReclaimPolicy"),
+		phase:          it.text("status", "phase"),
+		disk:           remedy.Disk{Driver: it.text("spec", "csi", "driver"), Handle: it.text("spec", "csi", "volumeHandle")},
+		unread:         it.object().Err != nil || it.object().Hidden(),
+	}
+}
+
+// volumeIndex has the volumes of one state.
+type volumeIndex struct {
+	all     []*volume
+	byName  map[string]*volume
+	byClaim map[string]*volume // by the claim's UID
+	byDisk  map[remedy.Disk][]*volume
+}
+
+// indexVolumes decodes only those that differ from the ones in another index.
+func indexVolumes(items []*item, other volumeIndex) volumeIndex {
+	index := volumeIndex{nil, map[string]*volume{}, map[string]*volume{}, map[remedy.Disk][]*volume{}}
+	for _, it := range items {
+		v := other.byName[it.Name]
+		if v == nil || v.key != it.key || v.unread || !bytes.Equal(v.entry.Value, it.entry.Value) {
+			v = readVolume(it)
 		}
-		if disk := diskOf(volume); disk.Handle != "" {
-			index.byDisk[disk] = append(index.byDisk[disk], volume)
+		index.all, index.byName[v.Name] = append(index.all, v), v
+		if v.claimUID != "" {
+			index.byClaim[v.claimUID] = v
+		}
+		if v.disk.Handle != "" {
+			index.byDisk[v.disk] = append(index.byDisk[v.disk], v)
 		}
 	}
 	return index
-}
-
-func diskOf(volume *item) remedy.Disk {
-	return remedy.Disk{Driver: volume.text("spec", "csi", "driver"), Handle: volume.text("spec", "csi", "volumeHandle")}
 }
 
 // bind pairs each claim that comes back with its old volume, and says what to expect of it.
@@ -58,7 +92,7 @@ func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err erro
 	if err != nil {
 		return nil, err
 	}
-	otherCluster := system != nil && string(system.stored.GetUID()) != p.clusterUID()
+	otherCluster := system != nil && string(system.stored().GetUID()) != p.clusterUID()
 	var old []*item
 	for _, entry := range p.past.under(p.past.Named(volumes).Folder) {
 		old = append(old, p.past.open(entry))
@@ -67,26 +101,32 @@ func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err erro
 	if err != nil {
 		return nil, err
 	}
-	then, now := indexVolumes(old), indexVolumes(newer)
+	then := indexVolumes(old, volumeIndex{})
+	now := indexVolumes(newer, then)
 	for _, claim := range p.chosen {
-		name, uid := claim.text("spec", "volumeName"), string(claim.stored.GetUID())
+		if claim.Resource != claims || claim.comeback == nil {
+			continue
+		}
+		name, uid := claim.comeback.volume, string(claim.uid())
 		// A backup, or a salvaged value, may be from before the claim was bound.
 		if volume := cmp.Or(then.byClaim[uid], now.byClaim[uid]); name == "" && volume != nil {
 			name = volume.Name
 		}
-		if claim.Resource != claims || claim.recreation == nil || name == "" {
+		if name == "" {
 			continue
 		}
 		if p.ToNamespace != "" {
 			p.summary.Volumes = append(p.summary.Volumes, report.RecoveredVolume{
 				Claim: claim.ObjectName, Volume: name, AtRisk: true, Outlook: "the copy gets a new, EMPTY volume, because the old one stays with the original",
 			})
-			p.originals = append(p.originals, p.script.Mention("v1", "PersistentVolume", "", name, nil))
+			p.losses = append(p.losses, "a claim of the copy gets a new, EMPTY volume")
+			p.originals = append(p.originals, p.mentionVolume(name))
 			continue
 		}
-		set(claim.recreation.Manifest.Object, name, "spec", "volumeName")
+		claim.comeback.volume = name
 		b := remedy.Binding{
-			Claim: claim.handle, Namespace: claim.Namespace, Name: claim.Name, OldUID: uid, VolumeName: name, EmptyClaim: emptyClaim(claim.recreation.Manifest),
+			Claim: claim.handle, Namespace: claim.Namespace, Name: claim.Name, OldUID: uid, VolumeName: name,
+			EmptyClaim: func() any { return emptyClaim(p.documentsOf(claim).manifest) },
 		}
 		p.declareVolume(&b, then)
 		bindings, p.summary.Volumes = append(bindings, b), append(p.summary.Volumes, outlook(claim, b, now, otherCluster))
@@ -98,28 +138,33 @@ func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err erro
 // warnOfStrandedVolumes finds data whose claim is newer than the source, or was lost from it.
 func (p *planner) warnOfStrandedVolumes(now volumeIndex) {
 	for _, volume := range now.all {
-		namespace, name := volume.text("spec", "claimRef", "namespace"), volume.text("spec", "claimRef", "name")
-		claim := p.byUID[types.UID(volume.text("spec", "claimRef", "uid"))]
-		if p.ToNamespace == "" && slices.Contains(p.wholeNamespaces(), namespace) && volume.text("status", "phase") == string(corev1.VolumeReleased) && claim == nil {
+		namespace, name := volume.claimNamespace, volume.claimName
+		claim := p.byUID[types.UID(volume.claimUID)]
+		if p.ToNamespace == "" && slices.Contains(p.wholeNamespaces(), namespace) && volume.phase == string(corev1.VolumeReleased) && claim == nil {
 			p.warn(volume.ObjectName, fmt.Sprintf("it has the data of a claim %s/%s that is not in the plan; a claim of that name does NOT get it", namespace, name))
+			p.losses = append(p.losses, "a volume has the data of a claim that this plan lacks")
 		}
 	}
 }
 
 // declareVolume sets no policy where the source has no volume that the script could create for this claim.
 func (p *planner) declareVolume(b *remedy.Binding, then volumeIndex) {
-	if volume := then.byName[b.VolumeName]; volume != nil && volume.text("spec", "claimRef", "uid") == b.OldUID {
-		if r, err := volume.object.Recreate(); err == nil && unfit(volume, r) == "" {
+	if volume := then.byName[b.VolumeName]; volume != nil && volume.claimUID == b.OldUID {
+		if r, err := volume.object().Recreate(); err == nil && unfit(volume.item, r) == "" {
 			retain(r)
-			b.Volume, b.Policy = p.script.Add(r.Manifest.Object, nil), volume.text("spec", "persistentVolumeReclaimPolicy")
+			b.Volume, b.Policy = p.script.Add(r.Manifest.Object, nil), volume.policy
 			// Several volumes may share a file system on purpose.
-			if disk := diskOf(volume); len(then.byDisk[disk]) == 1 {
-				b.Disk = disk
+			if len(then.byDisk[volume.disk]) == 1 {
+				b.Disk = volume.disk
 			}
 			return
 		}
 	}
-	b.Volume = p.script.Mention("v1", "PersistentVolume", "", b.VolumeName, nil)
+	b.Volume = p.mentionVolume(b.VolumeName)
+}
+
+func (p *planner) mentionVolume(name string) *script.Object {
+	return p.script.Mention(script.Name{APIVersion: "v1", Kind: "PersistentVolume", Name: name}, nil)
 }
 
 // retain protects the disk of a volume that is created again. It may be another cluster's too, and a second mistake must not delete it.
@@ -143,22 +188,21 @@ func outlook(claim *item, b remedy.Binding, latest volumeIndex, otherCluster boo
 		v.Outlook = "the volume is GONE, but its policy was Retain, so its disk should exist; apply.sh creates the volume again"
 	case gone:
 		v.Outlook = fmt.Sprintf("the volume is GONE and its policy was %s, so the DATA IS LOST unless the disk has a backup; the claim gets a new, empty volume", b.Policy)
-	case now.object.Err != nil || now.object.Hidden():
+	case now.unread:
 		v.Outlook = "the volume exists, and cannot be read here; the claim gets it if it still names the old claim"
-	case now.text("spec", "claimRef", "name") == "":
+	case now.claimName == "":
 		v.Outlook = "the volume names no claim, so any claim could take it; apply.sh stops until its spec.claimRef has a claim's namespace and name"
 	case !namesClaim(now, b):
 		v.Outlook = "the volume no longer names the old claim, and is not touched; apply.sh stops unless it is given --empty-volumes"
-	case now.text("spec", "persistentVolumeReclaimPolicy") != string(corev1.PersistentVolumeReclaimRetain):
+	case now.policy != string(corev1.PersistentVolumeReclaimRetain):
 		v.Outlook = fmt.Sprintf("its policy was %s, so the DATA IS LOST if the claim's deletion went through; the claim gets the volume if that still exists, and otherwise a new, empty one",
-			now.text("spec", "persistentVolumeReclaimPolicy"))
+			now.policy)
 	default:
 		v.AtRisk, v.Outlook = false, "the claim gets its old volume back, if that still names the old claim"
 	}
 	return v
 }
 
-func namesClaim(volume *item, b remedy.Binding) bool {
-	uid := volume.text("spec", "claimRef", "uid")
-	return volume.text("spec", "claimRef", "namespace") == b.Namespace && volume.text("spec", "claimRef", "name") == b.Name && (uid == "" || uid == b.OldUID)
+func namesClaim(v *volume, b remedy.Binding) bool {
+	return v.claimNamespace == b.Namespace && v.claimName == b.Name && (v.claimUID == "" || v.claimUID == b.OldUID)
 }

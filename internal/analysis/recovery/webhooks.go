@@ -17,9 +17,9 @@ import (
 func (p *planner) warnOfWebhooks(ctx context.Context) error {
 	created := sets.New[*cluster.Resource]()
 	for _, it := range p.chosen {
-		if it.recreation != nil {
+		if it.comeback != nil {
 			created.Insert(it.entry.Resource)
-			if podOf(it) != nil {
+			if it.runsPods {
 				created.Insert(p.past.Named(pods))
 			}
 		}
@@ -33,10 +33,10 @@ func (p *planner) warnOfWebhooks(ctx context.Context) error {
 		configurations = append(configurations, found...)
 	}
 	for _, configuration := range configurations {
-		if configuration.object.Err != nil {
+		if configuration.object().Err != nil {
 			p.warn(configuration.ObjectName, "it cannot be read, and may block the recovery")
 		}
-		for _, stored := range objectsAt(configuration.stored.Object, "webhooks") {
+		for _, stored := range objectsAt(configuration.stored().Object, "webhooks") {
 			if err := p.warnOfWebhook(ctx, configuration, stored, created); err != nil {
 				return err
 			}
@@ -60,7 +60,7 @@ func (p *planner) warnOfWebhook(ctx context.Context, configuration *item, stored
 	}
 	now, err := p.now(ctx, p.past.Named(services), service.Namespace, service.Name)
 	inPlan := p.byKey[p.past.Named(services).Key(service.Namespace, service.Name)]
-	if err == nil && blocked.Len() > 0 && (now == nil || inPlan != nil && inPlan.recreation != nil && p.ToNamespace == "") {
+	if err == nil && blocked.Len() > 0 && (now == nil || inPlan != nil && inPlan.comeback != nil && p.ToNamespace == "") {
 		p.warn(configuration.ObjectName, fmt.Sprintf("webhook %s may block creating %s, because its Service %s/%s is not running; set its failurePolicy to Ignore until that is back",
 			webhook.Name, report.Some(sets.List(blocked), 5), service.Namespace, service.Name))
 	}

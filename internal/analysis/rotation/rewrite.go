@@ -5,7 +5,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -39,12 +38,12 @@ func (s *survey) planRewrites(ctx context.Context, plan *remedy.Plan, r *report.
 	for _, census := range result.Resources {
 		m, exists := result.Migrations.Current(census.Name)
 		if exists {
-			r.Migrations = append(r.Migrations, report.KeyMigration{Name: m.Name, Resource: census.Name, State: string(m.State), Message: m.Standing()})
+			r.Migrations = append(r.Migrations, report.KeyMigration{Name: m.Name, Resource: census.Name, State: string(m.State), Message: m.Progress()})
 		}
 		write := census.Write(func(*audit.Profile) bool { return true })
 		switch {
 		case plan.Stop(write, false):
-		case m.State == decode.MigrationRunning:
+		case m.Running():
 			plan.Await(m, write, " What it wrote before the new key was first stays under the old one.")
 		default:
 			if writer := s.check(plan, census, write); writer != nil && !s.wouldDecrypt(plan, census) {
@@ -96,6 +95,12 @@ func (s *survey) check(plan *remedy.Plan, census *audit.Census, write remedy.Wri
 	// The plugin may be out of reach. To wait until those objects are read would keep its key for ever.
 	write.Sealed -= underKMS
 	writer := plan.Check(write)
+	if writer != nil && len(write.UnfitManagers) > 0 {
+		// verify tries its repair in the sandbox first.
+		plan.Run(s.cluster.Flags.Etcdscope("verify", census.Name),
+			"A write to %s could erase managedFields, which name %s. Repair them first, by these steps.", census.Name, report.Some(write.UnfitManagers, 3))
+		return nil
+	}
 	if writer != nil && underKMS > 0 && census.Type == report.Custom {
 		plan.Say("Keep a snapshot. %s of %s could not be read (KMS), so it is unknown whether the rewrite prunes a field. --kms tells.", report.Count(underKMS, "object"), census.Name)
 	}

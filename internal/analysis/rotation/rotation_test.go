@@ -34,6 +34,9 @@ func TestRetire(t *testing.T) {
 	hooked := strings.NewReplacer(`"versions":[`, `"versions":[{"name":"v0","served":true,"storage":false,"schema":{"openAPIV3Schema":{"type":"object"}}},`,
 		`"scope"`, `"conversion":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"url":"https://127.0.0.1/"}}},"scope"`).Replace(crd)
 	const old = `{"apiVersion":"example.com/v0","kind":"Kite","metadata":{"name":"red","namespace":"a"}}`
+	defaulted := strings.NewReplacer(`"Webhook"`, `"None"`,
+		`true,"schema":{"openAPIV3Schema":{`, `true,"schema":{"openAPIV3Schema":{"properties":{"tail":{"type":"string","default":"long"}},`).Replace(hooked)
+	managed := strings.Replace(old, `"a"`, `"a","managedFields":[{"manager":"m","operation":"Apply","apiVersion":"example.com/v0"}]`, 1)
 	const migrator, migrationKey = "/apiregistration.k8s.io/apiservices/v1.storagemigration.k8s.io", "/storageversionmigrations/m"
 	migration := func(condition string) string {
 		return `{"apiVersion":"storagemigration.k8s.io/v1","kind":"StorageVersionMigration","metadata":{"name":"m"},"spec":{"resource":{"resource":"secrets"}},` +
@@ -67,7 +70,7 @@ func TestRetire(t *testing.T) {
 		{name: "a KMS plugin", retire: "vault", writes: []string{secret, kms}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}},
 		{name: "a KMS key id", retire: "id1", writes: []string{secret, kms, secret, strings.Replace(kms, "id1", "id2", 1)}, want: outcome{result: report.Pass, inHistory: 1}},
 		{name: "a damaged envelope", retire: "id1", writes: []string{secret, kms, secret, kms[:len(kms)-1]}, want: outcome{result: report.Unknown, inHistory: 1}},
-		{name: "another etcd", retire: "key1", target: cluster.Target{Elsewhere: []string{"events"}}, writes: []string{secret, key1, secret, key2}, want: outcome{result: report.Unknown, inHistory: 1}},
+		{name: "another etcd", retire: "key1", target: cluster.Target{APIServer: clustertest.Overriding("events")}, writes: []string{secret, key1, secret, key2}, want: outcome{result: report.Unknown, inHistory: 1}},
 		{name: "Secrets never encrypted", retire: "identity", writes: []string{secret, plain}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}},
 		{name: "Secrets now encrypted", retire: "identity", writes: []string{secret, plain, secret, key2}, want: outcome{result: report.Pass, inHistory: 1}},
 		{name: "an encrypted sibling", retire: "identity", writes: []string{"/namespaces/b", key2}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}},
@@ -77,11 +80,12 @@ func TestRetire(t *testing.T) {
 		{name: "and no file can tell", retire: "vault", writes: []string{crdKey, crd, kite + "blue", kms}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "unknown whether the rewrite prunes"},
 		{name: "through another version", retire: "vault", writes: []string{crdKey, unserved, kite + "blue", kms}, want: outcome{result: report.Fail, objects: 1}, advice: "Serve v1 of kites"},
 		{name: "through a webhook", retire: "vault", writes: []string{crdKey, hooked, kite + "blue", kms, kite + "red", old}, want: outcome{result: report.Fail, objects: 1}, advice: "etcdscope verify kites"},
+		{name: "with a manager at risk", retire: "vault", writes: []string{crdKey, defaulted, kite + "blue", kms, kite + "red", managed}, want: outcome{result: report.Fail, objects: 1}, advice: "could erase managedFields"},
 		{name: "LIST fails", retire: "vault", writes: []string{crdKey, crd, kite + "blue", kms, kite + "red", old}, want: outcome{result: report.Fail, objects: 1}, advice: "cannot be listed"},
 		{name: "an undecodable sibling", retire: "vault", writes: []string{secret, kms, "/secrets/a/c", "{"}, want: outcome{result: report.Fail, objects: 1}, advice: "--finding undecodable"},
 		{name: "a namespace that is gone", retire: "key1", writes: []string{"/secrets/gone/b", key1}, want: outcome{result: report.Fail, objects: 1, rewrites: 1}, advice: "Create namespace gone"},
 		{name: "removed too early", retire: "key0", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Fail, objects: 1}, advice: "Put back the key"},
-		{name: "while another key is missing", retire: "key1", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Unknown}, advice: "cannot decrypt"},
+		{name: "while another key is missing", retire: "key1", target: cluster.Target{Keys: keys}, writes: []string{secret, "k8s:enc:aescbc:v1:key0:" + ciphertext}, want: outcome{result: report.Unknown}, advice: "cannot be decrypted"},
 		{name: "identity writes", retire: "vault", target: cluster.Target{Keys: identityFirst}, writes: []string{secret, kms}, want: outcome{result: report.Fail, objects: 1}, advice: "store secrets as plaintext"},
 		{name: "it writes a resource with no CRD", retire: "key1", target: cluster.Target{Keys: forTokens}, want: outcome{result: report.Fail}, advice: "tokens.example.com"},
 		{name: "plaintext in old revisions", retire: "identity", writes: []string{secret, plain, secret, key2}, want: outcome{result: report.Pass, inHistory: 1}, advice: "defragment each member"},

@@ -13,6 +13,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -39,11 +40,11 @@ type survey struct {
 type rowID struct {
 	resource string
 	label    crypt.Label
-	standing crypt.Standing
+	status   crypt.KeyStatus
 	why      string
 }
 
-// Survey counts the live values and those in history, by resource and key.
+// Survey counts the live values, those in history and the compacted ones that the source still has, by resource and key.
 func Survey(ctx context.Context, c *cluster.Cluster, options Options) (report.KeyUsage, error) {
 	s := &survey{Options: options, cluster: c, rows: map[rowID]*report.KeyRow{}, encrypted: map[string]bool{}}
 	// History has the live values too.
@@ -59,18 +60,24 @@ func Survey(ctx context.Context, c *cluster.Cluster, options Options) (report.Ke
 	if err != nil {
 		return report.KeyUsage{}, err
 	}
-	doc := report.KeyUsage{Header: report.NewHeader("Encryption"), Namespace: options.Namespace, Result: report.Pass, Rows: s.sortedRows()}
+	doc := report.KeyUsage{Header: report.NewHeader("Encryption"), Namespace: options.Namespace}
 	if doc.Source, err = c.Source(ctx); err != nil {
 		return report.KeyUsage{}, err
 	}
-	if doc.Source.Damaged() {
-		doc.Result = report.Unknown
+	if err := s.countCompacted(ctx, doc.Source); err != nil {
+		return report.KeyUsage{}, err
 	}
+	doc.Rows, doc.NotSearched = s.sortedRows(), notSearched(doc.Source)
 	if options.Retire != "" {
 		err = s.retire(ctx, &doc)
-	} else if slices.ContainsFunc(doc.Rows, func(row report.KeyRow) bool { return row.State == report.Undecryptable }) {
-		doc.Result = report.Fail
+		return doc, err
 	}
+	// With a configuration, the answer is that an API server could decrypt everything, and so needs all that it encrypts.
+	resources, err := c.Known(ctx)
+	resources = slices.DeleteFunc(resources, func(r *cluster.Resource) bool { return c.Keys == nil || !s.shouldBeEncrypted(r.Name) })
+	doc.Coverage = query.Coverage(doc.Source, resources...)
+	undecryptable := slices.ContainsFunc(doc.Rows, func(row report.KeyRow) bool { return row.State == report.Undecryptable })
+	doc.Result = doc.Coverage.Of(report.Damaged, report.Elsewhere).Verdict(undecryptable)
 	return doc, err
 }
 
@@ -95,7 +102,7 @@ func (s *survey) counter(count func(row *report.KeyRow, key []byte)) func(cluste
 			return nil
 		}
 		if entry.Resource != nil {
-			id.standing, id.why = entry.Resource.Standing(s.cluster.Keys, opened)
+			id.status, id.why = entry.Resource.KeyStatus(s.cluster.Keys, opened)
 		}
 		row := s.rows[id]
 		if row == nil {
@@ -121,7 +128,7 @@ func (s *survey) sortedRows() (rows []report.KeyRow) {
 	for _, id := range slices.SortedFunc(maps.Keys(s.rows), func(a, b rowID) int {
 		return cmp.Or(cmp.Compare(a.resource, b.resource), cmp.Compare(a.label.Provider, b.label.Provider),
 			cmp.Compare(a.label.Key, b.label.Key), cmp.Compare(a.label.KeyID, b.label.KeyID), cmp.Compare(a.label.Version, b.label.Version),
-			cmp.Compare(a.standing, b.standing), cmp.Compare(a.why, b.why))
+			cmp.Compare(a.status, b.status), cmp.Compare(a.why, b.why))
 	}) {
 		row := *s.rows[id]
 		if row.State = s.state(id, row.Objects > 0); row.State == report.Undecryptable {
@@ -143,13 +150,13 @@ func (s *survey) state(id rowID, live bool) report.KeyState {
 	switch plaintext := label.Provider == crypt.Identity; {
 	case !plaintext && (label.Key == "" || label.Provider == crypt.KMS && label.Version == "v2" && label.KeyID == ""):
 		return report.NoKeyName
-	case id.standing == crypt.Undecryptable && live:
+	case id.status == crypt.Undecryptable && live:
 		return report.Undecryptable
 	case plaintext && s.shouldBeEncrypted(id.resource):
 		return report.Exposed
-	case plaintext || id.standing == crypt.Unknown:
+	case plaintext || id.status == crypt.Unknown:
 		return ""
-	case id.standing != crypt.Current:
+	case id.status != crypt.Current:
 		return report.OldKey
 	case label.KeyID != "":
 		return "" // only the plugin knows which of its keys is the current one

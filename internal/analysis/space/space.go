@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/etcdscope/etcdscope/internal/analysis/listing"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -25,52 +24,50 @@ const (
 
 // Options choose what is measured. The zero value gives every resource, largest first.
 type Options struct {
-	By        string
-	Resource  *cluster.Resource // nil is all
-	Namespace string
-	Selector  labels.Selector // nil is all; each revision goes by its own labels
-	Sort      string          // one of report's orders
-	Limit     int             // of rows; 0 is none
+	By string
+	// Selection may have labels. Each revision goes by its own.
+	query.Selection
+	Sort  string // one of report's orders
+	Limit int    // of rows; 0 is none
 }
 
 // Measure reads the live values on every core, and then the sizes of what history holds.
 func Measure(ctx context.Context, c *cluster.Cluster, o Options) (report.Usage, error) {
 	o.By, o.Sort = cmp.Or(o.By, ByResource), cmp.Or(o.Sort, report.SortSize)
 	doc := report.Usage{Header: report.NewHeader("Usage"), By: o.By, Sort: o.Sort}
-	var query source.Query
-	if o.Resource != nil {
-		o.Namespace = listing.Namespace(o.Resource, o.Namespace)
-		doc.Resource, query.Prefix = o.Resource.Name, o.Resource.FolderOf(o.Namespace)
+	if len(o.Resources) == 1 {
+		o.Namespace = query.Namespace(o.Resources[0], o.Namespace)
 	}
-	t := newTable(o)
-	err := cluster.Map(ctx, c, query.Prefix, func() func([]cluster.Entry) (part, error) {
-		return (&scale{Options: o, decoder: c.Decoder()}).weighLive
-	}, t.addLive)
-	if err != nil {
-		return report.Usage{}, err
+	// The table needs the keys in order.
+	t, folders := newTable(o), slices.Sorted(slices.Values(o.Folders()))
+	for _, folder := range folders {
+		if err := cluster.Map(ctx, c, folder, func() func([]cluster.Entry) (part, error) { return newSizer(c, o).sizeLive }, t.addLive); err != nil {
+			return report.Usage{}, err
+		}
 	}
 	info, err := c.View.Info(ctx)
 	if err != nil {
 		return report.Usage{}, err
 	}
-	query.InDatabase = true
-	if err := c.History(ctx, query, t.historyCounter(c.Decoder(), info)); err != nil {
-		return report.Usage{}, err
+	count := t.historyCounter(newSizer(c, o), info)
+	for _, folder := range folders {
+		if err := c.History(ctx, source.Query{Prefix: folder, InDatabase: true}, count); err != nil {
+			return report.Usage{}, err
+		}
 	}
+	doc.Resource = strings.Join(query.Names(o.Resources), ",")
 	doc.Namespace, doc.FileBytes, doc.FreeBytes, doc.NoSpace = o.Namespace, info.FileBytes, info.FreeBytes, info.NoSpace
 	doc.QuotaBytes, doc.QuotaAssumed = c.QuotaOf(info)
 	doc.Total, doc.CompactableBytes = t.total, t.total.HistoryBytes
-	if info.Type == source.Kine && o.Resource == nil && o.Namespace == "" && o.Selector == nil {
+	if info.Type == source.Kine && o.Resources == nil && o.Namespace == "" && o.IsZero() {
 		doc.CompactableBytes = t.freedInKine(info)
 	}
 	doc.Rows, doc.Omitted = t.largest()
 	doc.Source, err = c.Source(ctx)
-	if o.Selector != nil {
-		doc.Selector = o.Selector.String()
+	if o.Labels != nil {
+		doc.Selector = o.Labels.String()
 	}
-	if t.unlabelled > 0 {
-		doc.Source.Caveats = append(doc.Source.Caveats, "left out "+report.Count(t.unlabelled, "object")+" whose labels cannot be read")
-	}
+	doc.Coverage = append(query.Coverage(doc.Source, o.Resources...), t.gaps...)
 	return doc, err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/space"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
@@ -74,7 +75,7 @@ func TestMeasure(t *testing.T) {
 				addsUp(t, measure(space.Options{By: by}), objects.Total)
 			}
 			namespaces := measure(space.Options{By: space.ByNamespace}).Rows
-			addsUp(t, measure(space.Options{Namespace: namespaces[0].Name}), namespaces[0])
+			addsUp(t, measure(space.Options{Selection: query.Of(namespaces[0].Name)}), namespaces[0])
 			for _, sort := range []string{report.SortSize, report.SortLive, report.SortHistory, report.SortWrites} {
 				all, top := measure(space.Options{By: space.ByObject, Sort: sort}), measure(space.Options{By: space.ByObject, Sort: sort, Limit: 7})
 				sorted := slices.IsSortedFunc(all.Rows, func(a, b report.UsageRow) int { return int(b.Weight(sort) - a.Weight(sort)) })
@@ -106,7 +107,7 @@ func TestWritersOfOneSecondShareARow(t *testing.T) {
 		"/registry/configmaps/shop/x": written(0), "/registry/configmaps/shop/y": written(1), "/registry/configmaps/shop/z": written(2),
 		"/registry/namespaces/shop": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"shop"}}`,
 	})
-	usage, err := space.Measure(t.Context(), clustertest.Open(t, target), space.Options{By: space.ByManager, Namespace: "shop"})
+	usage, err := space.Measure(t.Context(), clustertest.Open(t, target), space.Options{By: space.ByManager, Selection: query.Of("shop")})
 	testkit.Check(t, err)
 	var names []string
 	for _, row := range usage.Rows {

@@ -5,7 +5,7 @@ import (
 	"sort"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -19,8 +19,8 @@ type table struct {
 	live    []uint64
 	copies  kineCopies
 	// selected has the keys whose last value so far matched the selector. A deletion has no labels of its own.
-	selected   map[string]bool
-	unlabelled int
+	selected map[string]bool
+	gaps     report.Coverage
 
 	// ahead starts at the object found last. History is mostly in key order too.
 	ahead []report.UsageRow
@@ -79,7 +79,9 @@ func (t *table) object(key []byte) *report.UsageRow {
 
 func (t *table) addLive(p part) error {
 	add(&t.total, &p.total)
-	t.unlabelled += p.unlabelled
+	for _, gap := range p.gaps {
+		t.gaps.AddObjects(gap, gap.Count, gap.Keys...)
+	}
 	t.live = append(t.live, p.live...)
 	if t.By == ByObject && len(p.rows) > 0 {
 		t.objects = append(t.objects, p.rows)
@@ -105,20 +107,20 @@ func among(fingerprints []uint64) func(uint64) bool {
 	}
 }
 
-func (t *table) selectsRecord(decoder *decode.Decoder, entry *cluster.Entry) bool {
-	if t.Selector == nil {
-		return true
+func (t *table) selects(s *sizer, entry *cluster.Entry) bool {
+	if t.IsZero() {
+		return t.Covers(*entry)
 	}
 	if !entry.Deleted {
-		t.selected[string(entry.Key)], _ = t.selects(decoder, entry)
+		t.selected[string(entry.Key)] = s.matcher.Judge(s.reader, *entry).Verdict == query.Match
 	}
 	return t.selected[string(entry.Key)]
 }
 
 // historyCounter returns the visitor of History, which runs after the live pass. History includes
 // the live records, so each row's live bytes are subtracted first. By field it skips live records
-// instead, or every live value would be decoded again.
-func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(cluster.Entry) error {
+// instead, or every live value would be decoded again. By manager it adds them, since a writer shows only beside the record before.
+func (t *table) historyCounter(s *sizer, info source.Info) func(cluster.Entry) error {
 	t.total.HistoryBytes = -t.total.LiveBytes
 	if t.By != ByField {
 		for row := range t.rows {
@@ -126,9 +128,10 @@ func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(c
 		}
 	}
 	isLive := among(t.live)
+	writers := writers{decoder: s.decoder, compacted: info.CompactRevision, scaled: map[uint64]scaledRecord{}}
 	var name []byte
 	return func(entry cluster.Entry) error {
-		if !t.covers(&entry) || !t.selectsRecord(decoder, &entry) {
+		if !t.selects(s, &entry) {
 			return nil
 		}
 		own := report.UsageRow{HistoryBytes: int64(len(entry.Value))}
@@ -139,11 +142,19 @@ func (t *table) historyCounter(decoder *decode.Decoder, info source.Info) func(c
 			own.HistoryBytes += t.addCopies(&entry)
 		}
 		add(&t.total, &own)
-		if t.By != ByField {
-			name = t.appendName(name[:0], decoder, &entry)
+		switch {
+		case t.By == ByManager:
+			row := t.row([]byte(writers.of(&entry)))
+			if !entry.Deleted && isLive(fingerprint(&entry)) {
+				add(row, new(liveUsage(&entry, s.decoder.Peek(entry.Key, entry.Value))))
+				own.HistoryBytes -= int64(len(entry.Value))
+			}
+			add(row, &own)
+		case t.By != ByField:
+			name = t.appendName(name[:0], &entry)
 			add(t.row(name), &own)
-		} else if !entry.Deleted && !isLive(fingerprint(&entry)) {
-			weighFields(&entry, decoder.Peek(entry.Key, entry.Value), func(path string, bytes int) {
+		case !entry.Deleted && !isLive(fingerprint(&entry)):
+			sizeFields(&entry, s.decoder.Peek(entry.Key, entry.Value), func(path string, bytes int) {
 				t.row([]byte(path)).HistoryBytes += int64(bytes)
 			})
 		}

@@ -1,7 +1,7 @@
 package timeline
 
 import (
-	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -21,107 +21,147 @@ func isCompactionKey(key string) bool {
 	return key == "compact_rev_key" || key == "compact_rev_key_apiserver"
 }
 
-// folder gathers writes into lines.
-type folder struct {
-	lines []report.Moment
-	all   bool
-	named bool // resources were asked for, so their writes are neither routine nor part of something else
-
-	routine  map[string]int     // the line of each routine resource
-	cascades map[owner]*cascade // those under way
-	last     int                // the last line that is not routine
+// InFold reports whether a write is one of those that a folded line stands for.
+func InFold(line, write report.Moment) bool {
+	fold := line.Folded.Fold
+	switch {
+	case write.Revision < line.Revision || write.Revision > line.Folded.LastRevision:
+		return false
+	case fold == report.FoldRoutine:
+		return write.Resource == line.Resource
+	case fold == report.FoldBurst:
+		return write.Writer == line.Writer && write.User == line.User && line.Folded.Written[write.Resource] > 0
+	case fold == report.FoldCascade && line.Resource == namespaces:
+		return write.Key == line.Key || write.Namespace == line.Name
+	}
+	return write.Key == line.Key || fold == report.FoldCascade && write.Resource == line.Name
 }
 
-// owner is a namespace or a CRD.
-type owner struct{ resource, name string }
+// line is all that is kept of a report.Moment. It is a write of the history, or the first of several.
+type line struct {
+	first int32
+	fold  *fold // nil for one write
+}
+
+type fold struct {
+	report.Folded
+	uncertain bool // the author of one in a burst is
+	ended     bool // a cascade has deleted its owner
+}
+
+func newFold(kind report.Fold) *fold { return &fold{Folded: report.Folded{Fold: kind}} }
+
+// lineWriter gathers writes into lines.
+type lineWriter struct {
+	history
+	lines []line
+	all   bool
+	named bool // resources were asked for, so their writes are neither routine nor part of something else
+	byOne bool // one writer was asked for, and a cascade has many
+
+	routine  map[string]int // the line of each routine resource
+	cascades map[*query.Deletion]*cascade
+	last     int // the last line that is not routine
+}
 
 // cascade runs from the write that marks an owner for deletion to the one that deletes it.
 type cascade struct {
-	start report.Moment
+	start int
 	line  int // -1 until one of its writes is shown
 }
 
-func newFolder(all, named bool) *folder {
-	return &folder{lines: []report.Moment{}, all: all, named: named, routine: map[string]int{}, cascades: map[owner]*cascade{}, last: -1}
+func newLineWriter(o Options, h history) *lineWriter {
+	return &lineWriter{
+		history: h, all: o.All || o.Privileged, named: len(o.Resources) > 0, byOne: o.By != "",
+		lines: make([]line, 0, len(h.Writes)), routine: map[string]int{}, cascades: map[*query.Deletion]*cascade{}, last: -1,
+	}
 }
 
-// cascadeOf follows every write, shown or not, and returns the cascade that it is part of, or nil.
-func (f *folder) cascadeOf(w cluster.Write, m report.Moment) *cascade {
-	if f.all || f.named || w.Resource == nil {
-		return nil
+// moments returns the lines as they are now.
+func (l *lineWriter) moments() report.Moments { return report.Moments{Len: len(l.lines), At: l.moment} }
+
+func (l *lineWriter) moment(i int) report.Moment {
+	line := l.lines[i]
+	m := l.describe(int(line.first))
+	if line.fold == nil {
+		return m
 	}
-	self := owner{m.Resource, m.Name}
-	if (m.Resource == namespaces || m.Resource == cluster.CRDResource) && m.Terminating {
-		f.cascades[self] = &cascade{start: m, line: -1}
+	m.Folded = &line.fold.Folded
+	_, m.NotAfter = l.Bounds(m.Folded.LastRevision)
+	m.Uncertain = m.Uncertain || line.fold.uncertain
+	if line.fold.ended {
+		m.Change, m.Terminating = report.Deleted, false
 	}
-	if w.Created {
-		delete(f.cascades, self)
-		return nil
+	if m.Folded.Fold == report.FoldRoutine {
+		m.Writer, m.Operation, m.Subresource, m.Author = "", "", "", report.Author{}
 	}
-	if own := f.cascades[self]; own != nil {
-		if w.Deleted {
-			delete(f.cascades, self)
-		}
-		return own
-	}
-	if inNamespace := f.cascades[owner{namespaces, m.Namespace}]; inNamespace != nil {
-		return inNamespace
-	}
-	return f.cascades[owner{cluster.CRDResource, m.Resource}]
+	return m
 }
 
-func (f *folder) add(w cluster.Write, m report.Moment, cause *cascade) {
-	switch {
-	case f.all:
-		f.lines = append(f.lines, m)
+// cascadeOf hears of every write, shown or not, with the deletion that it is a part of. It returns nil if that is not folded.
+func (l *lineWriter) cascadeOf(deletion *query.Deletion, write int) *cascade {
+	if l.all || l.named || l.byOne || deletion == nil {
+		return nil
+	}
+	if l.cascades[deletion] == nil {
+		l.cascades[deletion] = &cascade{start: write, line: -1}
+	}
+	return l.cascades[deletion]
+}
+
+// add takes a write and its description.
+func (l *lineWriter) add(write int, m report.Moment, cause *cascade) {
+	switch w := &l.Writes[write]; {
+	case l.all, m.Bypassed() && (cause == nil || l.Writes[cause.start].Revision != m.Revision):
+		l.begin(write, nil)
+		l.last = -1
 	case cause != nil:
-		f.addToCascade(m, cause)
-	case !f.named && (isRoutine(m.Resource) || w.Resource != nil && w.Resource.Internal || isCompactionKey(m.Key)):
-		if _, begun := f.routine[m.Resource]; !begun {
-			f.routine[m.Resource] = f.begin(m, report.FoldRoutine)
+		l.addToCascade(write, m, cause)
+	case !l.named && (isRoutine(m.Resource) || w.Resource != nil && w.Resource.Internal || isCompactionKey(m.Key)):
+		if _, begun := l.routine[m.Resource]; !begun {
+			l.routine[m.Resource] = l.begin(write, newFold(report.FoldRoutine))
 		}
-		f.extend(f.routine[m.Resource], m)
-	case f.last >= 0 && repeats(f.lines[f.last], m):
-		if line := &f.lines[f.last]; line.Folded == nil {
-			line.Folded = &report.Folded{Fold: report.FoldRepeat, Writes: 1}
+		l.extend(l.routine[m.Resource], write)
+	case l.last >= 0 && l.Writes[l.lines[l.last].first].Object == w.Object && repeats(l.moment(l.last), m):
+		if line := &l.lines[l.last]; line.fold == nil {
+			line.fold = newFold(report.FoldRepeat)
+			line.fold.Writes = 1
 		}
-		f.extend(f.last, m)
+		l.extend(l.last, write)
 	default:
-		f.lines, f.last = append(f.lines, m), len(f.lines)
+		l.last = l.begin(write, nil)
 	}
 }
 
+// repeats takes two writes of one key.
 func repeats(line, m report.Moment) bool {
 	plain := func(m report.Moment) bool { return m.Change == report.Updated && !m.Terminating && m.Origin == "" }
-	return plain(line) && plain(m) && line.Key == m.Key && line.Writer == m.Writer
+	return plain(line) && plain(m) && line.Writer == m.Writer &&
+		line.User == m.User && line.As == m.As && line.Uncertain == m.Uncertain
 }
 
-func (f *folder) begin(m report.Moment, fold report.Fold) (line int) {
-	m.Folded = &report.Folded{Fold: fold}
-	if fold == report.FoldRoutine {
-		m.Writer, m.Operation, m.Subresource = "", "", ""
-	}
-	f.lines = append(f.lines, m)
-	return len(f.lines) - 1
+func (l *lineWriter) begin(write int, f *fold) (at int) {
+	l.lines = append(l.lines, line{first: int32(write), fold: f})
+	return len(l.lines) - 1
 }
 
-func (f *folder) extend(line int, m report.Moment) {
-	first := &f.lines[line]
-	first.NotAfter, first.Folded.LastRevision = m.NotAfter, m.Revision
-	first.Folded.Writes++
+func (l *lineWriter) extend(at, write int) {
+	line := &l.lines[at]
+	line.fold.LastRevision = l.Writes[write].Revision
+	line.fold.Writes++
 }
 
-func (f *folder) addToCascade(m report.Moment, c *cascade) {
+func (l *lineWriter) addToCascade(write int, m report.Moment, c *cascade) {
 	if c.line < 0 {
-		c.line = f.begin(c.start, report.FoldCascade)
-		f.lines[c.line].Folded.Deleted, f.last = map[string]int{}, c.line
+		c.line = l.begin(c.start, newFold(report.FoldCascade))
+		l.lines[c.line].fold.Deleted, l.last = map[string]int{}, c.line
 	}
-	f.extend(c.line, m)
-	switch line := &f.lines[c.line]; {
+	l.extend(c.line, write)
+	switch line := &l.lines[c.line]; {
 	case m.Change != report.Deleted:
-	case m.Key == line.Key:
-		line.Change, line.Terminating = report.Deleted, false
+	case m.Key == l.Writes[c.start].Key:
+		line.fold.ended = true
 	default:
-		line.Folded.Deleted[m.Resource]++
+		line.fold.Deleted[m.Resource]++
 	}
 }

@@ -15,7 +15,7 @@ const mostLosses = 3
 const pause = 2 * time.Second
 
 // losses picks the deletions that took most, and of equal ones the last.
-func losses(c *cluster.Cluster, lines []report.Moment, oldest int64) []report.Loss {
+func losses(c *cluster.Cluster, lines report.Moments, oldest int64) []report.Loss {
 	cascades, bursts := largestFirst(cascadesOf(lines)), largestFirst(burstsOf(lines))
 	// Beside a large deletion, small ones are a cluster's daily work.
 	least := 1
@@ -39,8 +39,8 @@ func largestFirst(losses []report.Loss) []report.Loss {
 	return losses
 }
 
-func cascadesOf(lines []report.Moment) (found []report.Loss) {
-	for _, m := range lines {
+func cascadesOf(lines report.Moments) (found []report.Loss) {
+	for m := range lines.All {
 		if m.Folded != nil && m.Folded.Fold == report.FoldCascade {
 			loss := report.Loss{Moment: m, Objects: 1}
 			for _, count := range m.Folded.Deleted {
@@ -54,13 +54,13 @@ func cascadesOf(lines []report.Moment) (found []report.Loss) {
 
 // burstsOf joins the deletions in a namespace that have no sure pause between them, as those of
 // `kubectl delete --all` or `helm uninstall`.
-func burstsOf(lines []report.Moment) (found []report.Loss) {
+func burstsOf(lines report.Moments) (found []report.Loss) {
 	type burst struct {
 		at  int       // in found
 		end time.Time // zero if it is not known
 	}
 	open := map[string]burst{}
-	for _, m := range lines {
+	for m := range lines.All {
 		if m.Folded != nil || isRoutine(m.Resource) || m.Change != report.Deleted && !m.Terminating {
 			continue
 		}
@@ -79,6 +79,17 @@ func burstsOf(lines []report.Moment) (found []report.Loss) {
 		}
 	}
 	return found
+}
+
+// Recover returns the command that plans a deleted object's return. It is zero for any other change.
+func Recover(c *cluster.Cluster, m report.Moment) (none report.Command) {
+	switch resource := c.Named(m.Resource); {
+	case m.Change != report.Deleted && !m.Terminating, m.Resource == "", isRoutine(m.Resource), resource != nil && resource.Internal:
+		return none
+	case m.Resource == namespaces:
+		return c.Flags.Etcdscope("recover", "plan").With("-n", m.Name)
+	}
+	return c.Flags.Etcdscope("recover", "plan", m.Key)
 }
 
 func lookBefore(c *cluster.Cluster, loss report.Loss) report.Command {

@@ -26,7 +26,7 @@ func TestManyDeletionsAtOnceAreOneLoss(t *testing.T) {
 	add(300, "pods", "shop", "later", report.Deleted)
 
 	var got string
-	for _, loss := range losses(&cluster.Cluster{}, lines, 1) {
+	for _, loss := range losses(&cluster.Cluster{}, report.MomentsOf(lines), 1) {
 		got += fmt.Sprintln(loss.Name, loss.Terminating, loss.Others, loss.Look)
 	}
 	if want := "data false map[deployments.apps:1 pods:1] etcdscope ls -n shop --revision=10\n"; got != want {

@@ -14,8 +14,8 @@ import (
 
 // plan returns the steps to take while the old API server still runs.
 func (g *gate) plan(ctx context.Context) ([]report.Step, error) {
-	if why := g.audit.Source.Distrust(); why != "" {
-		g.Say("The store is %s, so change nothing yet. Judge another snapshot, or another member.", why)
+	if g.audit.Coverage.Has(report.Damaged, report.Salvaged) {
+		g.Say("The store is damaged or salvaged, so change nothing yet. Judge another snapshot, or another member.")
 		return g.Steps()
 	}
 	for _, census := range g.audit.Resources {
@@ -33,6 +33,12 @@ func (g *gate) plan(ctx context.Context) ([]report.Step, error) {
 	}
 	if slices.ContainsFunc(g.audit.Findings, func(f report.Finding) bool { return f.Rule == audit.HelmRelease }) {
 		g.Say("Upgrade each Helm release above to a chart without those versions, while they are served. Where it is too late, the helm-mapkubeapis plugin repairs the release.")
+	}
+	if g.gaps().Has(report.Sealed) {
+		g.Say("Give --encryption-provider-config, so that the encrypted objects are read too.")
+	}
+	if g.gaps().Has(report.Elsewhere) {
+		g.Say("Run this on the other etcd too, with --from.")
 	}
 	if g.Len() > 0 {
 		g.Say("Run this again, on the live etcd or a new snapshot, before the upgrade.")

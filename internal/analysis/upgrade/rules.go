@@ -1,11 +1,12 @@
 package upgrade
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/catalog"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -15,9 +16,12 @@ var unservedManager = audit.Rule{
 }
 
 var droppedField = audit.Rule{
-	ID: "dropped-field", Severity: report.Warning, Section: report.StoredNotSeen,
+	ID: "dropped-field", Severity: report.Warning, Section: report.StoredNotSeen, Gates: audit.Gates{Preflight: true},
 	Raised: "A built-in that holds a field which Kubernetes has removed from its type.",
 }
+
+// Rules describes the rules that only this gate raises.
+func Rules() []audit.Rule { return []audit.Rule{droppedField, unservedManager} }
 
 // finding returns none if no object matches.
 func finding(rule audit.Rule, census *audit.Census, objects audit.Selection, message string, hint report.Text) []report.Finding {
@@ -44,7 +48,7 @@ func (g *gate) unserved(apiVersion, kind string) bool {
 }
 
 // lostOwners returns the built-in types in the objects' ownerReferences that the release does not serve.
-func (g *gate) lostOwners(p *audit.Profile) (owners []decode.Owner) {
+func (g *gate) lostOwners(p *audit.Profile) (owners []audit.Reference) {
 	for _, owner := range p.Owners {
 		if g.unserved(owner.APIVersion, owner.Kind) && catalog.FateOf(p.APIVersion, p.Kind, g.to) != catalog.Ignored {
 			owners = append(owners, owner)
@@ -81,11 +85,24 @@ func (g *gate) unservedManagers(census *audit.Census) []report.Finding {
 		report.Textf("a client wrote through that version, and must use a newer one; a write can drop the entry, and with it the client's claim to its fields"))
 }
 
+// droppedSince has the first release without a field, by its kind and place, or by its place in any kind.
+var droppedSince = map[string]catalog.Release{
+	".metadata.#15":    25, // clusterName
+	".metadata.#16":    16, // initializers
+	"Service.spec.#16": 22, // topologyKeys
+}
+
 // droppedFields knows only the newest release's types, and protobuf keeps no names.
 func (g *gate) droppedFields(census *audit.Census) []report.Finding {
 	objects := census.Select(func(p *audit.Profile) bool { return len(p.UnknownFields) > 0 && g.reads(p) && g.from.From < g.to })
 	places := objects.Distinct(func(p *audit.Profile) []string { return p.UnknownFields })
-	return finding(droppedField, census, objects,
+	rule := droppedField
+	// The upgrade changes nothing for a field that the running release drops already.
+	rule.Gates.Preflight = slices.ContainsFunc(places, func(place string) bool {
+		since := cmp.Or(droppedSince[census.Kind+place], droppedSince[place])
+		return since == 0 || g.from.From < since
+	})
+	return finding(rule, census, objects,
 		fmt.Sprintf("Kubernetes %s has no field for %s (protobuf numbers) and reads them without it, which can change their meaning: %s",
 			catalog.Newest, report.Some(places, 3), report.Some(objects.Keys, 3)),
 		report.Textf("compare `kubectl get` with `%s`; an earlier release may drop the field already", g.Cluster.Flags.Etcdscope("get", census.Name)))

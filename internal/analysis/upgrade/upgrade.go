@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/catalog"
@@ -24,7 +25,7 @@ type gate struct {
 }
 
 // Preflight judges a cluster for the release to, which must be one that the catalog describes.
-func Preflight(ctx context.Context, c *cluster.Cluster, to catalog.Release) (report.Preflight, error) {
+func Preflight(ctx context.Context, c *cluster.Cluster, to catalog.Release, allowed ...report.Allowance) (report.Preflight, error) {
 	result, err := audit.Run(ctx, c, audit.Options{UpgradeTo: to, BuiltinDefaults: true})
 	if err != nil {
 		return report.Preflight{}, err
@@ -37,24 +38,43 @@ func Preflight(ctx context.Context, c *cluster.Cluster, to catalog.Release) (rep
 		return report.Preflight{}, err
 	}
 	doc := report.Preflight{
-		Header: report.NewHeader("Preflight"), Source: result.Source, Result: report.Pass,
-		Upgrade: &report.Upgrade{From: g.from.Report(), To: to.String()}, Findings: g.findings(), Unread: g.unread(), Warnings: g.warnings(),
+		Header: report.NewHeader("Preflight"), Source: result.Source,
+		Upgrade: &report.Upgrade{From: g.from.Report(), To: to.String()}, Findings: g.findings(), Warnings: g.warnings(),
 	}
-	if len(doc.Unread) > 0 {
-		doc.Result = report.Unknown
-	}
-	if slices.ContainsFunc(doc.Findings, func(f report.Finding) bool { return f.Severity == report.Error }) {
-		doc.Result = report.Fail
-	}
+	report.Allowed(allowed).Mark(doc.Findings, "")
+	doc.Coverage = g.gaps()
+	doc.Unread, doc.Result = doc.Coverage.Sentences(), doc.Coverage.Verdict(slices.ContainsFunc(doc.Findings, report.Finding.StopsPreflight))
 	doc.Upgrade.Result = doc.Result
 	doc.Next, err = g.plan(ctx)
 	return doc, err
 }
 
+// Answers is the gate's result for each release from the cluster's own on, from an audit of the whole cluster.
+func Answers(c *cluster.Cluster, result *audit.Result) map[string]report.Answer {
+	answers := map[string]report.Answer{}
+	for to := cmp.Or(c.Release().From, catalog.Newest); to <= catalog.Newest; to++ {
+		answers[to.String()] = Answer(c, result, to)
+	}
+	return answers
+}
+
+// Answer is the gate's result for one release, in brief.
+func Answer(c *cluster.Cluster, result *audit.Result, to catalog.Release) report.Answer {
+	g := &gate{Plan: remedy.Plan{Cluster: c}, audit: result.As(to), from: c.Release(), to: to}
+	var reasons []string
+	for _, f := range g.findings() {
+		if f.StopsPreflight() {
+			reasons = append(reasons, fmt.Sprintf("%s (%s, %s)", f.Resource, f.Rule, report.Count(f.Count, "object")))
+		}
+	}
+	gaps := g.gaps()
+	return report.Answer{Result: gaps.Verdict(reasons != nil), Reason: cmp.Or(strings.Join(reasons, "; "), gaps.String())}
+}
+
 const removedVersion = "removed-version"
 
-// alwaysTold are the audit's rules whose findings bear on any upgrade.
-var alwaysTold = []string{audit.Undecodable, "undecryptable", removedVersion, audit.HelmRelease, "helm-unreadable"}
+// anyUpgradeRules are the audit's rules whose findings bear on any upgrade.
+var anyUpgradeRules = []string{audit.Undecodable, "undecryptable", removedVersion, audit.HelmRelease, "helm-unreadable"}
 
 // findings returns those that bear on the upgrade, worst first.
 func (g *gate) findings() []report.Finding {
@@ -65,7 +85,7 @@ func (g *gate) findings() []report.Finding {
 			f.Hint = report.Textf("take the steps below before the upgrade")
 		case f.Rule == audit.ReadTimeDefault && census.Type == report.Builtin:
 		case f.Rule == audit.RemovedAPI && g.mattersOn(census):
-		case !slices.Contains(alwaysTold, f.Rule):
+		case !slices.Contains(anyUpgradeRules, f.Rule):
 			continue
 		}
 		findings = append(findings, f)
@@ -87,32 +107,25 @@ func (g *gate) mattersOn(census *audit.Census) bool {
 
 // cannotDecode reports whether the release fails on these objects.
 func (g *gate) cannotDecode(p *audit.Profile) bool {
-	return p.Resource.Type == report.Builtin && !p.Resource.Internal && !p.Unread() && catalog.FateOf(p.APIVersion, p.Kind, g.to) == catalog.Undecodable
+	return p.Resource.Type == report.Builtin && !p.Resource.Internal && !p.Resource.NoBytes && !p.Unread() &&
+		catalog.FateOf(p.APIVersion, p.Kind, g.to) == catalog.Undecodable
 }
 
-// unread says what keeps the gate from passing, though nothing is known to be wrong.
-func (g *gate) unread() (reasons []string) {
-	switch {
-	case g.audit.Source.Distrust() != "":
-		reasons = append(reasons, "the store is "+g.audit.Source.Distrust()+", so objects may be missing or altered")
-	case g.from.From == 0:
-		reasons = append(reasons, "the store does not tell which release runs on it, so it may not be a cluster's main store; if it is, give --from to preflight")
+// gaps says what keeps the gate from passing, though nothing is known to be wrong.
+func (g *gate) gaps() report.Coverage {
+	// An object that cannot be decoded is a finding. Events have no owners, and only one stored version.
+	gaps := g.audit.Coverage.Where(func(gap report.Gap) bool {
+		return gap.Cause != report.Unreadable && (gap.Cause != report.Elsewhere || gap.Resource != "events")
+	})
+	if g.from.From == 0 && len(g.audit.Source.Coverage()) == 0 {
+		gaps.Add(report.Gap{Cause: report.NotInSource,
+			Why: "the store does not tell which release runs on it, so it may not be a cluster's main store; if it is, give --from to preflight"})
 	}
 	if g.from.To > catalog.Newest {
-		reasons = append(reasons, fmt.Sprintf("the cluster runs %s, and etcdscope knows the releases up to %s", g.from.Releases, catalog.Newest))
+		gaps.Add(report.Gap{Cause: report.Untried,
+			Why: fmt.Sprintf("the cluster runs %s, and etcdscope knows the releases up to %s", g.from.Releases, catalog.Newest)})
 	}
-	if sealed := g.audit.Select(func(p *audit.Profile) bool { return p.Sealed != "" }); sealed.Count > 0 {
-		names := sealed.Distinct(func(p *audit.Profile) []string { return []string{p.Resource.Name} })
-		reasons = append(reasons, fmt.Sprintf("%s of %s, encrypted; give --encryption-provider-config", report.Count(sealed.Count, "object"), report.Some(names, 3)))
-	}
-	for _, census := range g.audit.Resources {
-		if census.Of.Elsewhere && slices.ContainsFunc(catalog.Versions(census.Kind), func(v catalog.Version) bool {
-			return v.Stored.From != 0 && catalog.FateOf(v.APIVersion, v.Kind, g.to) == catalog.Undecodable
-		}) {
-			reasons = append(reasons, fmt.Sprintf("%s, which the API server keeps in another etcd; run this on that one too", census.Name))
-		}
-	}
-	return reasons
+	return gaps
 }
 
 func (g *gate) warnings() (warnings []string) {
@@ -121,9 +134,6 @@ func (g *gate) warnings() (warnings []string) {
 	}
 	if g.to < g.from.From {
 		warnings = append(warnings, fmt.Sprintf("this goes back a release, which Kubernetes does not support; %s ignores the resources that it lacks, and its writes drop the fields that it lacks", g.to))
-	}
-	if g.to != catalog.Newest && slices.ContainsFunc(g.findings(), func(f report.Finding) bool { return f.Rule == audit.ReadTimeDefault }) {
-		warnings = append(warnings, fmt.Sprintf("the defaults are those of %s, and %s may add fewer", catalog.Newest, g.to))
 	}
 	return warnings
 }

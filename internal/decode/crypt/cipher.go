@@ -23,6 +23,8 @@ var (
 	errAESKey  = errors.New("it needs 16, 24 or 32")
 )
 
+var ciphers = map[string]func(secret []byte) (decrypter, error){AESCBC: newCBC, AESGCM: newGCM, Secretbox: newSecretbox}
+
 func newCBC(secret []byte) (decrypter, error) {
 	block, err := aes.NewCipher(secret)
 	if err != nil {

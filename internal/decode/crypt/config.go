@@ -13,14 +13,13 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/etcdscope/etcdscope/internal/decode/crypt/kms"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/textfile"
 )
 
 const (
@@ -75,7 +74,7 @@ func readText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxConfigBytes+1))
+	return io.ReadAll(io.LimitReader(textfile.NewReader(file), maxConfigBytes+1))
 }
 
 func parse(text []byte) (*Keyring, error) {
@@ -140,11 +139,11 @@ func (k *Keyring) addProvider(p provider) ([]*key, error) {
 	}
 	switch {
 	case p.AESCBC != nil:
-		return k.addKeys(AESCBC, p.AESCBC, newCBC)
+		return k.addKeys(AESCBC, p.AESCBC)
 	case p.AESGCM != nil:
-		return k.addKeys(AESGCM, p.AESGCM, newGCM)
+		return k.addKeys(AESGCM, p.AESGCM)
 	case p.Secretbox != nil:
-		return k.addKeys(Secretbox, p.Secretbox, newSecretbox)
+		return k.addKeys(Secretbox, p.Secretbox)
 	case p.Identity != nil:
 		return plaintextOnly, nil
 	case p.KMS.Name == "":
@@ -155,7 +154,7 @@ func (k *Keyring) addProvider(p provider) ([]*key, error) {
 	return []*key{k.add(&key{label: label, plugin: plugin})}, nil
 }
 
-func (k *Keyring) addKeys(provider string, list *keyList, newDecrypter func(secret []byte) (decrypter, error)) (added []*key, err error) {
+func (k *Keyring) addKeys(provider string, list *keyList) (added []*key, err error) {
 	if len(list.Keys) == 0 {
 		return nil, fmt.Errorf("%s has no keys", provider)
 	}
@@ -167,7 +166,7 @@ func (k *Keyring) addKeys(provider string, list *keyList, newDecrypter func(secr
 		if err != nil {
 			return nil, fmt.Errorf("%s.keys[%d].secret is not base64", provider, i)
 		}
-		decrypt, err := newDecrypter(secret)
+		decrypt, err := ciphers[provider](secret)
 		if err != nil {
 			return nil, fmt.Errorf("%s.keys[%d].secret has %d bytes; %w", provider, i, len(secret), err)
 		}
@@ -183,7 +182,7 @@ func (k *Keyring) add(added *key) *key {
 			return known
 		}
 	}
-	added.prefix = []byte(magic + added.label.Provider + ":" + added.label.Version + ":" + added.label.Key + ":")
+	added.prefix = added.label.Header()
 	k.keys = append(k.keys, added)
 	return added
 }

@@ -101,16 +101,16 @@ func TestKMSValuesThatStayClosed(t *testing.T) {
 	for name, c := range map[string]struct {
 		resource, version, endpoint string
 		ask, hang, refuse           bool
-		standing                    Standing
+		status                      KeyStatus
 		sealed                      string
 		calls                       int
 	}{
-		"not asked":         {resource: "secrets", version: "v1", standing: Current, sealed: "without --kms"},
-		"another resource":  {resource: "pods", version: "v1", standing: Undecryptable, sealed: "without --kms"},
-		"another version":   {resource: "secrets", version: "v2", ask: true, standing: Undecryptable, sealed: "no KMS provider"},
-		"no socket":         {resource: "secrets", version: "v1", ask: true, endpoint: "unix://" + t.TempDir() + "/gone", standing: Current, sealed: "cannot be asked"},
-		"the plugin hangs":  {resource: "secrets", version: "v1", ask: true, hang: true, standing: Current, sealed: "no answer within 2s", calls: 3},
-		"the key is closed": {resource: "secrets", version: "v1", ask: true, refuse: true, standing: Undecryptable, sealed: "the key is disabled", calls: 6},
+		"not asked":         {resource: "secrets", version: "v1", status: Current, sealed: "without --kms"},
+		"another resource":  {resource: "pods", version: "v1", status: Undecryptable, sealed: "without --kms"},
+		"another version":   {resource: "secrets", version: "v2", ask: true, status: Undecryptable, sealed: "no KMS provider"},
+		"no socket":         {resource: "secrets", version: "v1", ask: true, endpoint: "unix://" + t.TempDir() + "/gone", status: Current, sealed: "cannot be asked"},
+		"the plugin hangs":  {resource: "secrets", version: "v1", ask: true, hang: true, status: Current, sealed: "no answer within 2s", calls: 3},
+		"the key is closed": {resource: "secrets", version: "v1", ask: true, refuse: true, status: Undecryptable, sealed: "the key is disabled", calls: 6},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plugin := original.Twin(t)
@@ -126,8 +126,8 @@ func TestKMSValuesThatStayClosed(t *testing.T) {
 			keys, reasons := kmsKeyring(t, rules, c.ask), map[string]bool{}
 			for _, stored := range values {
 				got := keys.Open(nil, []byte(etcdKey), stored)
-				if standing, _ := keys.Judge("secrets", got); standing != c.standing || !strings.Contains(got.Sealed, c.sealed) || got.Err != nil {
-					t.Errorf("standing %d of %+v", standing, got)
+				if status, _ := keys.Judge("secrets", got); status != c.status || !strings.Contains(got.Sealed, c.sealed) || got.Err != nil {
+					t.Errorf("status %d of %+v", status, got)
 				}
 				reasons[got.Sealed] = true
 			}

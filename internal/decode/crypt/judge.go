@@ -2,13 +2,13 @@ package crypt
 
 import "slices"
 
-// Standing is what an API server with the configuration makes of a stored value.
-type Standing int
+// KeyStatus is what an API server with the configuration makes of a stored value.
+type KeyStatus int
 
 // The standings.
 const (
 	// Unknown means that it cannot be told, such as without a configuration.
-	Unknown Standing = iota
+	Unknown KeyStatus = iota
 	// Current is a value under the key that new writes use, or plaintext where they use none.
 	Current
 	// Old is a value that the API server reads, and would write in another way.
@@ -20,7 +20,7 @@ const (
 // Judge says how a value of a resource stands, and why if it is Undecryptable. The zero Result is plaintext.
 // It goes by the key that opened the value, for a name may have been given to other bytes. A value
 // under a KMS plugin that was not asked is judged by the plugin's name.
-func (k *Keyring) Judge(resource string, r Result) (standing Standing, why string) {
+func (k *Keyring) Judge(resource string, r Result) (status KeyStatus, why string) {
 	if k == nil {
 		return Unknown, ""
 	}

@@ -34,14 +34,14 @@ func rule(resource string, providers ...string) string {
 	return fmt.Sprintf("{resources: [%q], providers: [%s]},", resource, strings.Join(providers, ","))
 }
 
-func judge(keys *Keyring, resource string, stored []byte) (Standing, string) {
+func judge(keys *Keyring, resource string, stored []byte) (KeyStatus, string) {
 	if !Encrypted(stored) {
 		return keys.Judge(resource, Result{})
 	}
 	return keys.Judge(resource, keys.Open(nil, []byte(etcdKey), stored))
 }
 
-func serversStanding(t *testing.T, server value.Transformer, stored []byte) Standing {
+func serversStatus(t *testing.T, server value.Transformer, stored []byte) KeyStatus {
 	plain, stale, err := server.TransformFromStorage(t.Context(), stored, value.DefaultContext(etcdKey))
 	switch {
 	case err != nil || !bytes.Equal(plain, []byte(plaintext)):
@@ -58,7 +58,7 @@ func TestJudgeAgreesWithTheAPIServer(t *testing.T) {
 		right, twin, other := providerWith(provider, "a", rightSecret), providerWith(provider, "a", wrongSecret), providerWith(provider, "b", wrongSecret)
 		for name, c := range map[string]struct {
 			rules     string
-			encrypted Standing
+			encrypted KeyStatus
 			why       string
 		}{
 			"the key writes":            {rule("secrets", right, plain), Current, ""},
@@ -77,11 +77,11 @@ func TestJudgeAgreesWithTheAPIServer(t *testing.T) {
 			keys, server := loadBoth(t, c.rules)
 			stored := encrypt(t, provider, "a", plaintext)
 			if got, why := judge(keys, "secrets", stored); got != c.encrypted || !strings.Contains(why, c.why) {
-				t.Errorf("%s, %s: standing %d (%s), want %d (%s)", provider, name, got, why, c.encrypted, c.why)
+				t.Errorf("%s, %s: status %d (%s), want %d (%s)", provider, name, got, why, c.encrypted, c.why)
 			}
 			for _, stored := range [][]byte{stored, []byte(plaintext)} {
-				if got, _ := judge(keys, "secrets", stored); got != serversStanding(t, server("secrets"), stored) {
-					t.Errorf("%s, %s: the API server does not give %q standing %d", provider, name, stored, got)
+				if got, _ := judge(keys, "secrets", stored); got != serversStatus(t, server("secrets"), stored) {
+					t.Errorf("%s, %s: the API server does not give %q status %d", provider, name, stored, got)
 				}
 			}
 		}
@@ -91,12 +91,12 @@ func TestJudgeAgreesWithTheAPIServer(t *testing.T) {
 // Putting a lost aescbc key back under its reused name leaves one value in 256 unreadable.
 func TestTwoCBCKeysOfOneName(t *testing.T) {
 	keys, server := loadBoth(t, rule("secrets", providerWith(AESCBC, "a", wrongSecret), providerWith(AESCBC, "a", rightSecret)))
-	seen := map[Standing]int{}
+	seen := map[KeyStatus]int{}
 	for range 8000 {
 		stored := encrypt(t, AESCBC, "a", plaintext)
 		got, _ := judge(keys, "secrets", stored)
-		if want := serversStanding(t, server("secrets"), stored); got != want {
-			t.Fatalf("%q has standing %d, want %d", stored, got, want)
+		if want := serversStatus(t, server("secrets"), stored); got != want {
+			t.Fatalf("%q has status %d, want %d", stored, got, want)
 		}
 		seen[got]++
 	}
@@ -107,9 +107,9 @@ func TestTwoCBCKeysOfOneName(t *testing.T) {
 
 func TestTheAPIServersOwnRecordsArePlaintext(t *testing.T) {
 	keys, _ := loadBoth(t, rule("*.*", providerWith(AESCBC, "a", rightSecret)))
-	for resource, want := range map[string]Standing{"masterleases": Current, "peerserverleases": Current, "ranges": Current, "pods": Undecryptable} {
+	for resource, want := range map[string]KeyStatus{"masterleases": Current, "peerserverleases": Current, "ranges": Current, "pods": Undecryptable} {
 		if got, _ := keys.Judge(resource, Result{}); got != want {
-			t.Errorf("plaintext %s have standing %d, want %d", resource, got, want)
+			t.Errorf("plaintext %s have status %d, want %d", resource, got, want)
 		}
 	}
 }

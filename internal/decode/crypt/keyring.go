@@ -77,9 +77,30 @@ func (k *Keyring) providers(resource string) []*key {
 	return plaintextOnly
 }
 
+// Include adds the keys of another API server, for the resources that only it names. other may be nil.
+func (k *Keyring) Include(other *Keyring) {
+	if other == nil {
+		return
+	}
+	k.keys = append(k.keys, other.keys...)
+	for resource, keys := range other.rules {
+		if k.rules[resource] == nil {
+			k.rules[resource] = keys
+		}
+	}
+}
+
 // Writer returns what the API server now encrypts a resource with, given its name in kubectl.
 // The provider is Identity where it writes plaintext.
 func (k *Keyring) Writer(resource string) Label { return k.providers(resource)[0].label }
+
+// Readers returns the keys that the API server tries on a resource's values.
+func (k *Keyring) Readers(resource string) (labels []Label) {
+	for _, key := range k.providers(resource) {
+		labels = append(labels, key.label)
+	}
+	return labels
+}
 
 // Writers returns the writer of each resource and wildcard that the configuration names, in the store or not.
 func (k *Keyring) Writers() map[string]Label {

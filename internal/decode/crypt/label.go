@@ -26,6 +26,17 @@ var (
 // Encrypted reports whether stored has the header of an encrypted value.
 func Encrypted(stored []byte) bool { return bytes.HasPrefix(stored, []byte(magic)) }
 
+// LabelOf names a value that is Encrypted, as far as its header can be read.
+func LabelOf(stored []byte) Label {
+	label, _, _ := readLabel(stored)
+	return label
+}
+
+// Header returns the start of each value under this label.
+func (l Label) Header() []byte {
+	return []byte(magic + l.Provider + ":" + l.Version + ":" + l.Key + ":")
+}
+
 // readLabel names an encrypted value without any key, and returns what follows the header.
 func readLabel(stored []byte) (label Label, body []byte, err error) {
 	rest := stored[len(magic):]

@@ -3,6 +3,7 @@ package crypt
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/etcdscope/etcdscope/internal/decode/crypt/kms"
 )
@@ -26,7 +27,7 @@ type Result struct {
 
 // Open names a value that is Encrypted, and tries every key whose name it bears. Plain reuses buffer.
 func (k *Keyring) Open(buffer, etcdKey, stored []byte) Result {
-	label, _, err := readLabel(stored)
+	label, ciphertext, err := readLabel(stored)
 	result := Result{Label: label, Err: err, refused: k != nil}
 	if err == nil {
 		result.Sealed = k.whyNoKey(label)
@@ -53,7 +54,27 @@ func (k *Keyring) Open(buffer, etcdKey, stored []byte) Result {
 			result = attempt
 		}
 	}
+	if result.refused && result.Err == nil {
+		result.Sealed += k.sameBytes(label, etcdKey, ciphertext)
+	}
 	return result
+}
+
+// sameBytes returns the end of a sentence if a key of another name or provider opens a value, which stays sealed all the same.
+func (k *Keyring) sameBytes(label Label, etcdKey, ciphertext []byte) string {
+	newDecrypter := ciphers[label.Provider]
+	for _, other := range k.keys {
+		if newDecrypter == nil || other.secret == nil {
+			continue
+		}
+		if decrypt, err := newDecrypter(other.secret); err == nil {
+			if _, err := decrypt(nil, etcdKey, ciphertext); err == nil {
+				return fmt.Sprintf(", but the bytes of %s %s do open it: keep that entry, and add its bytes under the value's provider and name",
+					other.label.Provider, other.label.Key)
+			}
+		}
+	}
+	return ""
 }
 
 func (k *key) open(buffer, etcdKey, body []byte) Result {

@@ -31,6 +31,9 @@ var portable = regexp.MustCompile(`^[\w./-]+$`)
 // Builder collects a bag's files. A tar header states a file's size before its content,
 // so the contents wait in a private temporary file.
 type Builder struct {
+	// Progress is told how many bytes Pack has read.
+	Progress func(done, total int64)
+
 	spool   *os.File
 	spooled int64
 	files   map[string]file
@@ -44,7 +47,7 @@ func NewBuilder() (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{spool: spool, files: map[string]file{}, offsets: map[string]int64{}}, nil
+	return &Builder{Progress: func(int64, int64) {}, spool: spool, files: map[string]file{}, offsets: map[string]int64{}}, nil
 }
 
 // Close frees the temporary file.
@@ -139,6 +142,7 @@ func (b *Builder) Pack(ctx context.Context, w io.Writer, folder string, modified
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	packed := gzip.NewWriter(buffered)
 	archive := tar.NewWriter(packed)
+	counted := &countedWriter{Writer: archive, count: func(done int64) { b.Progress(done, b.spooled) }}
 	for _, payload := range []bool{false, true} {
 		for _, path := range b.order {
 			if isPayload(path) != payload {
@@ -148,7 +152,7 @@ func (b *Builder) Pack(ctx context.Context, w io.Writer, folder string, modified
 			if err := archive.WriteHeader(&tar.Header{Name: folder + "/" + path, Size: size, Mode: 0o644, ModTime: modified}); err != nil {
 				return err
 			}
-			if _, err := io.Copy(archive, interruptible{ctx, io.NewSectionReader(b.spool, b.offsets[path], size)}); err != nil {
+			if _, err := io.Copy(counted, interruptible{ctx, io.NewSectionReader(b.spool, b.offsets[path], size)}); err != nil {
 				return err
 			}
 		}
@@ -159,6 +163,18 @@ func (b *Builder) Pack(ctx context.Context, w io.Writer, folder string, modified
 		}
 	}
 	return nil
+}
+
+type countedWriter struct {
+	io.Writer
+	written int64
+	count   func(written int64)
+}
+
+func (w *countedWriter) Write(p []byte) (int, error) {
+	w.written += int64(len(p))
+	w.count(w.written)
+	return w.Writer.Write(p)
 }
 
 type interruptible struct {

@@ -12,10 +12,9 @@ import (
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/textfile"
 )
 
 // Namespace keeps a signature that was made for another purpose from passing as one of ours.
@@ -136,7 +135,7 @@ func readText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), MaxFileBytes+1))
 	if len(text) > MaxFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB, which is the limit", path, MaxFileBytes>>20)
 	}

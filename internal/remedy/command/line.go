@@ -17,18 +17,37 @@ type Line struct {
 }
 
 // New joins a program and its arguments. Outside package remedy, use Store.Etcdscope or one of remedy's builders.
-func New(program string, args ...string) Line { return Line{head: quote(program) + quoteEach(args)} }
+func New(program string, args ...string) Line {
+	if program == "kubectl" {
+		return Line{head: program + contextGoesHere + quoteEach(args)}
+	}
+	return Line{head: quote(program) + quoteEach(args)}
+}
+
+// contextGoesHere cannot come from an argument, where it would be escaped.
+const contextGoesHere = "\x00"
+
+// On makes each kubectl go to the context that the store is read through, which need not be the current one.
+func (l Line) On(store Store) Line {
+	if flags := store.ContextFlags(); flags != nil {
+		l.head = strings.ReplaceAll(l.head, contextGoesHere, quoteEach(flags))
+	}
+	return l
+}
 
 // With adds flags and their values.
 func (l Line) With(flags ...string) Line { return Line{l.head + quoteEach(flags), l.tail} }
 
 // Pipe sends the output of l to next.
-func (l Line) Pipe(next Line) Line { return Line{l.String() + " | " + next.head, next.tail} }
+func (l Line) Pipe(next Line) Line { return Line{l.head + l.tail + " | " + next.head, next.tail} }
+
+// Running gives l a command as its last arguments, as xargs takes one.
+func (l Line) Running(next Line) Line { return Line{l.head + l.tail + " " + next.head, next.tail} }
 
 // And runs next only if l succeeds.
-func (l Line) And(next Line) Line { return Line{l.String() + " && " + next.head, next.tail} }
+func (l Line) And(next Line) Line { return Line{l.head + l.tail + " && " + next.head, next.tail} }
 
-func (l Line) String() string { return l.head + l.tail }
+func (l Line) String() string { return strings.ReplaceAll(l.head, contextGoesHere, "") + l.tail }
 
 // IsZero reports whether there is no command.
 func (l Line) IsZero() bool { return l == Line{} }
@@ -50,17 +69,26 @@ func (l *Line) UnmarshalText(text []byte) error {
 
 func unprintable(r rune) bool { return r < ' ' || r > '~' }
 
+// special is false for most of what needs no quotes. That spares a long script a regular expression for each word.
+func special(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.' && r != '/'
+}
+
 // quoteEach puts a space before each word.
 func quoteEach(words []string) string {
 	var text strings.Builder
 	for _, word := range words {
-		text.WriteString(" " + quote(word))
+		text.WriteByte(' ')
+		text.WriteString(quote(word))
 	}
 	return text.String()
 }
 
 // quote has printf write a word that holds anything unprintable.
 func quote(word string) string {
+	if word != "" && !strings.ContainsFunc(word, special) {
+		return word
+	}
 	if !strings.ContainsFunc(word, unprintable) {
 		return shellescape.Quote(word)
 	}

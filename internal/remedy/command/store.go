@@ -78,6 +78,11 @@ func (s Store) Diff(before Store) Line {
 	return line
 }
 
+// ContextFlags send kubectl, or a plan's script, to the context that the store is read through.
+func (s Store) ContextFlags() []string {
+	return s.without(func(f Flag) bool { return f.Name != "context" }).Words()
+}
+
 func (s Store) value(name string) string {
 	if i := slices.IndexFunc(s, func(f Flag) bool { return f.Name == name }); i >= 0 {
 		return s[i].Value
@@ -88,6 +93,14 @@ func (s Store) value(name string) string {
 // Without leaves out a flag that the command refuses, or sets itself.
 func (s Store) Without(name string) Store {
 	return s.without(func(f Flag) bool { return f.Name == name })
+}
+
+// Set gives a flag another value, or with "" leaves it out.
+func (s Store) Set(name, value string) Store {
+	if value == "" {
+		return s.Without(name)
+	}
+	return append(s.Without(name), Flag{Name: name, Value: value})
 }
 
 func (s Store) without(drop func(Flag) bool) Store { return slices.DeleteFunc(slices.Clone(s), drop) }

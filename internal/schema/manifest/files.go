@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/textfile"
 )
 
 const pathHint = "give files or folders of YAML or JSON, or - for standard input"
@@ -63,7 +61,7 @@ func tooLarge(name string) error {
 }
 
 func asText(name string, data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, fault.Errorf(pathHint, "cannot read %s: %w", name, err)
 	}

@@ -72,6 +72,12 @@ func TestCharts(t *testing.T) {
 		more[name] = text
 		return more
 	}
+	const needsSub = meta + "dependencies: [{name: sub}]"
+	withSub := func(metadata string) files {
+		more := with("charts/sub-1.0.tgz", files{"Chart.yaml": "name: sub", "templates/b.yaml": yamlCRD("b")}.packed(t))
+		more["Chart.yaml"] = metadata
+		return more
+	}
 	for name, c := range map[string]folderCase{
 		"crds beside templates": {files: plain, crds: "a=é", note: "templates were not rendered"},
 		"in a repository":       {files: files{"x/Chart.yaml": meta, "x/templates/s.yaml": settings, "x/crds/a.yaml": yamlCRD("a"), "y.yaml": yamlCRD("b")}, crds: "a=é b=é"},
@@ -86,6 +92,12 @@ func TestCharts(t *testing.T) {
 		"a subchart":            {files: with("charts/sub/crds/b.yaml", yamlCRD("b")), crds: "b=é a=é"},
 		"a packed subchart":     {files: with("charts/sub.tgz", files{"crds/b.yaml": yamlCRD("b"), "templates/c.yaml": templated}.packed(t)), crds: "b=é a=é", unread: "sub.tgz/chart/templates/c.yaml"},
 		"a packed chart":        {files: files{"c.tgz": plain.packed(t)}, path: "c.tgz", crds: "a=é", note: "c.tgz is a Helm chart"},
+		"a missing dependency":  {files: with("Chart.yaml", needsSub), crds: "a=é", unread: "dependency sub, which charts/ lacks"},
+		"one in requirements":   {files: with("requirements.yaml", needsSub), crds: "a=é", unread: "dependency sub, which"},
+		"a packed dependency":   {files: withSub(needsSub), crds: "b=é a=é"},
+		"an optional one":       {files: withSub(meta + "dependencies: [{name: sub, condition: sub.on}]"), crds: "b=é a=é", unread: "switch off sub"},
+		"a partial":             {files: with("templates/_b.yaml", yamlCRD("b")), crds: "a=é", unread: "_b.yaml holds a CRD"},
+		"no CRD is left":        {files: files{"Chart.yaml": meta}},
 		"a cut archive":         {files: files{"c.tgz": plain.packed(t)[:100]}, path: "c.tgz", err: "cannot unpack"},
 	} {
 		t.Run(name, c.run)
@@ -96,6 +108,15 @@ func TestKustomizations(t *testing.T) {
 	const merge = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: a}\nspec: {text: merged}\n"
 	const operations = "- {op: replace, path: /spec/text, value: replaced}\n"
 	const webhook = "kind: CustomResourceDefinition\nmetadata: {name: a}\nspec: {conversion: {webhook: {clientConfig: {service: {name: s}}}}}\n"
+	local := func(value string) string {
+		return strings.Replace(merge, "{name: a}", "{name: a, annotations: {config.kubernetes.io/local-config: '"+value+"'}}", 1)
+	}
+	doubling := func(separator string) (patch string) {
+		for i := range 40 {
+			patch += fmt.Sprintf("- {op: copy, from: /spec, path: /spec/c%d}\n%s", i, separator)
+		}
+		return patch
+	}
 	overlay := func(kustomization, patch string) files {
 		return files{
 			"base/kustomization.yml": "resources: [crds.yaml]", "base/crds.yaml": yamlCRD("a") + "---\n" + yamlCRD("b"), "base/unused.yaml": "- not an object",
@@ -121,11 +142,35 @@ func TestKustomizations(t *testing.T) {
 		"a patch that misses":    {files: overlay("patches: [{path: patch.yaml, target: {name: a}}]", "- {op: remove, path: /spec/none}"), err: "does not apply to CRD a"},
 		"a tab":                  {files: overlay("patches:\n\t- path: patch.yaml", ""), err: "kustomization.yaml:3: "},
 		"a base and its overlay": {files: overlay("patchesStrategicMerge: [patch.yaml]", merge), path: ".", err: "the one kustomization"},
+		"for a namespace":        {files: overlay("patches: [{path: patch.yaml, target: {name: a, namespace: x}}]", operations), crds: "a=é b=é"},
+		"for any namespace":      {files: overlay("patches: [{path: patch.yaml, target: {name: a, namespace: .*}}]", operations), crds: "a=replaced b=é"},
+		"local configuration":    {files: overlay("patches: [{path: patch.yaml}]", local("true")), crds: "b=é"},
+		"not local":              {files: overlay("patches: [{path: patch.yaml}]", local("false")), crds: "a=merged b=é"},
+		"all of it local":        {files: overlay("commonAnnotations: {config.kubernetes.io/local-config: 'true'}", ""), err: "no CustomResourceDefinition"},
+		"copies in one patch":    {files: overlay("patches: [{path: patch.yaml, target: {}}]", doubling("")), err: "limit of 3 MiB"},
+		"copies in many":         {files: overlay("patches: [{path: patch.yaml, target: {}}]", doubling("---\n")), err: "limit of 3 MiB"},
 		"a cycle":                {files: overlay("bases: [.]", ""), err: "cycle"},
 	} {
 		if c.path == "" {
 			c.path = "top"
 		}
 		t.Run(name, c.run)
+	}
+}
+
+func TestHelmTemplateNamesTheSourceOfEachCRD(t *testing.T) {
+	from := func(source, text string) string { return "---\n# Source: " + source + "\n" + text }
+	output := from("shop/crds/two.yaml", yamlCRD("a")+"---\n"+yamlCRD("b")+"\n") +
+		from("shop/crds/rendered.yaml", from("shop/templates/c.yaml", yamlCRD("c"))+from("shop/templates/d.yaml", yamlCRD("d"))+"\n") +
+		from("shop/charts/db/templates/crds/e.yaml", yamlCRD("e"))
+	in, err := Read([]string{"-"}, strings.NewReader(output))
+	testkit.Check(t, err)
+	var got []string
+	for _, d := range in.Documents {
+		got = append(got, fmt.Sprint(d.Name(), d.Source.Charts(), d.OutsideRelease()))
+	}
+	want := []string{"a[shop]is in crds/", "b[shop]is in crds/", "c[shop]is in crds/", "d[shop]is in crds/", "e[shop db]"}
+	if !slices.Equal(got, want) || !slices.Equal(in.Charts, []Chart{{Name: "shop", File: Stdin}}) {
+		t.Errorf("got %q of %v", got, in.Charts)
 	}
 }

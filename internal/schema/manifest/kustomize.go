@@ -24,9 +24,11 @@ var kustomizationFiles = []string{"kustomization.yaml", "kustomization.yml", "Ku
 // kustomization has the fields that can add or change a CRD. Kustomize's own library is not used,
 // because it fetches URLs and runs git.
 type kustomization struct {
-	Resources, Bases, Components []string
-	PatchesStrategicMerge        []string
-	Patches, PatchesJSON6902     []patchEntry
+	Resources, Bases, Components    []string
+	PatchesStrategicMerge           []string
+	Patches, PatchesJSON6902        []patchEntry
+	CommonLabels, CommonAnnotations map[string]string
+	Labels                          []struct{ Pairs map[string]string }
 
 	// These are not applied.
 	Namespace, NamePrefix, NameSuffix                   string
@@ -54,11 +56,21 @@ type build struct {
 
 func (in *Input) readKustomization(file string) error {
 	crds, err := (&build{Input: in}).run(file, nil)
+	crds = slices.DeleteFunc(crds, isLocalConfig)
+	for i := range crds {
+		crds[i].Source = "" // kustomize has made them its own
+	}
 	if len(crds) > 0 {
 		in.note("%s was followed as kustomize does, so files that it does not name were not read", file)
 	}
 	in.Documents, in.kustomized = append(in.Documents, crds...), true
 	return err
+}
+
+// isLocalConfig reports whether kustomize leaves a resource out of what it prints.
+func isLocalConfig(crd Document) bool {
+	value, set, _ := unstructured.NestedFieldNoCopy(crd.Object, "metadata", "annotations", "config.kubernetes.io/local-config")
+	return set && value != "false" && value != false
 }
 
 // run adds a kustomization's CRDs to those given, and patches all of them. Only a component is given any.
@@ -101,15 +113,10 @@ func loadKustomization(file string) (*kustomization, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, err := parse(file, data, anyDocument)
-	if err != nil {
-		return nil, fault.WithHint(err, kustomizeHint)
-	}
 	k := &kustomization{file: file}
-	if len(documents) == 1 {
-		data, err = json.Marshal(documents[0].Object)
-	}
-	if len(documents) != 1 || err != nil || json.Unmarshal(data, k) != nil {
+	if fits, err := parseInto(file, data, k); err != nil {
+		return nil, fault.WithHint(err, kustomizeHint)
+	} else if !fits {
 		return nil, fault.Errorf(kustomizeHint, "%s is not one document in the shape of a kustomization", file)
 	}
 	return k, nil
@@ -152,7 +159,22 @@ func (k *kustomization) patches() (entries []patchEntry) {
 			entries = append(entries, patchEntry{Patch: entry})
 		}
 	}
-	return slices.Concat(entries, k.Patches, k.PatchesJSON6902)
+	entries = append(entries, k.Patches...)
+	for _, labels := range k.Labels {
+		entries = appendMetadata(entries, "labels", labels.Pairs)
+	}
+	entries = appendMetadata(entries, "labels", k.CommonLabels)
+	entries = appendMetadata(entries, "annotations", k.CommonAnnotations)
+	return append(entries, k.PatchesJSON6902...)
+}
+
+// appendMetadata adds a patch that sets labels or annotations on every resource.
+func appendMetadata(entries []patchEntry, field string, pairs map[string]string) []patchEntry {
+	if len(pairs) == 0 {
+		return entries
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{field: pairs}}) // strings always have a JSON form
+	return append(entries, patchEntry{Patch: string(patch), Target: &target{}})
 }
 
 // notApplied names a field that would make kustomize's CRDs differ from these.

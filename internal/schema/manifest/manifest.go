@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/limit"
 )
 
 // Limits on the input, far above what released CRDs need.
@@ -29,6 +30,8 @@ const (
 // Stdin is the File of a document that came from "-".
 const Stdin = "standard input"
 
+var errNoObject = errors.New("not a Kubernetes object, but a list or plain text")
+
 const crdKind = "CustomResourceDefinition"
 
 // Document is one CRD and where it was found. The items of a List share its position.
@@ -38,6 +41,7 @@ type Document struct {
 	Line   int
 	Index  int
 	Object map[string]any
+	Source Source
 }
 
 // Name returns the CRD's metadata.name.
@@ -51,6 +55,8 @@ func (d Document) Name() string {
 type Input struct {
 	// Documents has each CRD once, in the order of the input.
 	Documents []Document
+	// Charts has each Helm chart, and each chart that helm template has printed.
+	Charts []Chart
 	// Notes say how a chart or a kustomization was read.
 	Notes []string
 	// Unread says where CRDs may be missing, or may differ from what would be applied.
@@ -73,9 +79,24 @@ func Read(paths []string, stdin io.Reader) (in Input, err error) {
 		return in, err
 	case len(in.Unread) > 0:
 		return Input{}, fault.Errorf(in.Unread[0], "no CustomResourceDefinition can be read in %s", strings.Join(paths, ", "))
+	case len(in.Charts) > 0: // it may drop all the CRDs that it had
+		return in, nil
 	}
-	return Input{}, fault.Errorf("give the files that hold the CRDs; helm template prints a chart's only with --include-crds",
+	return Input{}, NoCRD(paths)
+}
+
+// NoCRD is the error for paths that leave nothing to judge.
+func NoCRD(paths []string) error {
+	return fault.Errorf("give the files that hold the CRDs; helm template prints a chart's only with --include-crds",
 		"no CustomResourceDefinition in %s", strings.Join(paths, ", "))
+}
+
+// Parse finds the CRDs in one stream of documents, such as the manifest of a Helm release.
+func Parse(name string, data []byte) ([]Document, error) {
+	if limit.YAMLValues(data) > limit.MaxValues {
+		return nil, fmt.Errorf("%s: %w", name, limit.ErrValues)
+	}
+	return parse(name, data, crdsIn)
 }
 
 func (in *Input) readPath(path string, stdin io.Reader) error {
@@ -97,7 +118,7 @@ func (in *Input) readPath(path string, stdin io.Reader) error {
 	case err != nil:
 		return err
 	case isPacked(path):
-		return in.readChart(path, func(c *chart) error { return c.archive(path, data, 0) })
+		return in.readChart(path, func(c *chart) error { return c.archive(member{name: path, data: data}, "") })
 	}
 	return in.add(path, data)
 }
@@ -119,8 +140,14 @@ func (in *Input) readFolder(folder string) error {
 }
 
 func (in *Input) add(name string, data []byte) error {
-	documents, err := parse(name, data, crdsIn)
-	in.Documents = append(in.Documents, documents...)
+	p := parser{file: name, pick: crdsIn}
+	err := p.parse(data)
+	in.Documents = append(in.Documents, p.found...)
+	for _, chart := range p.sources.charts {
+		if !slices.ContainsFunc(in.Charts, func(c Chart) bool { return c.Name == chart }) {
+			in.Charts = append(in.Charts, Chart{Name: chart, File: name})
+		}
+	}
 	return err
 }
 
@@ -148,6 +175,11 @@ func distinct(all []Document, patched bool) ([]Document, error) {
 		case !repeated:
 			seen[d.Name()], documents = d, append(documents, d)
 		case reflect.DeepEqual(first.Object, d.Object):
+			// A chart may have a CRD in crds/ and in templates/, and then its release keeps it.
+			if first.OutsideRelease() != "" && d.Source != "" {
+				documents[slices.IndexFunc(documents, func(other Document) bool { return other.Name() == d.Name() })] = d
+				seen[d.Name()] = d
+			}
 		case d.File == first.File && d.Line == first.Line && patched:
 			return nil, fault.Errorf("give the one kustomization that you apply", "%s:%d: kustomizations make different CRDs of %q", d.File, d.Line, d.Name())
 		default:
@@ -162,7 +194,7 @@ func distinct(all []Document, patched bool) ([]Document, error) {
 func crdsIn(value any) ([]map[string]any, error) {
 	object, ok := value.(map[string]any)
 	if !ok {
-		return nil, errors.New("not a Kubernetes object, but a list or plain text")
+		return nil, errNoObject
 	}
 	kind, _ := object["kind"].(string)
 	apiVersion, _ := object["apiVersion"].(string)

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,15 +14,19 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/limit"
 )
 
 var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 
 // parser reads one file's documents.
 type parser struct {
-	file  string
-	pick  picker
-	found []Document
+	file    string
+	pick    picker
+	found   []Document
+	sources sources
+	// raw, if set, gets each document in the place of pick.
+	raw func(document []byte) error
 	// count is the number of documents read whole; aliasBytes is what aliases have added so far.
 	count, aliasBytes int
 }
@@ -30,17 +35,27 @@ type parser struct {
 type picker func(document any) ([]map[string]any, error)
 
 func parse(name string, data []byte, pick picker) ([]Document, error) {
-	text, err := asText(name, data)
-	if err != nil {
-		return nil, err
-	}
 	p := parser{file: name, pick: pick}
-	err = p.parse(text)
+	err := p.parse(data)
 	return p.found, err
 }
 
-// parse cuts text at its "---" lines, as kubectl does, and reads each part as JSON or else as YAML.
-func (p *parser) parse(text []byte) error {
+// parseInto reads a file of one document into a struct, and reports whether it has that shape.
+func parseInto[T any](name string, data []byte, into *T) (fits bool, err error) {
+	documents, err := parse(name, data, anyDocument)
+	if err != nil || len(documents) != 1 {
+		return false, err
+	}
+	text, err := json.Marshal(documents[0].Object)
+	return err == nil && json.Unmarshal(text, into) == nil, err
+}
+
+// parse cuts a file at its "---" lines, as kubectl does, and reads each part as JSON or else as YAML.
+func (p *parser) parse(data []byte) error {
+	text, err := asText(p.file, data)
+	if err != nil {
+		return err
+	}
 	start, startLine, offset, line := 0, 1, 0, 1
 	for current := range bytes.Lines(text) {
 		end := offset
@@ -62,14 +77,18 @@ func isSeparator(line []byte) bool {
 }
 
 func (p *parser) part(text []byte, line int) error {
+	p.sources.next(text)
 	content := bytes.TrimSpace(text)
 	if len(content) == 0 {
 		return nil
 	}
-	if content[0] == '{' {
+	if content[0] == '{' || content[0] == '[' {
 		if _, err := newJSONDecoder(content).ReadValue(); err == nil {
 			return p.jsonValues(text, line)
 		}
+	}
+	if p.raw != nil && limit.YAMLValues(text) > limit.MaxValues {
+		return p.bad(line, limit.ErrValues)
 	}
 	return p.yamlDocument(text, line)
 }
@@ -190,6 +209,9 @@ func (p *parser) add(document jsontext.Value, line int) error {
 	if document.Kind() == 'n' {
 		return nil
 	}
+	if p.raw != nil {
+		return p.addRaw(document, line)
+	}
 	if tooDeep(document) {
 		return p.bad(line, errTooDeep)
 	}
@@ -203,7 +225,7 @@ func (p *parser) add(document jsontext.Value, line int) error {
 	}
 	p.count++
 	for _, object := range picked {
-		p.found = append(p.found, Document{p.file, line, p.count, object})
+		p.found = append(p.found, Document{p.file, line, p.count, object, p.sources.current})
 	}
 	return nil
 }
@@ -218,7 +240,20 @@ func tooDeep(document []byte) bool {
 	return true
 }
 
+// BadDocument is an error in a file's text, and not in reading it.
+type BadDocument struct{ error }
+
+func (b BadDocument) Unwrap() error { return b.error }
+
+const mendHint = "mend that document or leave it out; render a chart with helm template first"
+
 func (p *parser) bad(line int, cause error) error {
-	return fault.Errorf("mend that document or leave it out; render a chart with helm template first",
-		"%s:%d: document %d: %w", p.file, line, p.count+1, cause)
+	return BadDocument{fault.Errorf(mendHint, "%s: document %d: %w", p.at(line), p.count+1, cause)}
+}
+
+func (p *parser) at(line int) string {
+	if p.file == "" {
+		return fmt.Sprint("line ", line)
+	}
+	return fmt.Sprint(p.file, ":", line)
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"regexp"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -16,7 +17,16 @@ import (
 // operationsField holds a JSON Patch, which is a list, in a Document.
 const operationsField = "$operations"
 
-var errNeedsKustomize = errors.New("only kustomize can apply the patch")
+// maxPatchedBytes is what the API server takes in one request, and lets a JSON Patch copy.
+const maxPatchedBytes = 3 << 20
+
+var (
+	errNeedsKustomize  = errors.New("only kustomize can apply the patch")
+	errPatchedTooLarge = fmt.Errorf("it grows past the limit of %d MiB", maxPatchedBytes>>20)
+)
+
+// Each copy can double a document, and the library has only this global way to bound that.
+func init() { jsonpatch.AccumulatedCopySizeLimit = maxPatchedBytes }
 
 // patchEntry is one of a kustomization's patches, in a file or in place.
 type patchEntry struct {
@@ -26,13 +36,18 @@ type patchEntry struct {
 
 // target chooses what a patch applies to. Its names are regular expressions.
 type target struct {
-	Group, Version, Kind, Name        string
-	LabelSelector, AnnotationSelector string
+	Group, Version, Kind, Name, Namespace string
+	LabelSelector, AnnotationSelector     string
 }
+
+// noNamespace is what kustomize matches a target's namespace with, for a kind that has none.
+const noNamespace = "_non_namespaceable_"
 
 func (t *target) matches(crd Document) bool {
 	kind := (&unstructured.Unstructured{Object: crd.Object}).GroupVersionKind()
-	for _, pair := range [][2]string{{t.Group, kind.Group}, {t.Version, kind.Version}, {t.Kind, kind.Kind}, {t.Name, crd.Name()}} {
+	for _, pair := range [][2]string{
+		{t.Group, kind.Group}, {t.Version, kind.Version}, {t.Kind, kind.Kind}, {t.Name, crd.Name()}, {t.Namespace, noNamespace},
+	} {
 		// Kustomize refuses a bad expression, so that nothing would be applied at all.
 		if matched, _ := regexp.MatchString("^(?:"+pair[0]+")$", pair[1]); pair[0] != "" && !matched {
 			return false
@@ -83,7 +98,6 @@ func applyToAll(patch Document, chosen *target, crds []Document) (patched []Docu
 		switch {
 		case chosen == nil && (patch.Object["kind"] != crdKind || patch.Name() != crd.Name()), chosen != nil && !chosen.matches(crd):
 		case chosen != nil && chosen.LabelSelector+chosen.AnnotationSelector != "":
-			// Labels that a kustomization adds are not followed.
 			return nil, errNeedsKustomize
 		case patch.Object["$patch"] == "delete":
 			continue
@@ -104,10 +118,14 @@ func apply(patch, crd map[string]any) (patched map[string]any, err error) {
 	if err != nil {
 		return nil, err
 	}
+	before := len(data)
 	if operations, isList := patch[operationsField]; isList {
 		data, err = applyOperations(operations, data)
 	} else {
 		data, err = applyMerge(patch, data)
+	}
+	if _, copied := errors.AsType[*jsonpatch.AccumulatedCopySizeError](err); copied || len(data) > max(before, maxPatchedBytes) {
+		return nil, errPatchedTooLarge
 	}
 	if err != nil {
 		return nil, err

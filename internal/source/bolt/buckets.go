@@ -68,7 +68,7 @@ func (d *database) readBuckets(ctx context.Context, h header) (*index.Log, error
 		d.info.FreeBytes = max(0, h.size()-int64(d.pages.used)*int64(h.pageSize))
 	}
 	d.newest, d.holes = max(1, reader.newest, d.compacted), reader.holes
-	if d.options.Salvage {
+	if d.options.Salvage || d.options.Remnants {
 		return reader.log, d.findRemnants(ctx, reader.knowsCompaction)
 	}
 	return reader.log, nil

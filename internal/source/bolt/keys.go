@@ -83,6 +83,9 @@ func (k *keyReader) add(r *record) {
 		entry.ValueGap, entry.ValueSize = uint32(cap(r.Key)-cap(r.Value)), uint32(len(r.Value))
 	}
 	k.log.Add(r.Key, entry)
+	if r.Lease != 0 {
+		k.log.SetLeased()
+	}
 	if k.export {
 		k.log.SetAttributes(r.Attributes)
 	}

@@ -24,6 +24,8 @@ type Content struct {
 	Revision int64
 	Keys     []Key
 	Leases   []source.Lease
+	// Written, if set, hears of the keys as they are written.
+	Written func(keys int)
 }
 
 // Key is a live key of a new snapshot.
@@ -112,6 +114,9 @@ func (c Content) putKeys(ctx context.Context, db *bbolt.DB) error {
 				return err
 			}
 			size += len(value)
+			if c.Written != nil {
+				c.Written(1)
+			}
 		}
 		return ctx.Err()
 	}

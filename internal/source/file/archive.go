@@ -13,6 +13,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/gardener"
+	"github.com/etcdscope/etcdscope/internal/source/microk8s"
 	"github.com/etcdscope/etcdscope/internal/source/scratch"
 	"github.com/etcdscope/etcdscope/internal/source/wal"
 )
@@ -21,6 +22,8 @@ import (
 type archive struct {
 	format  string
 	entries []entry
+	// microK8s has the files of such a backup, which are not among the entries.
+	microK8s microk8s.Backup
 }
 
 type entry struct {
@@ -66,6 +69,9 @@ func (in input) openArchive(ctx context.Context, a archive) (source.Store, error
 		return nil, err
 	} else if backup != nil {
 		return in.openGardener(ctx, backup, a.open)
+	}
+	if a.microK8s.Found() {
+		return a.microK8s.Open(ctx, in.location, in.options)
 	}
 	store, err := in.findStore(ctx, a)
 	if err != nil {
@@ -151,10 +157,18 @@ func (in input) openEntry(ctx context.Context, a archive, e entry) (source.Store
 	return in.openStream(ctx, content, kineLog)
 }
 
+func noStoreIn(format string) error {
+	return holdsNone{fault.Errorf(whatToGive, "it is a %s that holds no etcd snapshot and no kine database", format)}
+}
+
 // findStore returns the one entry that holds a store.
 func (in input) findStore(ctx context.Context, a archive) (found entry, _ error) {
 	var names []string
-	none := fault.Errorf(whatToGive, "it is a %s that holds no etcd snapshot and no kine database", a.format)
+	none := noStoreIn(a.format)
+	if len(a.entries) == 0 {
+		none = fault.Errorf("make the backup again. If `microk8s dbctl backup` wrote it, add --debug there to see why it saved no key",
+			"it is an empty %s: it holds no etcd snapshot and no key", a.format)
+	}
 	for _, e := range a.entries {
 		if err := ctx.Err(); err != nil {
 			return found, err

@@ -59,6 +59,9 @@ func nextZipped(packed *bufio.Reader) (name string, content io.Reader, _ error) 
 	if _, err := packed.Discard(nextHeader(packed)); err != nil || binary.Read(packed, binary.LittleEndian, &header) != nil {
 		return "", nil, errNoTable
 	}
+	if header.NameSize > maxNameBytes {
+		return "", nil, errNoTable
+	}
 	nameAndExtra := make([]byte, int(header.NameSize)+int(header.ExtraSize))
 	if _, err := io.ReadFull(packed, nameAndExtra); err != nil {
 		return "", nil, errNoTable

@@ -18,7 +18,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/source/salvage"
 )
 
-const whatToGive = "give an etcd snapshot, an etcd data directory or a kine database; a file may be packed with gzip, zstd, zip or tar"
+const whatToGive = "give an etcd snapshot, an etcd data directory, a kine database or Kubernetes objects; a file may be packed with gzip, zstd, zip or tar"
 
 // input is the thing being opened.
 type input struct {
@@ -60,6 +60,9 @@ func Open(ctx context.Context, path string) (source.Store, error) {
 func OpenWith(ctx context.Context, path string, options source.Options) (source.Store, error) {
 	in := newInput(path, options)
 	store, err := in.openPath(ctx, path)
+	if err != nil {
+		store, err = in.orObjects(ctx, path, err)
+	}
 	return in.finish(ctx, store, err)
 }
 
@@ -133,7 +136,8 @@ func (in input) openFile(ctx context.Context, path string) (source.Store, error)
 			return nil, errDqlite
 		}
 	}
-	return in.openStream(ctx, file, nil)
+	store, err := in.openStream(ctx, file, nil)
+	return store, nameDump(err, path, recognise(head))
 }
 
 func headOf(file *os.File) ([]byte, error) {

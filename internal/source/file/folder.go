@@ -115,7 +115,7 @@ func findIn(folder string) (string, error) {
 	case none != nil:
 		return "", none
 	}
-	return "", fault.WithHint(errors.New("it is a folder that holds no etcd data directory, snapshot or kine database"), whatToGive)
+	return "", holdsNone{fault.Errorf(whatToGive, "it is a folder that holds no etcd data directory, snapshot or kine database")}
 }
 
 func checkFileIsStore(path string) error {

@@ -41,12 +41,14 @@ func recognise(head []byte) format {
 		return zstdFormat
 	case hasAt(head, 0, "PK\x03\x04"), hasAt(head, 0, "PK\x05\x06"):
 		return zipFormat
-	case hasAt(head, tarMagicAt, "ustar"), hasTarHeader(head):
+	case hasAt(head, tarMagicAt, "ustar"):
 		return tarFormat
 	case kine.Recognise(head):
 		return sqliteFormat
 	case bolt.Recognise(head):
 		return boltFormat
+	case hasTarHeader(head): // last, because a database's first page can add up to a valid checksum
+		return tarFormat
 	}
 	return otherFormat
 }
@@ -75,7 +77,9 @@ var (
 	errDqlite = fault.WithHint(errors.New("it is a dqlite store, as MicroK8s keeps, whose files cannot be read directly"),
 		"read it live through its kine socket: --endpoints unix:///var/snap/microk8s/current/var/kubernetes/backend/kine.sock:12379")
 	errAge = fault.WithHint(errors.New("it is encrypted with age"),
-		"decrypt it on the way in: age --decrypt --identity KEY FILE | etcdscope audit --file -")
+		"name the file itself, and give its key as --age-identity; or: age --decrypt --identity KEY FILE | etcdscope audit --file -")
+	errOtherPacking = errors.New("which etcdscope does not unpack")
+
 	errUnknown = fault.WithHint(errors.New("it is not an etcd snapshot, a kine database or an archive of one"),
 		whatToGive+". If it is a database whose start was overwritten, --salvage looks for its pages")
 	errZeros = fault.WithHint(errors.New("it is not a store: it starts with nothing but zeros"),
@@ -90,7 +94,8 @@ const v2Hint = "Kubernetes has used etcd v3 since 1.6: give a snapshot made by `
 func refuse(head []byte) error {
 	named := func(what, hint string) error { return fault.Errorf(hint, "it is %s", what) }
 	packedWith := func(tool string) error {
-		return named("packed with "+tool+", which etcdscope does not unpack", "unpack it on the way in: "+tool+" -dc FILE | etcdscope audit --file -")
+		hint := "unpack it on the way in: " + tool + " -dc FILE | etcdscope audit --file -"
+		return fault.Errorf(hint, "it is packed with %s, %w", tool, errOtherPacking)
 	}
 	switch {
 	case len(head) == 0:
@@ -111,10 +116,12 @@ func refuse(head []byte) error {
 		return named("a snapshot of an etcd v2 store; the keys of v3 are in the file named db", v2Hint)
 	case hasAt(head, 0, `[{"etcdEvent":`):
 		return named("one of Gardener's deltas, which holds only changes", "give its folder, with the file whose name starts with Full- and each delta after that")
+	case refuseDump(head) != nil:
+		return refuseDump(head)
 	case bytes.Count(head, []byte{0}) == len(head):
 		return errZeros
 	case utf8.Valid(head) && !bytes.Contains(head, []byte{0}):
-		return named("text, not an etcd snapshot or a kine database", "a failed download often saves its error page, so look at the file; "+whatToGive)
+		return named("text, not an etcd snapshot, a kine database or Kubernetes objects", "a failed download often saves its error page, so look at the file; "+whatToGive)
 	}
 	return errUnknown
 }

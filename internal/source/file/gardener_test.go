@@ -81,6 +81,21 @@ func TestGardener(t *testing.T) {
 		changed[name] = data
 		return changed
 	}
+	// Another history with the same revisions, as etcd writes one after a restore.
+	other := etcdtest.Start(t)
+	for i := 0; other.Revision() < 50; i++ {
+		_, err := other.Client.Put(t.Context(), fmt.Sprint("/registry/pods/", i%5), "of another history")
+		testkit.Check(t, err)
+	}
+	beside := func(name string, data []byte) files {
+		changed := maps.Clone(backup)
+		changed[name] = data
+		return changed
+	}
+	compacted := files{
+		"Incr-00000011-00000022-150": delta(t, server, 11, 22), "Incr-00000023-00000030-180": delta(t, server, 23, 30),
+		"Full-00000000-00000022-200": fulls[22],
+	}
 	const plainMiddle = "v2/Incr-00000031-00000040-400"
 	for name, c := range map[string]struct {
 		content     files
@@ -88,15 +103,21 @@ func TestGardener(t *testing.T) {
 		revision    int64
 		damaged     bool
 	}{
-		"the folder":       {backup, "v2", "3 of the 3 deltas", 50, false},
-		"the folder above": {backup, ".", "3 of the 3 deltas", 50, false},
-		"a tar of it":      {files{"in": backup.tar(t)}, "in", "3 of the 3 deltas", 50, false},
-		"the full alone":   {backup, full, "deltas beside it (3) were not applied", 22, false},
-		"a misnamed delta": {with(middle+".part", backup[middle]), "v2", `not applied, such as "Incr-00000031`, 30, true},
-		"a gap":            {with("notes", nil), "v2", "no delta holds revisions 31 to 40", 30, true},
-		"a bad hash":       {with(plainMiddle, slices.Concat([]byte(" "), delta(t, server, 31, 40))), "v2", "400 does not match its hash", 30, true},
-		"a short delta":    {with(plainMiddle, delta(t, server, 31, 35)), "v2", "ends at revision 35", 30, true},
-		"a cut delta":      {with(middle, backup[middle][:40]), "v2", "cannot be unpacked", 30, true},
+		"the folder":                  {backup, "v2", "3 of the 3 deltas", 50, false},
+		"the folder above":            {backup, ".", "3 of the 3 deltas", 50, false},
+		"a tar of it":                 {files{"in": backup.tar(t)}, "in", "3 of the 3 deltas", 50, false},
+		"the full alone":              {backup, full, "deltas beside it (3) were not applied", 22, false},
+		"a misnamed delta":            {with(middle+".part", backup[middle]), "v2", `not applied, such as "Incr-00000031`, 30, true},
+		"a gap":                       {with("notes", nil), "v2", "no delta holds revisions 31 to 40", 30, true},
+		"a bad hash":                  {with(plainMiddle, slices.Concat([]byte(" "), delta(t, server, 31, 40))), "v2", "400 does not match its hash", 30, true},
+		"a short delta":               {with(plainMiddle, delta(t, server, 31, 35)), "v2", "ends at revision 35", 30, true},
+		"a repeated delta":            {beside("v2/Incr-00000035-00000040-450", delta(t, server, 35, 40)), "v2", "4 of the 4 deltas", 50, false},
+		"two that differ":             {beside("v2/Incr-00000035-00000040-450", delta(t, other, 35, 40)), "v2", "contradicts another delta", 34, true},
+		"another history":             {with(plainMiddle, delta(t, other, 31, 40)), "v2", "contradicts the files before it", 30, true},
+		"older than the full":         {beside("v2/Incr-00000021-00000025-90", delta(t, other, 21, 25)), "v2", "older than the file before them (1)", 50, true},
+		"an older full that is ahead": {beside("v2/Full-00000000-00000045-50", fulls[10]), "v2", "3 of the 3 deltas", 50, false},
+		"a compacted full":            {compacted, ".", "1 of the 1 deltas", 30, false},
+		"a cut delta":                 {with(middle, backup[middle][:40]), "v2", "cannot be unpacked", 30, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store, err := Open(t.Context(), c.content.lay(t)+"/"+c.path)

@@ -22,6 +22,7 @@ func (in input) openInOrder(ctx context.Context, format string, read func(*archi
 	}
 	a := archive{format: format}
 	defer func() {
+		a.microK8s.Close()
 		for _, e := range a.entries {
 			e.close()
 		}

@@ -76,7 +76,7 @@ func (in input) openMember(ctx context.Context, openDatabase func(input) (source
 		err = member.DatabaseErr
 	}
 	if err == nil && in.options.Base != "" {
-		base := newInput(in.options.Base, source.Options{Export: true})
+		base := newInput(in.options.Base, source.Options{Export: true, Decrypt: in.options.Decrypt})
 		base.isBase = true
 		if in.base != nil {
 			member.Base, err = base.openStream(ctx, in.base, nil)

@@ -36,6 +36,7 @@ type stream struct {
 	head     []byte
 	format   format // neither gzip nor zstd
 	layers   int
+	decrypt  source.Decrypter // may be nil
 	decoders []*zstd.Decoder
 }
 
@@ -45,7 +46,7 @@ func (s *stream) close() {
 	}
 }
 
-// decompress unpacks each layer of gzip and zstd.
+// decompress unpacks each layer of gzip, zstd and age.
 func (s *stream) decompress() error {
 	for {
 		buffered := bufio.NewReaderSize(s.Reader, headSize)
@@ -58,18 +59,25 @@ func (s *stream) decompress() error {
 			buffered = bufio.NewReader(io.MultiReader(bytes.NewReader(head), failedReader{err}))
 		}
 		s.Reader, s.head, s.format = buffered, bytes.Clone(head), recognise(head)
-		if s.format != gzipFormat && s.format != zstdFormat {
+		isAge := s.decrypt != nil && agePreamble.Match(head)
+		if s.format != gzipFormat && s.format != zstdFormat && !isAge {
 			return nil
 		}
 		if s.layers++; s.layers > maxLayers {
 			return errTooManyLayers
+		}
+		if isAge {
+			if err := s.decryptAge(); err != nil {
+				return err
+			}
+			continue
 		}
 		if s.format == gzipFormat {
 			plain, err := gzip.NewReader(buffered)
 			if err != nil {
 				return unpackError("gzip", err)
 			}
-			s.Reader = unpacker{plain, "gzip"}
+			s.Reader = unpacker{scratch.Bounded(plain), "gzip"}
 			continue
 		}
 		var frame zstd.Header
@@ -80,7 +88,7 @@ func (s *stream) decompress() error {
 		if err != nil {
 			return err
 		}
-		s.Reader, s.decoders = unpacker{plain, "zstd"}, append(s.decoders, plain)
+		s.Reader, s.decoders = unpacker{scratch.Bounded(plain), "zstd"}, append(s.decoders, plain)
 	}
 }
 
@@ -116,12 +124,15 @@ func unpackError(format string, err error) error {
 
 // openStream opens a stream. wal, which may be nil, is used if the stream is a kine database.
 func (in input) openStream(ctx context.Context, r, wal io.Reader) (source.Store, error) {
-	s := &stream{Reader: r, layers: in.layers}
+	s := &stream{Reader: r, layers: in.layers, decrypt: in.options.Decrypt}
 	defer s.close()
 	if err := s.decompress(); err != nil {
 		return nil, err
 	}
 	in.layers = s.layers
+	if in.mayBeObjects(s) {
+		return in.streamObjects(ctx, s)
+	}
 
 	limit := int64(scratch.MaxBytes)
 	switch in.formatOf(s.head) {

@@ -2,34 +2,26 @@ package gardener
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
+	"sort"
 	"sync"
 
-	"go.etcd.io/etcd/api/v3/mvccpb"
-
-	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/index"
 	"github.com/etcdscope/etcdscope/internal/source/layer"
 	"github.com/etcdscope/etcdscope/internal/source/scratch"
 )
 
-// maxDeltaBytes bounds one unpacked delta. By default, Gardener ends one at 10 MiB.
-const maxDeltaBytes = 1 << 30
-
 // Opener opens one of the files that were given to Choose.
 type Opener func(name string) (io.ReadCloser, error)
 
 // Apply lays the deltas over the full snapshot, which it takes over and which was opened with
-// Options.Export. It stops at the first gap or bad delta, and names that as damage.
+// Options.Export. It stops at the first gap, bad delta or contradiction, and names that as damage.
 func (b *Backup) Apply(ctx context.Context, full source.Store, open Opener) (_ source.Store, err error) {
 	defer func() {
 		if err != nil {
@@ -46,7 +38,17 @@ func (b *Backup) Apply(ctx context.Context, full source.Store, open Opener) (_ s
 	}
 	defer file.Close()
 	copied := &spool{out: bufio.NewWriterSize(scratch.NewWriter(ctx, file), 1<<20), revision: top.Revision()}
-	applied, damage, err := copied.addAll(ctx, b.Deltas, open)
+	var applied int
+	var damage string
+	deltas, older := b.Deltas, []File(nil)
+	err = source.Guard(func() (err error) {
+		if copied.known, err = newTimeline(ctx, top.Base()); err != nil {
+			return err
+		}
+		deltas, older = b.split(copied.known, open)
+		applied, damage, err = copied.addAll(ctx, deltas, open)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +63,40 @@ func (b *Backup) Apply(ctx context.Context, full source.Store, open Opener) (_ s
 	return source.Amend(s, func(info *source.Info) {
 		info.Caveats = append(info.Caveats, fmt.Sprintf("this is %s with %d of the %d deltas after it; the checksum and the sizes are those of the full snapshot",
 			path.Base(b.Full.Name), applied, len(b.Deltas)))
+		info.WatchedFrom = top.Base().Revision()
+		if len(older) > 0 {
+			info.Damage = append(info.Damage, fmt.Sprintf("deltas that are older than the file before them (%d), such as %s, were not applied: "+
+				"they may be from before a restore", len(older), path.Base(older[0].Name)))
+		}
 		if damage != "" {
-			info.Damage = append(info.Damage, fmt.Sprintf("%s, so the backup reaches revision %d, and not %d", damage, top.Revision(), b.Deltas[len(b.Deltas)-1].last))
+			info.Damage = append(info.Damage,
+				fmt.Sprintf("%s, so the backup reaches revision %d, and not %d", damage, top.Revision(), deltas[len(deltas)-1].last))
 		}
 	}), nil
+}
+
+// split sets apart the deltas that were written before the file that they would follow. A restore makes
+// etcd give out the same revisions again, and leaves the deltas of the history that it ended.
+func (b *Backup) split(known *timeline, open Opener) (deltas, older []File) {
+	notBefore := b.Full.created
+	// A full snapshot that was compacted from deltas is newer than those that were written meanwhile.
+	for _, earlier := range b.Earlier {
+		if len(b.Deltas) > 0 && b.Deltas[0].created < notBefore {
+			if events, err := earlier.read(open, func(_, _ []byte) int64 { return 0 }); err == nil && known.leadsToBase(events) {
+				notBefore = min(notBefore, earlier.created)
+			}
+		}
+	}
+	var before File
+	for _, delta := range b.Deltas {
+		// One that overlaps the one before is judged by its content.
+		if delta.created < notBefore || delta.created < before.created && delta.first > before.last {
+			older = append(older, delta)
+		} else {
+			deltas, before = append(deltas, delta), delta
+		}
+	}
+	return deltas, older
 }
 
 type store struct {
@@ -87,6 +119,7 @@ type spool struct {
 	out        *bufio.Writer
 	size       int64
 	revision   int64
+	known      *timeline
 	entries    []index.Entry
 	attributes []source.Attributes
 }
@@ -96,9 +129,17 @@ func (s *spool) addAll(ctx context.Context, deltas []File, open Opener) (applied
 		if err := ctx.Err(); err != nil {
 			return 0, "", err
 		}
-		events, err := delta.read(open)
+		events, err := delta.read(open, s.keep)
 		if err == nil {
 			err = delta.follows(events, s.revision)
+		}
+		if err == nil {
+			if from := s.known.disputed(events); from > 0 {
+				s.dropFrom(from)
+				err = errors.New("contradicts another delta of the same revisions")
+			} else {
+				err = s.known.add(events, s.revision)
+			}
 		}
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || errors.Is(err, errTooLarge) {
 			return 0, "", fmt.Errorf("%s: %w", path.Base(delta.Name), err)
@@ -112,20 +153,26 @@ func (s *spool) addAll(ctx context.Context, deltas []File, open Opener) (applied
 	return applied, damage, s.out.Flush()
 }
 
+// keep copies a key and its value. They count only once their event is added.
+func (s *spool) keep(key, value []byte) (at int64) {
+	at, s.size = s.size, s.size+int64(len(key)+len(value))
+	_, _ = s.out.Write(key) // Flush repeats the error.
+	_, _ = s.out.Write(value)
+	return at
+}
+
 func (s *spool) add(events []event) {
 	for _, e := range events {
 		// A full snapshot may hold later revisions than its name says.
-		if kv := e.EtcdEvent.KV; kv.ModRevision > s.revision {
-			s.entries = append(s.entries, index.Entry{
-				KeyAt: s.size, KeySize: uint32(len(kv.Key)), ValueSize: uint32(len(kv.Value)),
-				CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Deleted: e.EtcdEvent.Type == mvccpb.Event_DELETE,
-			})
-			s.attributes = append(s.attributes, source.Attributes{Version: kv.Version, Lease: kv.Lease})
-			s.size += int64(len(kv.Key) + len(kv.Value))
-			_, _ = s.out.Write(kv.Key) // Flush repeats the error.
-			_, _ = s.out.Write(kv.Value)
+		if e.ModRevision > s.revision {
+			s.entries, s.attributes = append(s.entries, e.Entry), append(s.attributes, e.Attributes)
 		}
 	}
+}
+
+func (s *spool) dropFrom(revision int64) {
+	kept := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].ModRevision >= revision })
+	s.entries, s.attributes = s.entries[:kept], s.attributes[:kept]
 }
 
 func (s *spool) addTo(top *layer.Layer, data []byte) {
@@ -137,66 +184,4 @@ func (s *spool) addTo(top *layer.Layer, data []byte) {
 			CreateRevision: e.CreateRevision, ModRevision: e.ModRevision, Deleted: e.Deleted,
 		}, s.attributes[i])
 	}
-}
-
-// event is an element of the JSON list in a delta.
-type event struct {
-	EtcdEvent struct {
-		Type mvccpb.Event_EventType
-		KV   *mvccpb.KeyValue
-	}
-}
-
-var errTooLarge = fault.WithHint(fmt.Errorf("it unpacks to over %d GiB, which is the limit for a delta", maxDeltaBytes>>30),
-	"give the full snapshot alone")
-
-// read returns a delta's events. Its errors go on from the words "the delta NAME".
-func (f File) read(open Opener) (events []event, err error) {
-	packed, err := open(f.Name)
-	if err != nil {
-		return nil, err
-	}
-	defer packed.Close()
-	var data []byte
-	plain, err := f.Unpack(packed)
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(plain, maxDeltaBytes+1))
-	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("cannot be unpacked (%w)", err)
-	case len(data) > maxDeltaBytes:
-		return nil, errTooLarge
-	}
-	end := max(0, len(data)-sha256.Size)
-	if sum := sha256.Sum256(data[:end]); !bytes.Equal(sum[:], data[end:]) {
-		return nil, errors.New("does not match its hash")
-	}
-	// The decoder's own words may quote what is stored.
-	if json.Unmarshal(data[:end], &events) != nil {
-		return nil, errNoEvents
-	}
-	return events, nil
-}
-
-var errNoEvents = errors.New("does not hold etcd's events")
-
-// follows checks that events hold every revision after one, up to the last that the file's name states.
-func (f File) follows(events []event, after int64) error {
-	var previous int64
-	for _, e := range events {
-		kv, kind := e.EtcdEvent.KV, e.EtcdEvent.Type
-		isPut := kind == mvccpb.Event_PUT && kv.GetCreateRevision() > 0
-		if len(kv.GetKey()) == 0 || kv.ModRevision < previous || !isPut && kind != mvccpb.Event_DELETE {
-			return errNoEvents
-		}
-		if reached := max(after, previous); kv.ModRevision-1 > reached {
-			return fmt.Errorf("comes after a gap: no delta holds %s", index.Describe([]index.Span{{First: reached + 1, Last: kv.ModRevision - 1}}))
-		}
-		previous = kv.ModRevision
-	}
-	if previous != f.last {
-		return fmt.Errorf("ends at revision %d, against its name", previous)
-	}
-	return nil
 }

@@ -61,6 +61,8 @@ func (f File) Unpack(r io.Reader) (io.Reader, error) {
 type Backup struct {
 	Full   File
 	Deltas []File // in order
+	// Earlier has the deltas that end where the full snapshot does.
+	Earlier []File
 	// Misnamed has the files whose names only start as Gardener's do, such as a download that has not ended.
 	Misnamed []string
 }
@@ -85,13 +87,25 @@ func Choose(names []string) (*Backup, error) {
 		return nil, fault.WithHint(fmt.Errorf("it holds Gardener backups in %d folders", len(homes)), "give the folder that you mean")
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(a.created, b.created)) })
-	for i, file := range slices.Backward(files) {
-		if file.isFull {
-			return &Backup{file, files[i+1:], misnamed}, nil
+	b := &Backup{Misnamed: misnamed}
+	// After a restore, the newest does not have the highest revision.
+	for _, file := range files {
+		if file.isFull && file.created >= b.Full.created {
+			b.Full = file
 		}
 	}
-	return nil, fault.WithHint(errors.New("it holds Gardener's deltas (Incr-), and no full snapshot to apply them to"),
-		"download the newest file whose name starts with Full- into the same folder")
+	if !b.Full.isFull {
+		return nil, fault.WithHint(errors.New("it holds Gardener's deltas (Incr-), and no full snapshot to apply them to"),
+			"download the newest file whose name starts with Full- into the same folder")
+	}
+	for _, file := range files {
+		if !file.isFull && file.last > b.Full.last {
+			b.Deltas = append(b.Deltas, file)
+		} else if !file.isFull && file.last == b.Full.last {
+			b.Earlier = append(b.Earlier, file)
+		}
+	}
+	return b, nil
 }
 
 // dayFolder is where the first layout, v1, keeps each full snapshot with its deltas.

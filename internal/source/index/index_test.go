@@ -43,7 +43,7 @@ func checkOrder(t *testing.T, keys []string) {
 		t.Fatalf("keys %q are sorted as %v, want %v", keys, order, want)
 	}
 	for i, at := range order {
-		if want := i+1 < len(order) && keys[order[i+1]] == keys[at]; log.entries[at].superseded != want {
+		if want := i+1 < len(order) && keys[order[i+1]] == keys[at]; (log.entries[at].marks == superseded) != want {
 			t.Fatalf("of keys %q, number %d has superseded = %v", keys, at, !want)
 		}
 	}

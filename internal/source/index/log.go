@@ -29,8 +29,15 @@ type Entry struct {
 	Deleted                     bool
 	Origin                      source.Origin
 
-	superseded bool // the next entry in key order is of the same key
+	marks marks // one byte, since one more would make each entry eight larger
 }
+
+type marks uint8
+
+const (
+	superseded marks = 1 << iota // the next entry in key order is of the same key
+	leased
+)
 
 func (e *Entry) key(data []byte) []byte {
 	end := e.KeyAt + int64(e.KeySize)
@@ -43,6 +50,7 @@ func (e *Entry) record(data []byte) source.Record {
 	return source.Record{
 		Key: e.key(data), Value: data[start:end:end],
 		CreateRevision: e.CreateRevision, ModRevision: e.ModRevision, Deleted: e.Deleted, Origin: e.Origin,
+		Leased: e.marks&leased != 0,
 	}
 }
 
@@ -67,6 +75,9 @@ func (l *Log) Add(key []byte, entry Entry) {
 	l.entries = append(l.entries, entry)
 	l.groupOf = append(l.groupOf, l.group(key[:bytes.LastIndexByte(key, '/')+1]))
 }
+
+// SetLeased says that the entry that was added last has a lease.
+func (l *Log) SetLeased() { l.entries[len(l.entries)-1].marks |= leased }
 
 // Revisions returns the revisions above a given one that have a record, in order.
 func (l *Log) Revisions(above int64) iter.Seq[int64] {

@@ -97,7 +97,7 @@ func (l *Log) sortItems(data []byte, items []item) {
 			return cmp.Or(cmp.Compare(l.entries[a.at].ModRevision, l.entries[b.at].ModRevision), cmp.Compare(a.at, b.at))
 		})
 		for _, it := range items[:len(items)-1] {
-			l.entries[it.at].superseded = true
+			l.entries[it.at].marks |= superseded
 		}
 		return
 	}

@@ -77,7 +77,7 @@ func (s *store) At(ctx context.Context, revision int64) (source.View, error) {
 func (s *store) goneBy(i int, revision int64) bool {
 	entry := &s.entries[s.order[i]]
 	return entry.Deleted && entry.ModRevision <= revision ||
-		entry.superseded && s.entries[s.order[i+1]].ModRevision <= revision
+		entry.marks&superseded != 0 && s.entries[s.order[i+1]].ModRevision <= revision
 }
 
 // span returns the part of a list in key order that the query's Key, Prefix and From select.
@@ -157,10 +157,13 @@ func (v *view) History(ctx context.Context, q source.Query, visit source.Visitor
 	return v.read(func() error {
 		compacted, _ := v.file.Revisions()
 		start, end := v.span(v.order, source.Query{Key: q.Key, Prefix: q.Prefix})
-		kept := make([]uint32, 0, end-start)
+		var kept []uint32
+		if q.Since == 0 {
+			kept = make([]uint32, 0, end-start)
+		}
 		for i := start; i < end; i++ {
 			// What an unfinished compaction has not yet removed is history with holes in it.
-			if v.entries[v.order[i]].ModRevision <= v.revision && !v.goneBy(i, compacted) {
+			if written := v.entries[v.order[i]].ModRevision; q.Since <= written && written <= v.revision && !v.goneBy(i, compacted) {
 				kept = append(kept, v.order[i])
 			}
 		}

@@ -121,9 +121,10 @@ func (t *table) add(r *row) error {
 	t.log.Add(r.name, entry)
 	if t.export {
 		t.log.SetAttributes(source.Attributes{Lease: r.lease.Int64})
-		if r.lease.Int64 > 0 {
-			t.leases[r.lease.Int64] = true
-		}
+	}
+	if r.lease.Int64 > 0 && !entry.Deleted {
+		t.log.SetLeased()
+		t.leases[r.lease.Int64] = true
 	}
 	t.size += int64(len(r.name) + len(r.value))
 	_, _ = t.spool.Write(r.name) // The next write repeats the error.

@@ -46,7 +46,10 @@ type version struct {
 func (v *version) exists() bool { return v.created != 0 }
 
 func (k *key) record(v *version) source.Record {
-	return source.Record{Key: k.name, Value: v.value, CreateRevision: v.created, ModRevision: v.modified, Deleted: !v.exists(), Origin: v.origin}
+	return source.Record{
+		Key: k.name, Value: v.value, CreateRevision: v.created, ModRevision: v.modified,
+		Deleted: !v.exists(), Leased: v.attributes.Lease != 0, Origin: v.origin,
+	}
 }
 
 // upTo returns the versions that were added up to a revision.
@@ -95,11 +98,9 @@ func (l *Layer) sort() (keys []*key) {
 // to. Its base must stay open. Views from before the call may no longer be used.
 func (l *Layer) Graft(ctx context.Context, newer *Layer) error {
 	after := l.revision
-	leases, err := newer.top.Leases(ctx)
-	for _, granted := range leases {
-		l.Grant(granted)
+	if err := l.graftLeases(ctx, newer); err != nil {
+		return err
 	}
-	l.leases = append(l.leases, newer.leases...)
 	for r, attributes := range newer.top.Since(after) {
 		l.Add(r, attributes)
 	}
@@ -110,7 +111,25 @@ func (l *Layer) Graft(ctx context.Context, newer *Layer) error {
 	}
 	l.revision = max(l.revision, newer.revision)
 	l.Resort()
-	return err
+	return nil
+}
+
+// graftLeases ends the leases that the newer base lacks, since no record tells of their end.
+func (l *Layer) graftLeases(ctx context.Context, newer *Layer) error {
+	own, ownErr := (&view{l, l.top, l.revision}).Leases(ctx)
+	inBase, err := newer.top.Leases(ctx)
+	info, infoErr := newer.top.Info(ctx)
+	// A damaged base may have lost a lease that keys still have.
+	if len(info.Damage) == 0 {
+		for _, old := range own {
+			l.leases = append(l.leases, lease{Lease: old, revision: max(l.revision, newer.top.Revision()), revoked: true})
+		}
+	}
+	for _, granted := range inBase {
+		l.Grant(granted)
+	}
+	l.leases = append(l.leases, newer.leases...)
+	return errors.Join(ownErr, err, infoErr)
 }
 
 // Base returns the base at its newest revision.

@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -12,6 +14,8 @@ import (
 	"time"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/limit"
+	"github.com/etcdscope/etcdscope/internal/textfile"
 )
 
 // Config says how to reach an etcd. Its fields mean what etcdctl's flags of those names do.
@@ -103,19 +107,32 @@ type credentials struct {
 	own   tls.Certificate // zero if there is none
 }
 
+const maxPEMBytes = 4 << 20
+
+func readPEM(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(&limit.Reader{Reader: file, Max: maxPEMBytes, Err: fmt.Errorf("%s is over the limit of %d MiB", path, maxPEMBytes>>20)})
+}
+
 func (c Config) loadCredentials() (loaded credentials, err error) {
 	contents := map[string][]byte{}
 	for _, path := range []string{c.CACert, c.Cert, c.Key} {
 		if path == "" {
 			continue
 		}
-		data, err := os.ReadFile(path)
+		data, err := readPEM(path)
 		if errors.Is(err, fs.ErrPermission) {
 			return loaded, fault.WithHint(err, "run it with sudo: etcd's keys are readable by root alone")
 		} else if err != nil {
 			return loaded, fault.WithHint(err, "check --cacert, --cert and --key, and their ETCDCTL_ variables")
 		}
-		contents[path] = []byte(strings.TrimPrefix(string(data), "\ufeff"))
+		if contents[path], err = textfile.Decode(data); err != nil {
+			return loaded, fault.Errorf("give a PEM file", "cannot read %s: %w", path, err)
+		}
 	}
 	if c.CACert != "" {
 		loaded.roots = x509.NewCertPool()

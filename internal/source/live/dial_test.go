@@ -10,6 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
@@ -72,6 +73,8 @@ func TestDialNamesTheCause(t *testing.T) {
 		})
 	}
 
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(string(testkit.Read(t, ca.Cert)))
+	testkit.Check(t, err)
 	marked := testkit.Write(t, "ca.crt", []byte("\ufeff"+strings.ReplaceAll(string(testkit.Read(t, ca.Cert)), "\n", "\r\n")))
 	unverified := with(lapsed, "", good)
 	unverified.InsecureSkipVerify = true
@@ -79,6 +82,7 @@ func TestDialNamesTheCause(t *testing.T) {
 		"mutual TLS":           with(secure, ca.Cert, good),
 		"no scheme, TLS":       with(strings.TrimPrefix(secure, "https://"), ca.Cert, good),
 		"no scheme, plain":     with(strings.TrimPrefix(plain, "http://"), "", none),
+		"UTF-16":               with(secure, testkit.Write(t, "ca.crt", []byte(utf16)), good),
 		"BOM and CRLF":         with(secure, marked, good),
 		"unverified":           unverified,
 		"one live among three": with(dead+", "+silent+", "+plain, "", none),

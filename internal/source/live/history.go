@@ -17,17 +17,18 @@ import (
 
 // History reads the keys as they were at the compact revision, then replays a watch from there.
 func (v *view) History(ctx context.Context, q source.Query, visit source.Visitor) error {
-	s, q := v.store, source.Query{Key: q.Key, Prefix: q.Prefix}
+	s, since := v.store, q.Since
+	q = source.Query{Key: q.Key, Prefix: q.Prefix}
 	return prefetch(ctx, visit, func(ctx context.Context, emit source.Visitor) error {
 		compacted, err := s.compactRevision(ctx, v.revision)
-		if err == nil && compacted > 0 {
+		if err == nil && compacted > 0 && since <= compacted {
 			err = s.scan(ctx, compacted, q, emit)
 		}
 		// Revision 1 is etcd's empty store.
-		if err != nil || v.revision == max(compacted, 1) {
+		if err != nil || v.revision == max(compacted, 1) || since > v.revision {
 			return err
 		}
-		r := replay{store: s, query: q, emit: emit, next: compacted + 1, last: v.revision}
+		r := replay{store: s, query: q, emit: emit, next: max(compacted+1, since), last: v.revision}
 		return s.do(ctx, func(m *member) error { return r.run(ctx, m) })
 	})
 }

@@ -171,5 +171,5 @@ func (s *scanner) deliver(m *member, kvs []*mvccpb.KeyValue) (bytes int, err err
 }
 
 func record(kv *mvccpb.KeyValue) source.Record {
-	return source.Record{Key: kv.Key, Value: kv.Value, CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision}
+	return source.Record{Key: kv.Key, Value: kv.Value, CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Leased: kv.Lease != 0}
 }

@@ -68,6 +68,9 @@ func (s *Store) download(ctx context.Context, m *member, file *os.File) (size in
 		hash.Write(last)
 		last = response.Blob
 		size += int64(len(last))
+		if s.Downloaded != nil {
+			s.Downloaded(size, size+int64(response.RemainingBytes))
+		}
 		if _, err := out.Write(last); err != nil {
 			return unwritable(err)
 		}

@@ -17,6 +17,9 @@ import (
 
 // Store reads from one member at a time, and turns to another when that one fails.
 type Store struct {
+	// Downloaded, if set, hears how many bytes of a snapshot have come.
+	Downloaded func(done, total int64)
+
 	config      Config
 	credentials credentials
 	limiter     *rate.Limiter // nil without Config.Rate

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 )
 
 const (
@@ -63,10 +64,10 @@ func (h host) k0s() (Found, error) {
 	for name, value := range cluster.Spec.API.ExtraArgs {
 		f[name] = []string{value}
 	}
-	for name, values := range parseFlags(cluster.Spec.API.RawArgs) {
+	for name, values := range cmdline.Parse(cluster.Spec.API.RawArgs) {
 		f[name] = append(f[name], values...)
 	}
-	found := fromAPIServer(h.outside(cmp.Or(origin, database, f.last("etcd-certfile"))), f, h.outside)
+	found := fromAPIServer(h.outside(cmp.Or(origin, database, f.Last("etcd-certfile"))), f, h.outside)
 	if len(found.Live.Endpoints) == 0 {
 		found.Live, found.File = nil, h.outside(database)
 	}
@@ -74,32 +75,33 @@ func (h host) k0s() (Found, error) {
 }
 
 // k0sStore returns the flags that k0s gives the API server for etcd, or else kine's database.
-func (h host) k0sStore(cluster *k0sCluster, data string) (f flags, database string, err error) {
+func (h host) k0sStore(cluster *k0sCluster, data string) (f cmdline.Flags, database string, err error) {
 	storage, database := cluster.Spec.Storage, data+sqlite
 	if external := storage.Etcd.ExternalCluster; storage.Type != "kine" && len(external.Endpoints) > 0 {
-		return flags{
+		return cmdline.Flags{
 			"etcd-servers": external.Endpoints, "etcd-prefix": {external.EtcdPrefix},
 			"etcd-cafile": {external.CAFile}, "etcd-certfile": {external.ClientCertFile}, "etcd-keyfile": {external.ClientKeyFile},
 		}, "", nil
 	}
 	if storage.Type != "kine" {
 		pki := data + "/pki/"
-		f = flags{
+		f = cmdline.Flags{
 			"etcd-servers": {localEtcd}, "etcd-cafile": {pki + "etcd/ca.crt"},
 			"etcd-certfile": {pki + "apiserver-etcd-client.crt"}, "etcd-keyfile": {pki + "apiserver-etcd-client.key"},
 		}
 		// `k0s controller --single` takes kine without a word in the configuration.
-		if err := h.has(f.last("etcd-certfile")); !errors.Is(err, errAbsent) {
+		if err := h.has(f.Last("etcd-certfile")); !errors.Is(err, errAbsent) {
 			return f, "", err
 		}
 	} else if storage.Kine.DataSource != "" {
-		if database = sqlitePath(storage.Kine.DataSource, data); database == "" {
+		database = sqlitePath(storage.Kine.DataSource, data)
+		if database == "" {
 			// The data source is not repeated, because it holds a password.
 			return nil, "", fault.Errorf("read it through kine with --endpoints unix://"+h.outside("/run/k0s/kine/kine.sock:2379"),
 				"k0s keeps the cluster in a database server")
 		}
 	}
-	return flags{}, database, h.has(database)
+	return cmdline.Flags{}, database, h.has(database)
 }
 
 // sqlitePath returns the file that a data source such as sqlite://file:db/state.db?mode=rwc names, or "".

@@ -12,21 +12,20 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 	"github.com/etcdscope/etcdscope/internal/source/live"
+	"github.com/etcdscope/etcdscope/internal/textfile"
 )
 
 // Found is a node's store. Exactly one of Live and File is set. Paths include the root.
 type Found struct {
 	Origin           string // the file that it was learnt from
 	Live             *live.Config
-	File             string   // kine's SQLite database
-	Prefix           string   // such as "/registry"; empty where there are several
-	EncryptionConfig string   // to be mentioned, never loaded
-	Elsewhere        []string // kubectl's names for the resources that another etcd holds
+	File             string        // kine's SQLite database
+	Prefix           string        // such as "/registry"; empty where there are several
+	EncryptionConfig string        // to be mentioned, never loaded
+	APIServer        cmdline.Flags // as far as they are known
 }
 
 // Find looks at the machine whose file system is at root.
@@ -45,7 +44,7 @@ func (h host) find() (Found, error) {
 		func() (Found, error) { return h.staticPod(manifests) },
 		func() (Found, error) { return h.rancher("rke2") },
 		func() (Found, error) { return h.rancher("k3s") },
-		h.k0s, h.openShift, h.kubeadm, h.kOps,
+		h.k0s, h.microK8s, h.openShift, h.kubeadm, h.kOps,
 	} {
 		switch found, err := place(); {
 		case errors.Is(err, errAbsent):
@@ -123,7 +122,7 @@ func (h host) read(name string) ([]byte, error) {
 		return nil, h.failure(name, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), maxFileBytes+1))
 	if err == nil && len(text) > maxFileBytes {
 		err = errors.New("it is larger than 1 MiB")
 	}

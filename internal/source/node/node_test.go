@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 	"github.com/etcdscope/etcdscope/internal/source/live"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/etcdtest"
@@ -33,6 +34,7 @@ func (files tree) host() host {
 const (
 	apiServerPath = manifests + "/kube-apiserver.yaml"
 	k3s           = "/var/lib/rancher/k3s/server"
+	microK8s      = "/var/snap/microk8s/current"
 	k3sConfig     = "/etc/rancher/k3s/config.yaml"
 	openShiftDir  = "/etc/kubernetes/static-pod-resources/etcd-certs"
 	openShiftEnv  = openShiftDir + "/configmaps/etcd-scripts/etcd.env"
@@ -94,7 +96,7 @@ func TestFind(t *testing.T) {
 	testkit.Check(t, err)
 	stale := strings.ReplaceAll(apiServer, "a.invalid", "stale.invalid")
 	kOps := registry("/srv/kubernetes/kube-apiserver/etcd-client.crt", "https://127.0.0.1:4001", "/srv/kubernetes/kube-apiserver/etcd-ca.crt", "/srv/kubernetes/kube-apiserver/etcd-client")
-	kOps.Elsewhere = []string{"events"}
+	kOps.APIServer = overrides("/events#https://127.0.0.1:4002")
 	const pki, rke2Pod = "/etc/kubernetes/pki", "/data/agent/pod-manifests/kube-apiserver.yaml"
 
 	for name, c := range map[string]struct {
@@ -110,11 +112,16 @@ func TestFind(t *testing.T) {
 			manifests + "/kube-apiserver-2024.yaml": stale, manifests + "/old.yaml": stale, manifests + "/old/kube-apiserver.yaml": stale,
 		}, fromPod(apiServerPath)},
 		"shell": {tree{apiServerPath: inShell}, Found{
-			Origin: "/host" + apiServerPath, Prefix: "/blue", EncryptionConfig: "/host/enc.yaml", Elsewhere: []string{"events", "leases.coordination.k8s.io"},
-			Live: &live.Config{Endpoints: strings.Split(both, ","), Prefix: "/blue/"},
+			Origin: "/host" + apiServerPath, Prefix: "/blue", EncryptionConfig: "/host/enc.yaml",
+			APIServer: overrides("/events#https://c.invalid:1;https://d.invalid:1", "coordination.k8s.io/leases#https://c.invalid:1", "/pods#https://a.invalid:1"),
+			Live:      &live.Config{Endpoints: strings.Split(both, ","), Prefix: "/blue/"},
 		}},
 		"socket": {tree{apiServerPath: `{"spec": {"containers": [{"name": "kube-apiserver", "args": ["--etcd-servers", "unix:///run/kine.sock"]}]}}`}, Found{
 			Origin: "/host" + apiServerPath, Prefix: "/registry", Live: &live.Config{Endpoints: []string{"unix:///host/run/kine.sock"}, Prefix: "/registry/"},
+		}},
+		"MicroK8s": {tree{microK8s + "/args/kube-apiserver": "# the store\n--etcd-servers=\"unix://${SNAP_DATA}/kine.sock:12379\"\n--v=2\n"}, Found{
+			Origin: "/host" + microK8s + "/args/kube-apiserver", Prefix: "/registry",
+			Live: &live.Config{Endpoints: []string{"unix:///host" + microK8s + "/kine.sock:12379"}, Prefix: "/registry/"},
 		}},
 		"kubeadm with etcd's Pod alone": {
 			tree{pki + "/apiserver-etcd-client.crt": "", manifests + "/etcd.yaml": "spec: {containers: [{command: [etcd, '--advertise-client-urls=https://a.invalid:1']}]}"},
@@ -133,7 +140,7 @@ func TestFind(t *testing.T) {
 			},
 			Found{
 				Origin: "/host" + k3s + "/db/state.db", File: "/host" + k3s + "/db/state.db", Prefix: "/registry",
-				EncryptionConfig: "/host" + k3s + "/cred/encryption-config.json", Elsewhere: []string{"events"},
+				EncryptionConfig: "/host" + k3s + "/cred/encryption-config.json", APIServer: overrides("/events#https://c.invalid:1"),
 			},
 		},
 		"k3s on etcd": {
@@ -181,11 +188,19 @@ func TestFind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, err := c.files.host().find()
 			testkit.Check(t, err)
+			got.APIServer = overrides(got.APIServer.List("etcd-servers-overrides")...)
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)
 			}
 		})
 	}
+}
+
+func overrides(values ...string) cmdline.Flags {
+	if len(values) == 0 {
+		return nil
+	}
+	return cmdline.Flags{"etcd-servers-overrides": values}
 }
 
 // denied is a file system as a user other than root sees it.

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 	"github.com/etcdscope/etcdscope/internal/source/live"
 )
 
@@ -13,10 +14,11 @@ const localEtcd = "https://127.0.0.1:2379"
 // kubeadm serves a node whose API server's manifest has been moved away, as it is for a restore.
 func (h host) kubeadm() (Found, error) {
 	const pki, manifest = "/etc/kubernetes/pki/", manifests + "/etcd.yaml"
-	f := flags{
-		"etcd-cafile": {pki + "etcd/ca.crt"}, "etcd-certfile": {pki + "apiserver-etcd-client.crt"}, "etcd-keyfile": {pki + "apiserver-etcd-client.key"},
+	f := cmdline.Flags{
+		"etcd-cafile":   {pki + "etcd/ca.crt"},
+		"etcd-certfile": {pki + "apiserver-etcd-client.crt"}, "etcd-keyfile": {pki + "apiserver-etcd-client.key"},
 	}
-	if err := h.has(f.last("etcd-certfile")); err != nil {
+	if err := h.has(f.Last("etcd-certfile")); err != nil {
 		return Found{}, err
 	}
 	var etcd pod
@@ -24,7 +26,8 @@ func (h host) kubeadm() (Found, error) {
 		return Found{}, err
 	}
 	for _, c := range etcd.Spec.Containers {
-		if f["etcd-servers"] = parseFlags(c.words()).list("advertise-client-urls"); len(f["etcd-servers"]) > 0 {
+		f["etcd-servers"] = c.Flags().List("advertise-client-urls")
+		if len(f["etcd-servers"]) > 0 {
 			return fromAPIServer(h.outside(manifest), f, h.outside), nil
 		}
 	}
@@ -36,12 +39,12 @@ func (h host) kubeadm() (Found, error) {
 
 func (h host) kOps() (Found, error) {
 	for _, pki := range []string{"/srv/kubernetes/kube-apiserver/", "/etc/kubernetes/pki/kube-apiserver/"} {
-		f := flags{
+		f := cmdline.Flags{
 			"etcd-servers": {"https://127.0.0.1:4001"}, "etcd-servers-overrides": {"/events#https://127.0.0.1:4002"},
 			"etcd-cafile": {pki + "etcd-ca.crt"}, "etcd-certfile": {pki + "etcd-client.crt"}, "etcd-keyfile": {pki + "etcd-client.key"},
 		}
-		if err := h.has(f.last("etcd-certfile")); !errors.Is(err, errAbsent) {
-			return fromAPIServer(h.outside(f.last("etcd-certfile")), f, h.outside), err
+		if err := h.has(f.Last("etcd-certfile")); !errors.Is(err, errAbsent) {
+			return fromAPIServer(h.outside(f.Last("etcd-certfile")), f, h.outside), err
 		}
 	}
 	return Found{}, errAbsent
@@ -56,17 +59,17 @@ func (h host) openShift() (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
-	variables := flags{}
-	for _, word := range shellWords(string(text)) {
+	variables := cmdline.Flags{}
+	for _, word := range cmdline.ShellWords(string(text)) {
 		// The paths are those inside etcd's Pod.
 		name, value, _ := strings.Cut(strings.Replace(word, "/etc/kubernetes/static-pod-certs", certs, 1), "=")
 		variables[name] = []string{value}
 	}
-	endpoints := variables.list("ETCDCTL_ENDPOINTS")
+	endpoints := variables.List("ETCDCTL_ENDPOINTS")
 	if len(endpoints) == 0 {
 		return Found{}, h.failure(script, errors.New("it does not set ETCDCTL_ENDPOINTS"))
 	}
-	cert, key := variables.last("ETCDCTL_CERT"), variables.last("ETCDCTL_KEY")
+	cert, key := variables.Last("ETCDCTL_CERT"), variables.Last("ETCDCTL_KEY")
 	// Where the node's name is not filled in, any node's certificate will do.
 	if before, after, open := strings.Cut(cert, "NODE_NAME"); open {
 		names, err := h.list(path.Dir(cert))
@@ -81,6 +84,6 @@ func (h host) openShift() (Found, error) {
 		}
 	}
 	return Found{Origin: h.outside(script), Live: &live.Config{
-		Endpoints: endpoints, CACert: h.outside(variables.last("ETCDCTL_CACERT")), Cert: h.outside(cert), Key: h.outside(key),
+		Endpoints: endpoints, CACert: h.outside(variables.Last("ETCDCTL_CACERT")), Cert: h.outside(cert), Key: h.outside(key),
 	}}, nil
 }

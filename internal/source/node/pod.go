@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 )
 
 const manifests = "/etc/kubernetes/manifests"
@@ -24,10 +26,8 @@ type pod struct {
 }
 
 type container struct {
-	Name, Image   string
-	Command, Args []string
-	Env           []struct{ Name, Value string }
-	VolumeMounts  []struct{ Name, MountPath, SubPath string }
+	cmdline.Container
+	VolumeMounts []struct{ Name, MountPath, SubPath string }
 }
 
 // staticPod reads the API server's flags from a folder of manifests.
@@ -47,9 +47,9 @@ func (h host) staticPod(folder string) (Found, error) {
 			return Found{}, err
 		}
 		for _, c := range p.Spec.Containers {
-			words := c.words()
-			f := parseFlags(words)
-			if len(f.list("etcd-servers")) > 0 && strings.Contains(c.Name+c.Image+strings.Join(words, " "), "kube-apiserver") {
+			words := c.Words()
+			f := cmdline.Parse(words)
+			if len(f.List("etcd-servers")) > 0 && strings.Contains(c.Name+c.Image+strings.Join(words, " "), "kube-apiserver") {
 				return fromAPIServer(h.outside(name), f, func(inside string) string { return h.outside(p.onHost(c, inside)) }), nil
 			}
 		}
@@ -73,24 +73,6 @@ func (h host) readYAML(name string, into any) error {
 		return h.failure(name, err)
 	}
 	return nil
-}
-
-// words returns the command line, with $(VARIABLE) expanded and any script of `sh -c` split up.
-func (c container) words() (words []string) {
-	var variables []string
-	for _, variable := range c.Env {
-		variables = append(variables, "$("+variable.Name+")", variable.Value)
-	}
-	expand := strings.NewReplacer(variables...)
-	for _, word := range slices.Concat(c.Command, c.Args) {
-		word = expand.Replace(word)
-		if !strings.HasPrefix(word, "--") && strings.Contains(word, "--") && strings.ContainsAny(word, " \t\n") {
-			words = append(words, shellWords(word)...)
-		} else {
-			words = append(words, word)
-		}
-	}
-	return words
 }
 
 // onHost maps a path in a container through the deepest hostPath volume that holds it.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 )
 
 const sqlite = "/db/state.db"
@@ -20,16 +21,16 @@ func (h host) rancher(product string) (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
-	data := cmp.Or(config.last("data-dir"), "/var/lib/rancher/"+product)
+	data := cmp.Or(config.Last("data-dir"), "/var/lib/rancher/"+product)
 	if found, err := h.staticPod(data + "/agent/pod-manifests"); !errors.Is(err, errAbsent) {
 		return found, err
 	}
 
-	server, origin, f := data+"/server", configPath, flags{}
+	server, origin, f := data+"/server", configPath, cmdline.Flags{}
 	if encryption := server + "/cred/encryption-config.json"; h.has(encryption) == nil {
 		f["encryption-provider-config"] = []string{encryption}
 	}
-	switch datastore := config.last("datastore-endpoint"); {
+	switch datastore := config.Last("datastore-endpoint"); {
 	case strings.HasPrefix(datastore, "http"):
 		f["etcd-servers"] = []string{datastore}
 		for _, file := range []string{"cafile", "certfile", "keyfile"} {
@@ -61,7 +62,7 @@ func (h host) rancher(product string) (Found, error) {
 
 // embeddedStore returns the SQLite database, or else etcd's configuration after adding its flags to f.
 // Etcd goes first: a database may be left over from before it.
-func (h host) embeddedStore(server string, f flags) (origin string, err error) {
+func (h host) embeddedStore(server string, f cmdline.Flags) (origin string, err error) {
 	var etcd struct {
 		Advertised string `json:"advertise-client-urls"`
 		Listening  string `json:"listen-client-urls"`
@@ -77,18 +78,20 @@ func (h host) embeddedStore(server string, f flags) (origin string, err error) {
 	}
 	f["etcd-servers"] = []string{cmp.Or(etcd.Listening, etcd.Advertised, localEtcd)}
 	tls := server + "/tls/etcd/"
-	f["etcd-cafile"], f["etcd-certfile"], f["etcd-keyfile"] = []string{tls + "server-ca.crt"}, []string{tls + "server-client.crt"}, []string{tls + "server-client.key"}
+	f["etcd-cafile"] = []string{tls + "server-ca.crt"}
+	f["etcd-certfile"] = []string{tls + "server-client.crt"}
+	f["etcd-keyfile"] = []string{tls + "server-client.key"}
 	return origin, err
 }
 
 // rancherConfig merges config.yaml with its drop-ins. A later value replaces an earlier one, unless
 // its key ends in "+".
-func (h host) rancherConfig(main string) (flags, error) {
+func (h host) rancherConfig(main string) (cmdline.Flags, error) {
 	dropIns, err := h.list(main + ".d")
 	if err != nil {
 		return nil, err
 	}
-	merged := flags{}
+	merged := cmdline.Flags{}
 	for _, name := range append([]string{main}, dropIns...) {
 		if ext := path.Ext(name); ext != ".yaml" && ext != ".yml" {
 			continue

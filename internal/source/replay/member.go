@@ -59,6 +59,9 @@ func Open(ctx context.Context, member Member) (source.Store, error) {
 // assemble replays from each place that the log goes on from, and joins the results.
 func (s *store) assemble(ctx context.Context) (err error) {
 	var own, based, whole *stretch
+	if err := s.leaveOutForeign(ctx); err != nil {
+		return err
+	}
 	if s.Database != nil {
 		if own, err = s.replayDatabase(ctx); err != nil {
 			return err
@@ -70,6 +73,9 @@ func (s *store) assemble(ctx context.Context) (err error) {
 		}
 	}
 	if whole, err = s.replayWhole(ctx, own); err != nil {
+		return err
+	}
+	if whole, err = dropIfForeign(ctx, whole, cmp.Or(own, based)); err != nil {
 		return err
 	}
 	if own == nil && based == nil && whole == nil {
@@ -159,6 +165,9 @@ func (s *store) replayDatabase(ctx context.Context) (*stretch, error) {
 	case at.index == 0 && (s.database.Revision() > 1 || s.Log.Restored):
 		run = nil
 		s.damage("the database does not say where it stands in the write-ahead log, so the last writes may be missing")
+	}
+	if snapshot := s.Log.LastSnapshot(); at.index < snapshot && !s.disputed {
+		s.cannotStart = fmt.Sprintf("its database ends at entry %d, before its last raft snapshot at entry %d", at.index, snapshot)
 	}
 	own, err := replay(ctx, s.Database, run, at.index)
 	if err == nil {

@@ -25,6 +25,7 @@ type store struct {
 	remnants         []source.Record
 	damages, caveats []string
 	disputed         bool // two parts that are each sound disagree
+	cannotStart      string
 	closing          sync.Once
 }
 
@@ -118,6 +119,9 @@ func (v *view) Info(ctx context.Context) (info source.Info, err error) {
 	info.Type, info.Location, info.Revision = source.DataDirectory, s.Location, v.Revision()
 	if info.Salvaged = s.Salvage; s.Log.MemberID != 0 {
 		info.MemberID = strconv.FormatUint(s.Log.MemberID, 16)
+	}
+	if info.CannotStart = s.cannotStart; len(info.Members) == 0 {
+		info.Members = s.members()
 	}
 	info.CompactRevision, info.NoSpace = s.newest().compacted, s.newest().raised(pb.AlarmType_NOSPACE)
 	if oldest := v.stretch.Oldest(); oldest < info.CompactRevision {

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/limit"
 )
 
 // MaxBytes bounds a temporary copy. etcd advises a database of 8 GiB at most.
@@ -16,6 +17,11 @@ const MaxBytes = 32 << 30
 // ErrTooLarge refuses an input past MaxBytes.
 var ErrTooLarge = fault.WithHint(fmt.Errorf("it unpacks to over %d GiB, which is the limit", MaxBytes>>30),
 	"if it really is that large, unpack it yourself: a plain snapshot has no limit")
+
+// Bounded fails with ErrTooLarge where what is unpacked goes past MaxBytes.
+func Bounded(unpacked io.Reader) *limit.Reader {
+	return &limit.Reader{Reader: unpacked, Max: MaxBytes, Err: ErrTooLarge}
+}
 
 // File returns an empty file without a name, which the system removes however the process ends.
 func File() (*os.File, error) {

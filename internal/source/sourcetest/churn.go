@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3" //nolint:depguard // Only tests import this package, and they must write.
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -242,13 +242,16 @@ func (c *Churn) Check(t testing.TB, store source.Store, first, last int64) {
 
 func recordOf(event *clientv3.Event) source.Record {
 	kv := event.Kv
-	return source.Record{Key: kv.Key, Value: kv.Value, CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Deleted: event.Type == mvccpb.DELETE}
+	return source.Record{
+		Key: kv.Key, Value: kv.Value, CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision,
+		Deleted: event.Type == mvccpb.DELETE, Leased: kv.Lease != 0,
+	}
 }
 
 func (c *Churn) checkState(t testing.TB, view source.View) {
 	t.Helper()
 	line := func(r source.Record, attributes source.Attributes) string {
-		return fmt.Sprintf("%s %+v", describe([]source.Record{r})[0], attributes)
+		return fmt.Sprintf("%s %+v %v", describe([]source.Record{r})[0], attributes, r.Leased)
 	}
 	want := map[string]string{}
 	for _, event := range c.events {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	clientv3 "go.etcd.io/etcd/client/v3" //nolint:depguard // Only tests import this package, and they must write.
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )

@@ -34,6 +34,7 @@ func (r *raft) take(recordType int64, data []byte) bool {
 		index, entry, ok := parseEntry(data)
 		if ok {
 			r.append(index, entry)
+			r.noteMembership(index, entry)
 		}
 		return ok
 	case etcdwal.StateType:
@@ -91,7 +92,31 @@ func (r *raft) commit(index uint64) {
 	}
 }
 
+// noteMembership follows the members from the first entry, or from a snapshot that lists them.
+func (r *raft) noteMembership(index uint64, entry Entry) {
+	if index == 1 {
+		r.log.Members = map[uint64]bool{}
+	}
+	var change raftpb.ConfChange
+	switch {
+	case !entry.Membership || r.log.Members == nil:
+	case proto.Unmarshal(entry.Data, &change) != nil:
+		r.log.Members = nil
+	case change.GetType() == raftpb.ConfChangeRemoveNode:
+		delete(r.log.Members, change.GetNodeId())
+	default:
+		r.log.Members[change.GetNodeId()] = true
+	}
+}
+
 func (r *raft) noteSnapshot(snapshot *walpb.Snapshot) {
+	r.log.snapshots = append(r.log.snapshots, snapshot)
+	if state := snapshot.GetConfState(); len(state.GetVoters()) > 0 {
+		r.log.Members = map[uint64]bool{}
+		for _, id := range slices.Concat(state.GetVoters(), state.GetLearners()) {
+			r.log.Members[id] = true
+		}
+	}
 	// A restore writes the members as entries, and a snapshot right after them.
 	onlyMembers := !slices.ContainsFunc(r.entries, func(e Entry) bool { return !e.Membership })
 	if r.first == 1 && onlyMembers && snapshot.GetIndex() == r.next()-1 && snapshot.GetTerm() == 1 {

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+	"google.golang.org/protobuf/proto"
 )
 
 // A record lies in a frame: a word with its size, the record, and padding to a whole word.
@@ -20,16 +22,43 @@ type segment struct {
 	name     string
 	sequence uint64
 	data     []byte
+	// cluster and member are the ids of its writer, or 0 if its start is damaged.
+	cluster, member uint64
+}
+
+// identify reads the metadata, which follows the checksum at the start of each segment.
+func (s *segment) identify() {
+	decoder := etcdwal.NewDecoder(window{Reader: bytes.NewReader(s.data)})
+	var record walpb.Record
+	var metadata etcdserverpb.Metadata
+	if _, framed := frame(s.data, 0); !framed || decoder.Decode(&record) != nil {
+		return
+	}
+	decoder.UpdateCRC(record.GetCrc())
+	if _, framed := frame(s.data, int(decoder.LastOffset())); !framed || decoder.Decode(&record) != nil {
+		return
+	}
+	if record.GetType() == etcdwal.MetadataType && proto.Unmarshal(record.Data, &metadata) == nil {
+		s.cluster, s.member = metadata.GetClusterID(), metadata.GetNodeID()
+	}
 }
 
 // read decodes every segment, and goes on in a new run after whatever it cannot read.
 func (l *Log) read(ctx context.Context) error {
 	r := &reader{raft: raft{log: l}}
-	for i, s := range l.segments {
-		if i > 0 && s.sequence > l.segments[i-1].sequence+1 {
-			r.damage("the write-ahead log lacks a segment: there is none between %s and %s", l.segments[i-1].name, s.name)
+	var own []segment
+	for _, s := range l.segments {
+		if s.cluster != 0 && s.cluster != l.cluster {
+			l.Foreign = append(l.Foreign, s.name)
+		} else {
+			own = append(own, s)
 		}
-		if err := r.readSegment(ctx, s, i == len(l.segments)-1); err != nil {
+	}
+	for i, s := range own {
+		if i > 0 && s.sequence > own[i-1].sequence+1 {
+			r.damage("the write-ahead log lacks a segment: there is none between %s and %s", own[i-1].name, s.name)
+		}
+		if err := r.readSegment(ctx, s, i == len(own)-1); err != nil {
 			return err
 		}
 	}
@@ -45,7 +74,7 @@ type reader struct {
 
 func (r *reader) damage(format string, args ...any) {
 	r.endRun(&Break{Cause: fmt.Sprintf(format, args...), Damaged: true})
-	r.chained = false
+	r.chained, r.log.Members = false, nil
 }
 
 func (r *reader) readSegment(ctx context.Context, s segment, last bool) error {

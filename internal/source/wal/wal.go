@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/source"
 	"github.com/etcdscope/etcdscope/internal/source/index"
@@ -34,8 +36,14 @@ type Log struct {
 	Restored bool
 	// DoubtfulEnd says why the log may once have gone on, or is empty. etcd can leave it so itself.
 	DoubtfulEnd string
+	// Members has the ids of the cluster's members at the log's end. It is nil if the log does not tell.
+	Members map[uint64]bool
+	// Foreign names the segments of another cluster, which were left out.
+	Foreign []string
 
-	segments []segment
+	segments  []segment
+	cluster   uint64 // the id of the one whose segments are read
+	snapshots []*walpb.Snapshot
 }
 
 // Run is a row of entries with none missing.
@@ -131,11 +139,44 @@ func Open(ctx context.Context, files []File) (*Log, error) {
 		return nil, ErrNoLog
 	}
 	slices.SortFunc(l.segments, func(a, b segment) int { return strings.Compare(a.name, b.name) })
-	if err := source.Guard(func() error { return l.read(ctx) }); err != nil {
+	err := source.Guard(func() error {
+		for i := range l.segments {
+			l.segments[i].identify()
+			l.cluster = cmp.Or(l.segments[i].cluster, l.cluster)
+		}
+		return l.read(ctx)
+	})
+	if err != nil {
 		_ = l.Close()
 		return nil, err
 	}
 	return l, nil
+}
+
+// Prefer reads the log again if it has segments of several clusters, and the newest is not by one of
+// these members while another is. The ids are in hex. Call it under source.Guard.
+func (l *Log) Prefer(ctx context.Context, members []string) error {
+	for _, s := range slices.Backward(l.segments) {
+		if !slices.Contains(members, strconv.FormatUint(s.member, 16)) {
+			continue
+		}
+		if s.cluster == l.cluster {
+			return nil
+		}
+		*l = Log{segments: l.segments, cluster: s.cluster}
+		return l.read(ctx)
+	}
+	return nil
+}
+
+// LastSnapshot returns the index of the newest raft snapshot that the member took of its own entries, or 0.
+func (l *Log) LastSnapshot() uint64 {
+	for _, snapshot := range slices.Backward(l.snapshots) {
+		if term := l.Term(snapshot.GetIndex()); term != 0 && term == snapshot.GetTerm() {
+			return snapshot.GetIndex()
+		}
+	}
+	return 0
 }
 
 func (l *Log) add(file File) error {

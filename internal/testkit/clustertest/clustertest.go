@@ -4,9 +4,11 @@ package clustertest
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/source/cmdline"
 	"github.com/etcdscope/etcdscope/internal/source/file"
 	"github.com/etcdscope/etcdscope/internal/source/live"
 	"github.com/etcdscope/etcdscope/internal/testkit"
@@ -41,4 +43,14 @@ func Open(t testing.TB, target cluster.Target) *cluster.Cluster {
 	c, err := cluster.Open(t.Context(), target)
 	testkit.Check(t, err)
 	return c
+}
+
+// Overriding returns the flags of an API server that keeps these resources in another etcd.
+func Overriding(resources ...string) cmdline.Flags {
+	flags := cmdline.Flags{"etcd-servers": {"https://main.invalid:2379"}}
+	for _, name := range resources {
+		plural, group, _ := strings.Cut(name, ".")
+		flags["etcd-servers-overrides"] = append(flags["etcd-servers-overrides"], group+"/"+plural+"#https://other.invalid:2379")
+	}
+	return flags
 }

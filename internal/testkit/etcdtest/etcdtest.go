@@ -34,6 +34,8 @@ type Server struct {
 
 	grpc atomic.Pointer[grpc.Server]
 	stop sync.Once
+	// Watches counts the watch streams that clients have opened.
+	Watches atomic.Int64
 }
 
 // Option changes a member's configuration before it starts.
@@ -72,6 +74,7 @@ func Cluster(t testing.TB, size int, options ...Option) []*Server {
 		server := &Server{Dir: config.Dir}
 		servers = append(servers, server)
 		config.InitialCluster, config.ServiceRegister = strings.Join(peers, ","), server.grpc.Store
+		config.GRPCAdditionalServerOptions = append(config.GRPCAdditionalServerOptions, grpc.ChainStreamInterceptor(server.countWatches))
 		starting.Go(func() (err error) {
 			server.Etcd, err = embed.StartEtcd(config)
 			return err
@@ -82,6 +85,13 @@ func Cluster(t testing.TB, size int, options ...Option) []*Server {
 		server.await(t)
 	}
 	return servers
+}
+
+func (s *Server) countWatches(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if info.FullMethod == "/etcdserverpb.Watch/Watch" {
+		s.Watches.Add(1)
+	}
+	return handle(service, stream)
 }
 
 func memberConfig(t testing.TB, name string, size int) *embed.Config {

@@ -54,6 +54,8 @@ type Options struct {
 	FeatureGates string
 	// Migrator switches on StorageVersionMigration where it is off by default.
 	Migrator bool
+	// MayStayUnready waits only until the API server answers. One that cannot read its Secrets never gets ready.
+	MayStayUnready bool
 }
 
 // Cluster is a running control plane. It stops when the test ends.
@@ -119,7 +121,10 @@ func (c *Cluster) Restart(t testing.TB, options Options) {
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(c.owner.Context())
 	c.serve(ctx, t, "kube-apiserver", slices.Concat(c.apiServerFlags, []string{"--etcd-servers=" + c.Etcd.Endpoint}, shared, options.APIServerFlags))
-	c.Await(t, "kubectl get --raw /readyz && kubectl get namespace default")
+	if !options.MayStayUnready {
+		c.Await(t, "kubectl get --raw /readyz")
+	}
+	c.Await(t, "kubectl get namespace default")
 	if options.Controllers {
 		c.serve(ctx, t, "kube-controller-manager", slices.Concat([]string{
 			"--kubeconfig=" + c.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port=0", "--leader-elect=false",

@@ -1,0 +1,3 @@
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules: [{level: Request, resources: [{resources: [secrets]}]}, {level: Metadata}]

@@ -1,0 +1,66 @@
+package compare
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/schema"
+)
+
+// Harm is what one answer of an API server lacks of another, or holds otherwise.
+type Harm struct {
+	Lost, Changed []fieldpath.Path
+	// Nulls held null, and now hold something else or nothing.
+	Nulls []fieldpath.Path
+}
+
+// Answers compares two answers with one object, of this version's shape. What after adds is no harm, and neither
+// is a list in another order. Of the metadata, only labels and annotations count.
+func Answers(before, after map[string]any, version *schema.Version) (harm Harm) {
+	d := differ{listKeys: version.ListKeys}
+	for _, delta := range d.diff(contentOf(before), contentOf(after)) {
+		switch path := fieldpath.Path(delta.path); {
+		case isNull(delta.old):
+			harm.Nulls = append(harm.Nulls, path)
+		case delta.effect == report.FieldRemoved:
+			harm.Lost = append(harm.Lost, path)
+		case delta.effect == report.FieldChanged:
+			harm.Changed = append(harm.Changed, path)
+		}
+	}
+	return harm
+}
+
+func contentOf(answer map[string]any) []byte {
+	content := maps.Clone(answer)
+	metadata, _ := answer["metadata"].(map[string]any)
+	kept := map[string]any{}
+	for _, name := range []string{"labels", "annotations"} {
+		if metadata[name] != nil {
+			kept[name] = metadata[name]
+		}
+	}
+	content["metadata"] = kept
+	delete(content, "apiVersion")
+	text, _ := json.Marshal(content) // it was JSON a moment ago
+	return text
+}
+
+// OfRoundTrip leaves out what sound conversion webhooks do. They drop nulls and what was never stored.
+// They keep what one version lacks in an annotation, and write it anew on each way.
+func (h Harm) OfRoundTrip(stored map[string]any) Harm {
+	neverStored := func(path fieldpath.Path) bool {
+		_, found := path.In(stored)
+		return !found
+	}
+	return Harm{
+		Lost:    slices.DeleteFunc(h.Lost, neverStored),
+		Changed: slices.DeleteFunc(h.Changed, func(path fieldpath.Path) bool { return path.Within(fieldpath.Annotations) }),
+	}
+}
+
+// Paths returns every place.
+func (h Harm) Paths() []fieldpath.Path { return slices.Concat(h.Lost, h.Changed, h.Nulls) }

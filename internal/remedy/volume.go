@@ -1,0 +1,109 @@
+package remedy
+
+import (
+	"cmp"
+	"net/url"
+
+	"github.com/etcdscope/etcdscope/internal/remedy/script"
+)
+
+var (
+	createVolumes = script.Option{Flag: "--create-volumes", Help: "create the PersistentVolumes that are gone: their disks exist, and nothing uses them"}
+	emptyVolumes  = script.Option{Flag: "--empty-volumes", Help: "give a claim a new, empty volume where it cannot have its old one"}
+)
+
+// bindingDetail prints "NAMESPACE/NAME UID" of a volume's claim, and the name of a claim's volume.
+const bindingDetail = `{{if eq .kind "PersistentVolume"}}` +
+	`{{with .spec.claimRef}}{{urlquery .namespace}}/{{urlquery .name}} {{with .uid}}{{urlquery .}}{{end}}{{end}}` +
+	`{{else if eq .kind "PersistentVolumeClaim"}}{{with .spec.volumeName}}{{urlquery .}}{{end}}{{end}}`
+
+// disksTemplate prints each CSI disk, and the volume that has it.
+const disksTemplate = `go-template={{range $v := .items}}{{with .spec.csi}}` +
+	`{{urlquery .driver}}/{{urlquery .volumeHandle}} {{urlquery $v.metadata.name}}{{"\n"}}{{end}}{{end}}`
+
+// Binding is a claim and the volume that it had.
+type Binding struct {
+	Claim, Volume           *script.Object
+	Namespace, Name, OldUID string // of the claim
+	VolumeName              string
+	Policy                  string // empty if the source lacks the volume
+	// Disk is set if no other volume may have it when this one is created again.
+	Disk Disk
+	// EmptyClaim is the manifest to use where the volume cannot be had.
+	EmptyClaim script.Later
+}
+
+// Disk is the storage behind a CSI volume. It is zero for any other volume.
+type Disk struct{ Driver, Handle string }
+
+// CheckVolumes decides, before any change, whether each claim gets its old volume, a new one, or stops the script.
+// All must have been looked up.
+func CheckVolumes(s *script.Script, bindings []Binding) script.Step {
+	var survey script.Step
+	var checks []script.Step
+	for _, b := range bindings {
+		if b.Disk.Handle != "" {
+			survey = script.Survey("get", "persistentvolumes", "-o", disksTemplate)
+		}
+		checks = append(checks, b.check(s), script.If(script.Not(script.Noted(b.Volume, "needed")), script.Omit(b.Volume)))
+	}
+	return script.Steps(survey, script.Steps(checks...))
+}
+
+// check never touches a volume that does not name the old claim.
+func (b Binding) check(s *script.Script) script.Step {
+	claim, volume := b.Claim, b.Volume
+	name, oldUID := script.Escape(b.Namespace, b.Name)+" ", cmp.Or(url.QueryEscape(b.OldUID), "unknown")
+	volumeName, policy := url.QueryEscape(b.VolumeName), cmp.Or(url.QueryEscape(b.Policy), "unknown")
+	namesOldClaim, sameCluster := script.Shows(volume, name+oldUID), script.Not(script.OtherCluster())
+	empty := script.Steps(script.Warn(claim.ID+" gets a new, EMPTY volume, because it cannot have "+volume.ID), s.Use(claim, b.EmptyClaim))
+	cannotBind := func(why, flags string) script.Step {
+		return script.First(
+			script.When(script.Exists(claim), script.Warn(claim.ID+" exists, and may not get its old volume: "+why)),
+			script.When(script.Given(emptyVolumes), empty),
+			script.Otherwise(script.Stop(why+". Nothing was changed. See "+flags+"--empty-volumes in --help, or delete the manifest of "+claim.ID)),
+		)
+	}
+	mayCreate := script.All(script.Known(b.Policy != ""), script.Not(script.Exists(volume)),
+		script.Any(script.Given(createVolumes), script.All(script.Known(b.Policy == "Retain"), sameCluster)))
+	// Through two volumes, two claims would write to one disk.
+	diskTaken := script.All(script.Known(b.Disk.Handle != ""), script.Surveyed(script.Escape(b.Disk.Driver, b.Disk.Handle)))
+	return script.First(
+		script.When(script.Not(script.Kept(claim))),
+		script.When(script.Deleting(claim), script.Stop(claim.ID+" is still being deleted. Nothing was changed. "+
+			"Check that the policy of volume "+volumeName+" is Retain, and run this again when the claim is gone")),
+		script.When(script.All(script.Exists(claim), script.Not(script.Shows(claim, volumeName))),
+			script.Warn(claim.ID+" exists WITHOUT its old volume. Neither it nor "+volume.ID+" is touched")),
+		script.When(script.All(script.HasUID(claim, oldUID), namesOldClaim)),
+		script.When(script.Not(script.Kept(volume)), cannotBind(volume.File+" is deleted", "")),
+		script.When(script.Alive(volume), script.First(
+			script.When(namesOldClaim, script.Note(volume, "rebind"), script.If(script.Known(b.Policy != "Retain"),
+				script.Warn("the policy of "+volume.ID+" was "+policy+", so check that its data is still there"))),
+			script.When(script.Shows(volume, ""), script.If(script.Not(script.Exists(claim)), CheckReserved(volume))),
+			script.When(script.Any(script.Shows(volume, name), script.ShowsUID(volume, name, claim))),
+			script.Otherwise(cannotBind(volume.ID+" no longer names the old "+claim.ID, "")),
+		)),
+		script.When(script.Exists(claim), script.Warn(claim.ID+" exists, and "+volume.ID+" is gone")),
+		script.When(script.All(mayCreate, diskTaken), cannotBind(volume.ID+" is gone, and volume "+script.Found+" now has its disk", "")),
+		script.When(mayCreate, script.Note(volume, "needed")),
+		script.When(script.All(script.Known(b.Policy == "Delete"), sameCluster), empty),
+		script.When(script.Deleting(volume), cannotBind(volume.ID+" of "+claim.ID+" is still being deleted", "")),
+		script.Otherwise(cannotBind(volume.ID+" of "+claim.ID+" is not in this cluster", "--create-volumes and ")),
+	)
+}
+
+// CheckReserved stops the script if a volume that was looked up is free. A claim that asks for an empty one could be bound to it.
+func CheckReserved(volume *script.Object) script.Step {
+	return script.If(script.All(script.Alive(volume), script.Shows(volume, "")),
+		script.Stop(volume.ID+" names no claim, so any new claim could take its data. Nothing was changed. "+
+			"Set namespace and name in its spec.claimRef, to the claim that is to have it"))
+}
+
+// Rebind frees a volume from the old claim's UID, and keeps it reserved for that name. The patch tests once more that it names the old claim.
+func (b Binding) Rebind(s *script.Script) script.Step {
+	reserved := object{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": b.Namespace, "name": b.Name}
+	return script.If(script.Noted(b.Volume, "rebind"), s.Patch(b.Volume, script.Patch{What: "reserve for its claim", Body: []operation{
+		test("/spec/claimRef/namespace", b.Namespace), test("/spec/claimRef/name", b.Name), test("/spec/claimRef/uid", b.OldUID),
+		replace("/spec/claimRef", reserved),
+	}}))
+}
