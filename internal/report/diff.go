@@ -141,6 +141,8 @@ type FieldChange struct {
 	Effect Effect         `json:"effect"`
 	// To is where a moved value is now, or where a lost one is in other objects.
 	To fieldpath.Path `json:"to,omitempty"`
+	// Order is set where a judged effect is about the order of a list, and not its items.
+	Order bool `json:"order,omitzero"`
 	// Old and New are JSON, or empty. Short cuts them down to where they differ. Only text shows them.
 	Old string `json:"-"`
 	New string `json:"-"`
@@ -149,6 +151,8 @@ type FieldChange struct {
 // Way is the path, with where its value went or should have gone.
 func (f FieldChange) Way() string {
 	switch {
+	case f.Order:
+		return f.Path.String() + " (its order)"
 	case f.To == "" || f.Effect == FieldConverted:
 		return f.Path.String()
 	case f.Effect == FieldMoved:

@@ -131,6 +131,12 @@ func (v *Version) ListKeys(path fieldpath.Path) []string {
 	return nil
 }
 
+// Ordered reports whether the order of the list at the path has a meaning: it is no set, and no map list.
+func (v *Version) Ordered(path fieldpath.Path) bool {
+	n := v.at(path)
+	return n == nil || n.schema == nil || n.schema.XListType == nil || *n.schema.XListType == "atomic"
+}
+
 // AnyKey replaces each key of a map that the schema declares as one with fieldpath.Any, so that
 // objects with keys of their own can be counted together.
 func (v *Version) AnyKey(path fieldpath.Path) fieldpath.Path {

@@ -32,7 +32,7 @@ func (w *worker) withDefaults(deltas []delta, before, after side) []delta {
 				d.effect, d.old = report.FieldChanged, w.shown(was.Value)
 			}
 		case isDefaulted && !bytes.Equal(was.Value, now[defaulted].Value):
-			deltas = append(deltas, delta{[]byte(was.Path), report.FieldChanged, w.shown(was.Value), w.shown(now[defaulted].Value)})
+			deltas = append(deltas, delta{path: []byte(was.Path), effect: report.FieldChanged, old: w.shown(was.Value), new: w.shown(now[defaulted].Value)})
 		}
 	}
 	return deltas

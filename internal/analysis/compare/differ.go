@@ -13,6 +13,8 @@ type delta struct {
 	path     []byte
 	effect   report.Effect
 	old, new []byte
+	// order is that of a report.FieldChange.
+	order bool
 }
 
 // maxDepth is how far down two objects are taken apart. Each level reads what is below it again, so
@@ -48,7 +50,7 @@ func (d *differ) leftOut() string {
 
 func (d *differ) note(effect report.Effect, before, after []byte) {
 	d.paths = append(d.paths, d.path...)
-	d.deltas = append(d.deltas, delta{d.paths[len(d.paths)-len(d.path):], effect, before, after})
+	d.deltas = append(d.deltas, delta{path: d.paths[len(d.paths)-len(d.path):], effect: effect, old: before, new: after})
 }
 
 // value compares what is at the current path. nil is absent.

@@ -67,11 +67,11 @@ func (b *bookkeeper) entry(value string) *entry {
 }
 
 // place leaves out, for a hidden object, every name that the object chose.
-func (b *bookkeeper) place(version *schema.Version, path fieldpath.Path) fieldpath.Path {
+func (p *migratedPair) place(version *schema.Version, path fieldpath.Path) fieldpath.Path {
 	switch {
-	case b.hidden && version == nil:
+	case p.hidden && version == nil:
 		return ""
-	case b.hidden:
+	case p.hidden:
 		path = version.Declared(path)
 	case version != nil:
 		path = version.AnyKey(path)

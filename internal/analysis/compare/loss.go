@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -14,6 +15,8 @@ type conversion struct {
 	// from and to are nil where no CRD describes them.
 	from, to *schema.Version
 	webhook  bool
+	// hadWebhook is set if either store's CRD has one. Only a webhook changes a value that stays in its place.
+	hadWebhook bool
 	// converter is a CRD of either store that has a webhook and both versions, or nil.
 	converter *schema.CRD
 	// unread says why what is gone cannot be judged.
@@ -35,7 +38,7 @@ func newConversion(before, after side) conversion {
 	case err != nil || crd.Version(to) == nil:
 		return conversion{unread: fmt.Sprintf("it moved to %s, which no CRD defines", after.APIVersion)}
 	}
-	c := conversion{from: crd.Version(from), to: crd.Version(to), webhook: crd.Webhook}
+	c := conversion{from: crd.Version(from), to: crd.Version(to), webhook: crd.Webhook, hadWebhook: crd.Webhook}
 	if err := c.to.Check(); err != nil {
 		return conversion{unread: err.Error()}
 	}
@@ -45,6 +48,7 @@ func newConversion(before, after side) conversion {
 	if earlier, err := before.resource.CRD(); err == nil && earlier.Version(from) != nil {
 		// A webhook is usually removed together with the version that needed it.
 		c.webhook = c.webhook || c.from == nil && earlier.Webhook
+		c.hadWebhook = c.hadWebhook || earlier.Webhook
 		c.from = earlier.Version(from)
 		if c.converter == nil && c.webhook && earlier.Webhook && earlier.Version(to) != nil {
 			c.converter = earlier
@@ -62,6 +66,9 @@ func (c *conversion) listKeys(path fieldpath.Path) []string {
 	}
 	return c.to.ListKeys(path)
 }
+
+// ordered goes by the old version, in which the list was written.
+func (c *conversion) ordered(path fieldpath.Path) bool { return cmp.Or(c.from, c.to).Ordered(path) }
 
 // prunes includes what the old schema already hid from readers: until the rewrite, etcd held it.
 func (c *conversion) prunes(path fieldpath.Path) bool {

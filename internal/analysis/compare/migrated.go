@@ -24,6 +24,8 @@ type migratedPair struct {
 	owners *owners
 	// away is nil unless the webhook converted the object back. It has the paths that did not come back.
 	away map[fieldpath.Path]bool
+	// backReordered has the lists that came back in another order.
+	backReordered []fieldpath.Path
 }
 
 // judgeMigrated says what each delta means, and notes the values that may have moved.
@@ -49,13 +51,18 @@ func (w *worker) judgeMigrated(d *draft, before, after side, sameGeneration bool
 	if p.hidden {
 		fields = p.carryOver(judged, d)
 	}
+	var reordered []fieldpath.Path
+	if w.conversion.hadWebhook {
+		reordered = p.reordered(judged)
+	}
 	// Under conversion None nothing moves.
 	if w.conversion.webhook || w.conversion.to == nil {
-		if len(judged) > 0 {
+		if len(judged)+len(reordered) > 0 {
 			d.Unread = cmp.Or(d.Unread, p.convertBack())
 		}
 		d.ledger = p.ledger(judged, fields)
 	}
+	p.judgeOrder(d, reordered)
 	if p.owners != nil {
 		d.LostOwners = p.owners.lost(d.ledger)
 	}
@@ -75,8 +82,7 @@ func (p *migratedPair) judge(d delta) report.Effect {
 		if gone && c.webhook && isLabelOrAnnotation(path) && !p.owners.gaveUp(path) {
 			return report.FieldSuspect
 		}
-		// A changed annotation is no sign: a sound webhook keeps in one what a version lacks.
-		if !gone && c.webhook && isLabel(path) && !p.allOwners().maySet(path) {
+		if !gone && c.hadWebhook && isLabelOrAnnotation(path) && !p.allOwners().maySet(path) {
 			return report.FieldUnmapped
 		}
 		return ""
@@ -84,7 +90,7 @@ func (p *migratedPair) judge(d delta) report.Effect {
 		return p.judgeGone(path)
 	case !path.Within(fieldpath.Status) && p.isReset(d):
 		return report.FieldSuspect
-	case c.webhook && (!p.edited(path) || changesShape(d) || p.nobodySet(path)):
+	case c.hadWebhook && (changesShape(d) || !p.clientSet(path)):
 		return report.FieldUnmapped
 	}
 	return ""
@@ -127,6 +133,11 @@ func (p *migratedPair) edited(path fieldpath.Path) bool {
 	return !p.sameGeneration || path.Within(fieldpath.Metadata) || path.Within(fieldpath.Status) && p.owners.wroteStatus()
 }
 
+// clientSet reports whether an edit explains what a path holds now.
+func (p *migratedPair) clientSet(path fieldpath.Path) bool {
+	return p.edited(path) && !p.nobodySet(path)
+}
+
 // nobodySet reports whether nothing shows that a client gave a path its new value. The generation alone does not:
 // a migration raises it too, where the new version adds a default of its own.
 func (p *migratedPair) nobodySet(path fieldpath.Path) bool {
@@ -145,15 +156,23 @@ func (p *migratedPair) allOwners() *owners {
 	return p.owners
 }
 
-// maySet reports whether an owner of a path has written since BEFORE. An entry of /scale has no time.
+// maySet reports whether an owner of a path has written since BEFORE.
 func (o *owners) maySet(path fieldpath.Path) bool {
-	return slices.ContainsFunc(o.after, func(m manager) bool { return m.owns(path) && (m.Time == "" || o.wrote(m)) })
+	return slices.ContainsFunc(o.after, func(m manager) bool {
+		switch {
+		case m.Time == "":
+			// An entry of /scale never has a time. Any other is of an apply that changed nothing.
+			return m.Subresource == "scale" && m.owns(path)
+		case path == fieldpath.LastApplied && m.Manager == "kubectl":
+			// The API server renews that copy for this manager, and gives it no owner.
+			return o.wrote(m)
+		}
+		return m.Manager != anonymous && m.owns(path) && o.wrote(m)
+	})
 }
 
-func isLabel(path fieldpath.Path) bool { return path.Within("/metadata/labels") }
-
 func isLabelOrAnnotation(path fieldpath.Path) bool {
-	return isLabel(path) || path.Within(fieldpath.Annotations)
+	return path.Within("/metadata/labels") || path.Within(fieldpath.Annotations)
 }
 
 // carryOver gives the verdicts to the masked deltas, and returns their indexes. What is masked as a whole has one, further out.

@@ -97,7 +97,7 @@ func TestAValueThatAWebhookChangedIsNoEdit(t *testing.T) {
 		"the migrator wrote":     {team + "," + entry("kubectl-patch", late, "bulbs"), false},
 		"the owners are erased":  {"", false},
 		"its manager wrote":      {entry("team", late, "watts"), true},
-		"another took the field": {entry("scaler", "", "watts"), true},
+		"another took the field": {strings.Replace(entry("scaler", "", "watts"), "{", `{"subresource":"scale",`, 1), true},
 	} {
 		result := diff(t, state("v1", 1, 50, team), state("v2", 2, 40, c.entries)).Of("lamps.example.com")
 		if result.Migrated.Count != 1 || (result.Unmapped.Count == 0) != c.edit {

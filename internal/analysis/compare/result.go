@@ -39,6 +39,7 @@ type fieldID struct {
 	resource string
 	path, to fieldpath.Path
 	effect   report.Effect
+	order    bool
 	migrated bool
 }
 
@@ -152,7 +153,7 @@ func (r *Result) admit(o *outcome, key string) {
 	counted := map[fieldID]bool{}
 	for _, change := range changes {
 		change.Path = change.Path.AnyItem()
-		id := fieldID{o.Resource, change.Path, change.To, change.Effect, o.To != ""}
+		id := fieldID{o.Resource, change.Path, change.To, change.Effect, change.Order, o.To != ""}
 		if r.fields[id] == nil {
 			r.fields[id] = &report.FieldDiff{FieldChange: change, Migrated: id.migrated, FirstKey: key}
 		}
@@ -200,7 +201,7 @@ func (r *Result) finish(ctx context.Context, after *cluster.Cluster, asked []*cl
 	for _, name := range slices.Sorted(maps.Keys(r.resources)) {
 		s := r.resources[name]
 		slices.SortFunc(s.Fields, func(a, b report.FieldDiff) int {
-			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.To, b.To), cmp.Compare(a.FirstKey, b.FirstKey))
+			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.Way(), b.Way()), cmp.Compare(a.FirstKey, b.FirstKey))
 		})
 		resource := after.Named(name)
 		own := append(elsewhere.About(name), gapsOf(s, resource != nil && resource.Type == report.Custom)...)

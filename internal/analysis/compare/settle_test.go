@@ -79,6 +79,11 @@ func TestOwnersAndWhatTheyExplain(t *testing.T) {
 	const old, renamed, kept = `"spec":{"a":1}`, `"spec":{"x":1}`, `"spec":{"same":1}`
 	applied, held := owned("v1", old, "", entry("ci", "v1", "1", a)), owned("v1", kept, "", entry("ci", "v1", "1", same))
 	labelled := owned("v1", kept, `"team":"a"`, entry("ci", "v1", "1", label))
+	const note, copied = `"f:metadata":{"f:annotations":{"f:note":{}}}`, `"kubectl.kubernetes.io/last-applied-configuration"`
+	annotated := func(version, annotations string, entries ...string) string {
+		return strings.Replace(owned(version, kept, annotations, entries...), `"labels"`, `"annotations"`, 1)
+	}
+	noted := annotated("v1", `"note":"a"`, entry("ci", "v1", "1", note))
 	ready := owned("v1", `"status":{"up":1}`, "", entry("c/status", "v1", "1", ""))
 	s := store{etcdtest.Start(t)}
 	crd := strings.ReplaceAll(movingCRD, `"properties":{"spec":`, `"properties":{"status":{"type":"object","properties":{"up":{"type":"integer"}}},"spec":`)
@@ -95,6 +100,13 @@ func TestOwnersAndWhatTheyExplain(t *testing.T) {
 		{"a label that the webhook dropped", labelled, owned("v2", kept, "", entry("ci", "v1", "1", label)), "unknown"},
 		{"a label that a request changed", labelled, owned("v2", kept, `"team":"b"`, entry("ci", "v2", "2", label)), "pass"},
 		{"a label that the webhook changed", labelled, owned("v2", kept, `"team":"b"`, entry("ci", "v1", "1", label)), "unknown"},
+		{"under a manager with no time", owned("v1", kept, `"team":"a"`, entry("ci", "v1", "", label)), owned("v2", kept, `"team":"b"`, entry("ci", "v1", "", label)), "unknown"},
+		{"before the first apply", owned("v1", kept, `"team":"a"`), owned("v2", kept, `"team":"b"`, entry("before-first-apply", "v2", "2", label)), "unknown"},
+		{"an annotation that a request changed", noted, annotated("v2", `"note":"b"`, entry("ci", "v2", "2", note)), "pass"},
+		{"an annotation that the webhook changed", noted, annotated("v2", `"note":"b"`, entry("ci", "v1", "1", note)), "unknown"},
+		{"that, with no managers", annotated("v1", `"note":"a"`), annotated("v2", `"note":"b"`), "unknown"},
+		{"an annotation that the webhook added", noted, annotated("v2", `"kept":"x","note":"a"`, entry("ci", "v1", "1", note)), "pass"},
+		{"the copy that kubectl's apply renews", annotated("v1", copied+`:"a"`), annotated("v2", copied+`:"b"`, entry("kubectl", "v2", "2", same)), "pass"},
 		{"a status that its controller wrote", ready, owned("v2", `"status":{}`, "", entry("c/status", "v2", "2", "")), "pass"},
 		{"a status that nobody wrote", ready, owned("v2", `"status":{}`, "", entry("c/status", "v1", "1", "")), "unknown"},
 	} {

@@ -67,7 +67,7 @@ func (p *migratedPair) convertBack() (unread string) {
 	}
 	was, _, _ := p.before.Object() // its deltas were made already
 	harm := Answers(was, back, crd.Version(version))
-	p.away = map[fieldpath.Path]bool{}
+	p.away, p.backReordered = map[fieldpath.Path]bool{}, harm.Reordered
 	for _, path := range slices.Concat(harm.Lost, harm.Changed) {
 		p.away[path] = true
 	}

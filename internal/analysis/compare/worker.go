@@ -232,6 +232,9 @@ func (d *draft) sign(signature []byte) []byte {
 	for _, delta := range d.deltas {
 		// "~~" is in no path.
 		signature = append(append(append(signature, "~~"...), delta.effect...), delta.path...)
+		if delta.order {
+			signature = append(signature, "~~order"...)
+		}
 	}
 	for _, name := range d.LostOwners {
 		signature = append(append(signature, 0), name...)

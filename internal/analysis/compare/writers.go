@@ -15,8 +15,10 @@ type manager struct {
 	fields     map[string]any
 }
 
-func managers(s side) (all []manager) {
-	for _, entry := range object.Managers(s.resource, s.Value) {
+func managers(s side) []manager { return managersIn(object.Managers(s.resource, s.Value)) }
+
+func managersIn(entries []map[string]any) (all []manager) {
+	for _, entry := range entries {
 		text := func(name string) string {
 			value, _ := entry[name].(string)
 			return value

@@ -2,6 +2,7 @@ package migration_test
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,7 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/migration"
+	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
+	"github.com/etcdscope/etcdscope/internal/testkit"
+	"github.com/etcdscope/etcdscope/internal/testkit/clustertest"
 	"github.com/etcdscope/etcdscope/internal/testkit/webhooktest"
 )
 
@@ -83,4 +88,64 @@ func TestARunningMigrationIsStoppedIfTheRehearsalLoses(t *testing.T) {
 	running := serving("v1").and(store{migrations + "m": storageMigration("m", "kites", "Running")})
 	target := park(t, converted(webhooktest.Service, server.CABundle).and(running))
 	mentions(t, checklist(t, target, "kites", migration.Request{Webhook: server.Address}), "Stop the migration")
+}
+
+func TestARehearsalSeesOrderAndAnnotations(t *testing.T) {
+	const bows = `"bows":{"type":"array","items":{"type":"string"}},"tags":{"type":"array","x-kubernetes-list-type":"set","items":{"type":"string"}},"tail":`
+	const metadata = `,"annotations":{"note":"hi","stash":"{}","config":"{}"},
+		"managedFields":[{"manager":"m","operation":"Apply","apiVersion":"example.com/v1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:config":{}}}}}]`
+	for name, c := range map[string]struct {
+		path  fieldpath.Path
+		value any
+		// rehearsed is the result before the migration, and verified the one after it.
+		rehearsed, verified report.Result
+	}{
+		"a list is sorted":   {"/bows", []any{"a", "b"}, report.Fail, report.Fail},
+		"a set is sorted":    {"/tags", []any{"a", "b"}, report.Pass, report.Pass},
+		"a note changes":     {"/metadata/annotations/note", "HI", report.Fail, report.Unknown},
+		"a manager's JSON":   {"/metadata/annotations/config", `{"a":1}`, report.Fail, report.Unknown},
+		"the webhook's JSON": {"/metadata/annotations/stash", `{"a":1}`, report.Pass, report.Unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := webhooktest.Start(t, webhooktest.Converter(func(kite *unstructured.Unstructured, _ string) error {
+				c.path.Set(kite.Object, c.value)
+				return nil
+			}))
+			withLists := func(version string) string {
+				return strings.Replace(kite(version, metadata), `"tail":`, `"bows":["b","a"],"tags":["b","a"],"tail":`, 1)
+			}
+			values := converted(webhooktest.Service, server.CABundle)
+			values[kitesCRD], values[kites+"red"] = strings.ReplaceAll(values[kitesCRD], `"tail":`, bows), withLists("v1beta1")
+			before, asked := park(t, values), request{Webhook: server.Address}
+			if checks := checklist(t, before, "kites", asked).Checks; checks[len(checks)-1].Result != c.rehearsed {
+				t.Errorf("rehearsed: %+v", checks)
+			}
+
+			var migrated map[string]any
+			testkit.Check(t, json.Unmarshal([]byte(withLists("v1")), &migrated))
+			c.path.Set(migrated, c.value)
+			text, err := json.Marshal(migrated)
+			testkit.Check(t, err)
+			asked.Before, asked.Skip = clustertest.Open(t, before), []string{"stored-versions"}
+			if list := checklist(t, park(t, values.and(store{kites + "red": string(text)})), "kites", asked); list.Result != c.verified {
+				t.Errorf("verified: %+v", list)
+			}
+		})
+	}
+}
+
+func TestTheWayBackShowsTheOrderOfConvertedItems(t *testing.T) {
+	const bows = `"bows":{"type":"array","items":{"type":"string"}},"tail":`
+	server := webhooktest.Start(t, webhooktest.Converter(func(kite *unstructured.Unstructured, _ string) error {
+		kite.Object["bows"] = []any{"a", "b"}
+		return nil
+	}))
+	values := converted(webhooktest.Service, server.CABundle)
+	values[kitesCRD] = strings.ReplaceAll(values[kitesCRD], `"tail":`, bows)
+	with := func(version, list string) cluster.Target {
+		return park(t, values.and(store{kites + "red": strings.Replace(kite(version, ""), `"tail":`, `"bows":`+list+`,"tail":`, 1)}))
+	}
+	asked := request{Webhook: server.Address, Before: clustertest.Open(t, with("v1beta1", `["b","a"]`))}
+	mentions(t, checklist(t, with("v1", `["A","B"]`), "kites", asked).Checks, "1 object lost .bows (its order)")
 }

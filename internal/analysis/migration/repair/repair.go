@@ -130,7 +130,7 @@ func (p *Patcher) try(ctx context.Context, store *sandbox.Store, object *unstruc
 // lostValues names places as the schema does, since the keys of a map may be secret.
 func lostValues(harm compare.Harm, version *schema.Version) string {
 	var places []string
-	for _, path := range slices.Concat(harm.Lost, harm.Changed) {
+	for _, path := range slices.Concat(harm.Lost, harm.Changed, harm.Reordered) {
 		if path.Within("/metadata") {
 			places = append(places, ".metadata") // no schema declares its fields
 		} else {
