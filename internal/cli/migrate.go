@@ -57,7 +57,7 @@ It exits 0 with a plan, and 3 if none is safe.`,
 	outputFlag(cmd, &output)
 	refuseNamespace(cmd)
 	webhookFlag(cmd, &request.Webhook)
-	allowFlag(cmd, &request.Allowed, migration.PlanAllowable)
+	allowFlag(cmd, &request.Allowed, migration.Allowable)
 	groupFlag(cmd, &request.Group)
 	flags := cmd.Flags()
 	flags.BoolVar(&request.All, "all", false, "every custom resource")

@@ -143,6 +143,8 @@ type FieldChange struct {
 	To fieldpath.Path `json:"to,omitempty"`
 	// Order is set where a judged effect is about the order of a list, and not its items.
 	Order bool `json:"order,omitzero"`
+	// Rule is the audit's rule that foresees this loss, where a schema pruned the field.
+	Rule string `json:"rule,omitempty"`
 	// Old and New are JSON, or empty. Short cuts them down to where they differ. Only text shows them.
 	Old string `json:"-"`
 	New string `json:"-"`

@@ -11,8 +11,14 @@ import (
 // ReadTimeDefault is the id of a rule that the upgrade gate picks out.
 const ReadTimeDefault = "read-time-default"
 
+// The ids of the rules that find the fields which a write destroys.
+const (
+	LostOnRewrite = "lost-on-rewrite"
+	PrunedOnRead  = "pruned-on-read"
+)
+
 var schemaRules = []Rule{{
-	ID: "lost-on-rewrite", Severity: report.Error, Section: report.RewriteLosesData,
+	ID: LostOnRewrite, Severity: report.Error, Section: report.RewriteLosesData,
 	Raised:      "A stale object, under conversion None, with a field that the storage version's schema would prune.",
 	BeforeApply: "Add those fields to the schema of every version, or convert them with a webhook. After the apply any write destroys them.",
 	fields:      lostFields,
@@ -38,7 +44,7 @@ var schemaRules = []Rule{{
 				s.command("verify", "--retire", versions[0]))
 	},
 }, {
-	ID: "pruned-on-read", Severity: report.Warning, Section: report.StoredNotSeen, Brief: report.BriefFields,
+	ID: PrunedOnRead, Severity: report.Warning, Section: report.StoredNotSeen, Brief: report.BriefFields,
 	Raised:      "A stored field that no reader sees and the next write destroys.",
 	Gates:       Gates{Preflight: true},
 	BeforeApply: "Keep those fields in the schema, or move their data first. After the apply no reader sees them, and the next write destroys them.",

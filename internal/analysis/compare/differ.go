@@ -13,8 +13,9 @@ type delta struct {
 	path     []byte
 	effect   report.Effect
 	old, new []byte
-	// order is that of a report.FieldChange.
+	// order and rule are those of a report.FieldChange.
 	order bool
+	rule  string
 }
 
 // maxDepth is how far down two objects are taken apart. Each level reads what is below it again, so

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -73,6 +74,17 @@ func (c *conversion) ordered(path fieldpath.Path) bool { return cmp.Or(c.from, c
 // prunes includes what the old schema already hid from readers: until the rewrite, etcd held it.
 func (c *conversion) prunes(path fieldpath.Path) bool {
 	return c.to != nil && !c.webhook && (!c.to.Defines(path) || c.from != nil && !c.from.Defines(path))
+}
+
+// pruningRule returns the audit's rule that finds such a field beforehand, or "".
+func (c *conversion) pruningRule(path fieldpath.Path) string {
+	switch {
+	case c.from == nil || !c.prunes(path):
+		return ""
+	case c.from.Defines(path):
+		return audit.LostOnRewrite
+	}
+	return audit.PrunedOnRead
 }
 
 // keeps reports whether the new schema has a place for a field. Where it merely preserves unknown

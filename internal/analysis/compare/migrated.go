@@ -45,6 +45,7 @@ func (w *worker) judgeMigrated(d *draft, before, after side, sameGeneration bool
 	for i := range p.plain {
 		if effect := p.judge(p.plain[i]); effect != "" {
 			p.plain[i].effect, judged = effect, append(judged, i)
+			p.plain[i].rule = w.conversion.pruningRule(fieldpath.Path(p.plain[i].path))
 		}
 	}
 	fields := judged
@@ -191,6 +192,12 @@ func (p *migratedPair) carryOver(judged []int, d *draft) (fields []int) {
 		if !found {
 			at = len(d.deltas)
 			masked[""], d.deltas = at, append(d.deltas, delta{})
+		}
+		// A rule holds for the whole only if it does for each part.
+		if rule := p.plain[i].rule; !d.deltas[at].effect.Judged() {
+			d.deltas[at].rule = rule
+		} else if d.deltas[at].rule != rule {
+			d.deltas[at].rule = ""
 		}
 		if d.deltas[at].effect != report.FieldLost {
 			d.deltas[at].effect = p.plain[i].effect

@@ -40,6 +40,7 @@ type fieldID struct {
 	path, to fieldpath.Path
 	effect   report.Effect
 	order    bool
+	rule     string
 	migrated bool
 }
 
@@ -153,7 +154,7 @@ func (r *Result) admit(o *outcome, key string) {
 	counted := map[fieldID]bool{}
 	for _, change := range changes {
 		change.Path = change.Path.AnyItem()
-		id := fieldID{o.Resource, change.Path, change.To, change.Effect, change.Order, o.To != ""}
+		id := fieldID{o.Resource, change.Path, change.To, change.Effect, change.Order, change.Rule, o.To != ""}
 		if r.fields[id] == nil {
 			r.fields[id] = &report.FieldDiff{FieldChange: change, Migrated: id.migrated, FirstKey: key}
 		}

@@ -122,7 +122,7 @@ func (s side) addsOtherThan(d delta, value []byte) bool {
 
 // report gives a delta memory of its own.
 func (d delta) report() report.FieldChange {
-	change := report.FieldChange{Path: fieldpath.Path(d.path), Effect: d.effect, Order: d.order}
+	change := report.FieldChange{Path: fieldpath.Path(d.path), Effect: d.effect, Order: d.order, Rule: d.rule}
 	switch {
 	case change.Path == fieldpath.ManagedFields:
 	case object.HasStandIn(d.old) || object.HasStandIn(d.new):

@@ -231,7 +231,7 @@ func (d *draft) sign(signature []byte) []byte {
 	}
 	for _, delta := range d.deltas {
 		// "~~" is in no path.
-		signature = append(append(append(signature, "~~"...), delta.effect...), delta.path...)
+		signature = append(append(append(append(signature, "~~"...), delta.effect...), delta.rule...), delta.path...)
 		if delta.order {
 			signature = append(signature, "~~order"...)
 		}

@@ -51,10 +51,16 @@ func (s *subject) fields(changes *compare.Result) report.Check {
 	note(report.Ambiguous, diff.Unmapped, "had a value at "+pathsWith(diff, report.FieldUnmapped)+" that is not found again")
 	note(report.Unreadable, diff.Unread, "could not be compared: "+diff.Unread.Reason)
 	gaps.Add(gapsBefore(changes)...)
+	loss := fmt.Sprintf("%s lost %s", report.Count(diff.Lost.Count, "object"), pathsWith(diff, report.FieldLost))
+	allowed := !slices.ContainsFunc(diff.Fields, func(f report.FieldDiff) bool {
+		return f.Effect == report.FieldLost && (f.Rule == "" || !s.request.Allowed.Has(f.Rule, s.Name))
+	})
 	switch {
+	case diff.Lost.Count > 0 && allowed && gaps.Has(report.Ambiguous):
+		return unknown(gaps, "%s; %s, which is allowed", gaps, loss)
 	case diff.Lost.Count > 0:
-		check := failOn(selection(diff.Lost), "%s lost %s", report.Count(diff.Lost.Count, "object"), pathsWith(diff, report.FieldLost))
-		check.Coverage = gaps.Where(isUnread)
+		check := failOn(selection(diff.Lost), "%s", loss)
+		check.Coverage, check.Allowed = gaps.Where(isUnread), allowed
 		return check
 	case len(gaps) > 0:
 		return unknown(gaps, "%s", gaps)

@@ -57,7 +57,7 @@ func (s *subject) judge(changes *compare.Result, rehearsal *rehearsal) outcome {
 	for _, id := range s.request.checks() {
 		switch check := o.checks[id]; {
 		case s.request.skips(id):
-		case s.accepts(id, check):
+		case check.Allowed || s.accepts(id, check):
 			unread := check.Coverage.Where(isUnread)
 			check.Allowed = check.Result == report.Fail || len(unread) < len(check.Coverage)
 			o.checks[id], gaps = check, append(gaps, unread...)

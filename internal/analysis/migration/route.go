@@ -90,8 +90,10 @@ func (r *route) planObjects(ctx context.Context, pin bool, bytes *int64) error {
 	write := r.acceptLosses(r.Write(anyObject))
 	write.Converted = 0 // converting them is the purpose, and checkWebhook guards it
 	if r.Writer = r.first.Check(write); r.Writer == nil {
-		if write.Destroys() {
-			r.first.Say("If the fields may go, give --allow %s.", report.Allowance{Rule: string(report.CheckFields), Resource: r.Name})
+		for _, fields := range []remedy.Fields{write.Lost, write.Pruned} {
+			if fields.Objects > 0 {
+				r.first.Say("If %s may go, give --allow %s.", some(fields.Paths), report.Allowance{Rule: fields.Rule, Resource: r.Name})
+			}
 		}
 		return nil
 	}
@@ -110,14 +112,16 @@ func (r *route) planObjects(ctx context.Context, pin bool, bytes *int64) error {
 
 // acceptLosses takes out of a write what the user allows, and notes it.
 func (r *route) acceptLosses(write remedy.Write) remedy.Write {
-	for rule, fields := range map[string]*remedy.Fields{lostOnRewrite: &write.Lost, prunedOnRead: &write.Pruned} {
-		if fields.Objects > 0 && r.allowsLoss(rule) {
-			r.allowed = append(r.allowed, fmt.Sprintf("%s: the write destroys %s in %s", rule, some(fields.Paths), report.Count(fields.Objects, "object")))
+	// A job compares what readers see, so a field that is pruned on read is no loss to it.
+	r.Job.AllowLoss = r.request.allows(report.CheckFields, r.Name) ||
+		write.Lost.Objects > 0 && r.allowsLoss(write.Lost.Rule) ||
+		r.Census.CRD.Webhook && r.request.allows(report.CheckConversion, r.Name)
+	for _, fields := range []*remedy.Fields{&write.Lost, &write.Pruned} {
+		if fields.Objects > 0 && r.allowsLoss(fields.Rule) {
+			r.allowed = append(r.allowed, fmt.Sprintf("%s: the write destroys %s in %s", fields.Rule, some(fields.Paths), report.Count(fields.Objects, "object")))
 			*fields = remedy.Fields{}
 		}
 	}
-	slices.Sort(r.allowed)
-	r.Job.AllowLoss = len(r.allowed) > 0 && !r.Census.CRD.Webhook || r.allowsLoss(string(report.CheckConversion))
 	return write
 }
 
@@ -147,7 +151,8 @@ func (r *route) checkWebhook(ctx context.Context, stale []string) error {
 		case r.Job.AllowLoss && rehearsal.destroys():
 			r.allowed = append(r.allowed, "conversion: "+rehearsal.String())
 		default:
-			r.first.Say("The conversion did not pass its rehearsal: %s. Repair the webhook. If a loss is intended, give --allow conversion.", rehearsal)
+			r.first.Say("The conversion did not pass its rehearsal: %s. Repair the webhook. If a loss is intended, give --allow %s.",
+				rehearsal, report.Allowance{Rule: string(report.CheckFields), Resource: r.Name})
 		}
 	case len(r.Trips) < len(stale) && !r.Job.AllowLoss:
 		r.first.Say("Objects are stored at a version that is not served, so apply.sh cannot try their conversion. Serve it again, or give migrate --webhook.")

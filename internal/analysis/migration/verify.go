@@ -49,7 +49,7 @@ func Allowable() (names []string) {
 	for _, id := range append(skippable(), report.CheckConversion, report.CheckDeletedCRD, unaccounted) {
 		names = append(names, string(id))
 	}
-	return names
+	return append(names, audit.LostOnRewrite, audit.PrunedOnRead)
 }
 
 func (r Request) checks() []report.CheckID {

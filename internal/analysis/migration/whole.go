@@ -33,15 +33,6 @@ type Plan struct {
 	Script  *script.Script
 }
 
-// The rules of an audit that find the fields which a write destroys.
-const (
-	lostOnRewrite = "lost-on-rewrite"
-	prunedOnRead  = "pruned-on-read"
-)
-
-// PlanAllowable returns the names that migrate's --allow takes.
-func PlanAllowable() []string { return append(Allowable(), lostOnRewrite, prunedOnRead) }
-
 // NewPlan plans each CRD for which every write is safe, and leaves the others out.
 func NewPlan(ctx context.Context, c *cluster.Cluster, request PlanRequest) (*Plan, error) {
 	result, subjects, err := request.read(ctx, c)
@@ -75,7 +66,7 @@ func NewPlan(ctx context.Context, c *cluster.Cluster, request PlanRequest) (*Pla
 		doc.Result = report.Fail
 		return &Plan{Summary: doc}, nil
 	}
-	whole.Verify = request.verify(c, routes)
+	whole.Verify = request.verify(c)
 	doc.Path, doc.Notes = request.Path, notesOn(whole)
 	doc.Steps = []report.Step{
 		{Why: "See what would happen:", Command: script.Command(request.Path).With("--dry-run")},
@@ -138,21 +129,14 @@ func (r PlanRequest) routes(ctx context.Context, subjects []*subject, migrator r
 	return routes, nil
 }
 
-// verify is the script's last step.
-func (r PlanRequest) verify(c *cluster.Cluster, routes []*route) report.Command {
+// verify is the script's last step. It allows what the user did, and no more.
+func (r PlanRequest) verify(c *cluster.Cluster) report.Command {
 	gate := r.withScope(c.Flags.Newest().Etcdscope("verify", query.Names(r.Resources)...))
 	if r.Webhook != "" {
 		gate = gate.With("--webhook=" + r.Webhook)
 	}
 	for _, allowance := range r.Allowed {
-		if slices.Contains(Allowable(), allowance.Rule) {
-			gate = gate.With("--allow=" + allowance.String())
-		}
-	}
-	for _, next := range routes {
-		if len(next.allowed) > 0 && !r.allows(report.CheckFields, next.Name) {
-			gate = gate.With("--allow=" + report.Allowance{Rule: string(report.CheckFields), Resource: next.Name}.String())
-		}
+		gate = gate.With("--allow=" + allowance.String())
 	}
 	return gate
 }

@@ -27,7 +27,7 @@ func TestAPlanHasOnlySafeWrites(t *testing.T) {
 		"stale":                 {stale, "", true, "rewrite every object, by kubectl"},
 		"with a migrator":       {stale.and(serving("v1")), "", true, "run a StorageVersionMigration"},
 		"a field would go":      {lossy, "", false, "would destroy fields in 1 object"},
-		"another is allowed":    {lossy, "pruned-on-read", false, "--allow fields=kites.example.com"},
+		"another is allowed":    {lossy, "pruned-on-read", false, "--allow lost-on-rewrite=kites.example.com"},
 		"that is allowed":       {lossy, "lost-on-rewrite", true, "destroys .tail in 1 object"},
 		"a sealed object":       {stale.and(store{kites + "blue": sealed}), "fields", false, "Not everything was read"},
 		"a webhook":             {hooked("v1beta1"), "", true, "there and back"},
@@ -44,6 +44,44 @@ func TestAPlanHasOnlySafeWrites(t *testing.T) {
 				t.Errorf("%+v", plan.Summary)
 			}
 		})
+	}
+}
+
+func TestAnAllowedLossAcceptsNoOther(t *testing.T) {
+	crd := kitetest.CRD("v1", kitetest.Version("v1beta1", "tail", "bow"), kitetest.Version("v1+", "tail"))
+	with := func(version, fields string) store {
+		return store{kitesCRD: crd, kites + "red": strings.Replace(kite(version, ""), `,"tail":"long"`, fields, 1)}
+	}
+	const bow, tail, hidden = `,"bow":"blue"`, `,"tail":"long"`, `,"hidden":"x"`
+	asked := migration.PlanRequest{Request: request{All: true, Allowed: allow("lost-on-rewrite")}, Path: "plan"}
+	plan, err := migration.NewPlan(t.Context(), clustertest.Open(t, park(t, with("v1beta1", bow+tail))), asked)
+	testkit.Check(t, err)
+	if text := string(plan.Script.Text()); !strings.Contains(text, "--allow=lost-on-rewrite") || strings.Contains(text, "--allow=fields") {
+		t.Errorf("the script's verify allows something else:\n%s", text)
+	}
+
+	for name, c := range map[string]struct {
+		before, after string
+		edited        bool
+		allowed, want string
+	}{
+		"what was named":       {bow + tail, tail, false, "lost-on-rewrite", "pass fields!"},
+		"for another resource": {bow + tail, tail, false, "lost-on-rewrite=reels", "fail fields!"},
+		"another rule":         {bow + tail, tail, false, "pruned-on-read", "fail fields!"},
+		"a hidden field too":   {bow + hidden + tail, tail, false, "lost-on-rewrite", "fail fields!"},
+		"both rules":           {bow + hidden + tail, tail, false, "lost-on-rewrite pruned-on-read", "pass fields!"},
+		"a declared field too": {bow + tail, "", false, "lost-on-rewrite", "fail fields!"},
+		"that, or an edit":     {bow + tail, "", true, "lost-on-rewrite", "unknown fields?"},
+		"which is allowed":     {bow + tail, "", true, "lost-on-rewrite unaccounted-fields", "pass fields?"},
+	} {
+		after := with("v1", c.after)
+		if c.edited {
+			after[kites+"red"] = strings.Replace(after[kites+"red"], `"generation":1`, `"generation":2`, 1)
+		}
+		asked := request{Before: clustertest.Open(t, park(t, with("v1beta1", c.before))), Allowed: allow(strings.Fields(c.allowed)...)}
+		if got := summary(checklist(t, park(t, after), "kites", asked)); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
 	}
 }
 

@@ -178,7 +178,7 @@ func (d *candidate) explanation(h harm) string {
 			explains = h.rule == ownerLost.ID || h.rule == applyRefused.ID && failsOnTheWay(h.refusal) && !versionGone
 		case "set-of-objects":
 			explains = strings.Contains(h.refusal.Refusal, "associative list without keys")
-		case "pruned-on-read", "lost-on-rewrite", "lost-on-write":
+		case audit.PrunedOnRead, audit.LostOnRewrite, "lost-on-write":
 			explains = h.rule == valueLost.ID && slices.ContainsFunc(finding.Fields, func(f report.Field) bool { return standsFor(h.path, f.Path) })
 		}
 		if explains && finding.Resource == d.Name {
