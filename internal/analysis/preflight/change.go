@@ -144,6 +144,10 @@ func (c *change) widens(today, next *props) bool {
 	for name, field := range next.Properties {
 		if fieldOf(today, name) == nil {
 			c.newDefaults = c.newDefaults || field.Default != nil
+			// Where any field is kept, an object may have this one already.
+			if keepsAnyField(today) && !reflect.DeepEqual(keywordsOf(&field), anyValue) {
+				return false
+			}
 		}
 	}
 	return c.widens(itemsOf(today), itemsOf(next)) && c.widens(othersOf(today), othersOf(next))

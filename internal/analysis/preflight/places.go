@@ -213,6 +213,14 @@ func newRuleOnChanges(today, next *props) bool {
 	})
 }
 
+// anyValue is the schema of a field that is kept, though no schema names it.
+var anyValue = &props{XPreserveUnknownFields: new(true)}
+
+func keepsAnyField(s *props) bool {
+	others := s.AdditionalProperties
+	return s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields || others != nil && others.Allows && others.Schema == nil
+}
+
 func fieldOf(s *props, name string) *props {
 	if s != nil {
 		if field, found := s.Properties[name]; found {

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -23,15 +24,73 @@ func (d *candidate) doubtNewChecks() {
 			checks.find(today[i].schema, next[slices.Index(d.next.Versions, later)].schema, "", true)
 		}
 	}
+	checks[typeChanged.ID] = d.newTypes(today, next)
 	for _, wording := range wordings {
 		shown := func(f report.Finding) bool { return f.Rule == wording.rule && f.Resource == d.Name }
-		if paths := checks[wording.rule]; paths != nil && !slices.ContainsFunc(d.Findings, shown) {
+		if paths := checks[wording.rule]; len(paths) > 0 && !slices.ContainsFunc(d.Findings, shown) {
 			slices.Sort(paths)
 			finding := ruleNamed(wording.rule).Finding(d.Name, "such objects "+wording.what,
 				report.Textf("add a sample that fails it to see the harm; if no user can have one, give --allow %s", wording.rule))
-			d.Findings = append(d.Findings, assuming(finding, "a user has a value that fails the new check at "+some(slices.Compact(paths))))
+			value := "a value that fails the new check"
+			if wording.rule == typeChanged.ID {
+				value = "a value of another type"
+			}
+			d.Findings = append(d.Findings, assuming(finding, "a user has "+value+" at "+some(slices.Compact(paths))))
 		}
 	}
+}
+
+// newTypes returns the places at which a version is to want a type, and an object of today's may have another.
+// With no webhook, each version serves what any other has taken.
+func (d *candidate) newTypes(today, next []side) (places []string) {
+	for i, written := range d.current.Versions {
+		for j, read := range d.next.Versions {
+			if !written.Served || !read.Served && !read.Storage || d.next.Webhook && read.Name != written.Name {
+				continue
+			}
+			var known []string
+			if same := d.current.Version(read.Name); same != nil && (same.Served || same.Storage) && !d.current.Webhook {
+				known = misfits(today[i].schema, today[slices.Index(d.current.Versions, same)].schema, "")
+			}
+			found := misfits(today[i].schema, next[j].schema, "")
+			places = append(places, slices.DeleteFunc(found, func(place string) bool { return slices.Contains(known, place) })...)
+		}
+	}
+	return places
+}
+
+// misfits returns the places at which written takes a value of a type that read does not.
+func misfits(written, read *props, path fieldpath.Path) (places []string) {
+	if written == nil || read == nil {
+		return nil
+	}
+	if slices.ContainsFunc(typesOf(written), func(name string) bool { return !slices.Contains(typesOf(read), name) }) {
+		return []string{placeName(path)}
+	}
+	unnamed := othersOf(written)
+	if keepsAnyField(written) {
+		unnamed = cmp.Or(unnamed, anyValue)
+	}
+	for name, field := range read.Properties {
+		// The API server gives these their types, whatever a schema says.
+		if isResource := path == "" || written.XEmbeddedResource; !isResource || !slices.Contains([]string{"apiVersion", "kind", "metadata"}, name) {
+			places = append(places, misfits(cmp.Or(fieldOf(written, name), unnamed), &field, path.Key(name))...)
+		}
+	}
+	inner := path.Item(fieldpath.Any)
+	return slices.Concat(places, misfits(unnamed, othersOf(read), inner), misfits(itemsOf(written), itemsOf(read), inner))
+}
+
+func typesOf(s *props) []string {
+	switch {
+	case s.XIntOrString:
+		return []string{"integer", "string"}
+	case s.Type == "number":
+		return []string{"integer", "number"}
+	case s.Type == "":
+		return []string{"array", "boolean", "integer", "number", "object", "string"}
+	}
+	return []string{s.Type}
 }
 
 // newChecks has the places with a new check, by the rule that an object which fails it would raise.
