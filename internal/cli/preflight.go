@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -104,7 +105,8 @@ func runPreflight(ctx context.Context, a *app, o preflightOptions, paths []strin
 			return doc, err
 		}
 		crds, err := preflight.Run(ctx, c, o.Proposal, o.allowed)
-		return doc.With(crds), err
+		doc = doc.With(crds)
+		return doc, cmp.Or(err, o.allowed.Unambiguous(doc.Resources()))
 	})
 	if err != nil {
 		return err

@@ -30,6 +30,18 @@ func (p Preflight) With(crds Preflight) Preflight {
 	return p
 }
 
+// Resources names each CRD, and each resource that a finding is about. A name may repeat.
+func (p Preflight) Resources() (names []string) {
+	findings := slices.Clone(p.Findings)
+	for _, crd := range p.CRDs {
+		names, findings = append(names, crd.Name), append(findings, crd.Findings...)
+	}
+	for _, finding := range findings {
+		names = append(names, finding.Resource)
+	}
+	return names
+}
+
 // Upgrade is the verdict on going to another release. From is left out if the store does not tell.
 type Upgrade struct {
 	From   *Kubernetes `json:"from,omitzero"`

@@ -67,6 +67,15 @@ func TestWhatIsGoneIsNoPassUnlessAllowed(t *testing.T) {
 	}
 }
 
+func TestAnAllowanceMeansOneOfTheCRDsThatAreGone(t *testing.T) {
+	as := strings.NewReplacer("example.com", "example.org").Replace
+	before := clustertest.Open(t, park(t, store{as(kitesCRD): as(untrimmed)}))
+	after := clustertest.Open(t, park(t, store{kitesCRD: "", kites + "red": ""}))
+	if doc, err := migration.Verify(t.Context(), after, request{Before: before, All: true, Allowed: allow("deleted-crd=kites")}); err == nil {
+		t.Errorf("%+v", doc)
+	}
+}
+
 func TestAnObjectThatMovedBeforeBEFOREIsNotCompared(t *testing.T) {
 	before := clustertest.Open(t, park(t, store{kites + "blue": kite("v1beta1", "")}))
 	after := park(t, store{kitesCRD: trimmed, kites + "blue": kite("v1", ""), kites + "new": kite("v1", "")})

@@ -90,7 +90,11 @@ func (r Request) subjects(ctx context.Context, c *cluster.Cluster, result *audit
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Allowed.Unambiguous(query.Names(resources)); err != nil {
+	gone, err := r.goneCRDs(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Allowed.Unambiguous(query.Names(slices.Concat(resources, gone))); err != nil {
 		return nil, err
 	}
 	for _, resource := range resources {
@@ -104,11 +108,10 @@ func (r Request) subjects(ctx context.Context, c *cluster.Cluster, result *audit
 			return nil, fault.Errorf("its versions are "+report.Some(s.versions(), 8), "%s appears nowhere in %s", r.Retire, s.Name)
 		}
 	}
-	gone, err := r.goneCRDs(ctx, c)
-	if err == nil && r.Retire != "" && len(subjects)+len(gone) == 0 && !result.Coverage.Has(report.Damaged) {
+	if r.Retire != "" && len(subjects)+len(gone) == 0 && !result.Coverage.Has(report.Damaged) {
 		return nil, fault.Errorf(fmt.Sprintf("`%s` shows each resource's versions", c.Flags.Etcdscope("ls")), "%s appears in no custom resource", r.Retire)
 	}
-	return subjects, err
+	return subjects, nil
 }
 
 func (r Request) subject(ctx context.Context, c *cluster.Cluster, result *audit.Result, resource *cluster.Resource) (*subject, error) {

@@ -36,13 +36,6 @@ func Run(ctx context.Context, c *cluster.Cluster, proposal Proposal, allowed rep
 		return doc, err
 	}
 	slices.SortFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
-	var names []string
-	for _, d := range candidates {
-		names = append(names, d.Name)
-	}
-	if err := allowed.Unambiguous(names); err != nil {
-		return doc, err
-	}
 	judge := judgeObjects
 	if c.NoBytes {
 		judge = judgeShown
@@ -83,7 +76,8 @@ func Run(ctx context.Context, c *cluster.Cluster, proposal Proposal, allowed rep
 		doc.Result, doc.CRDs = doc.Result.And(d.Result), append(doc.CRDs, d.Candidate)
 	}
 	doc.Coverage.Add(gaps...)
-	return doc, nil
+	// Only now is it known which other resources have a finding.
+	return doc, allowed.Unambiguous(doc.Resources())
 }
 
 func (d *candidate) conclude(source report.Source, allowed report.Allowed) {

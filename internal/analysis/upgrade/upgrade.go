@@ -30,6 +30,13 @@ func Preflight(ctx context.Context, c *cluster.Cluster, to catalog.Release, allo
 	if err != nil {
 		return report.Preflight{}, err
 	}
+	var names []string
+	for _, census := range result.Resources {
+		names = append(names, census.Name)
+	}
+	if err := report.Allowed(allowed).Unambiguous(names); err != nil {
+		return report.Preflight{}, err
+	}
 	g := &gate{Plan: remedy.Plan{Cluster: c}, audit: result, from: c.Release(), to: to}
 	if c.Kubernetes != 0 {
 		g.from.ToldBy = "--from"

@@ -91,3 +91,21 @@ func TestGate(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAllowanceMeansOneResource(t *testing.T) {
+	store := values{}
+	for key, crd := range kiteCRD {
+		for _, group := range []string{"a.example", "b.example"} {
+			as := strings.NewReplacer("example.com", group).Replace
+			store[as(key)] = as(crd)
+			maps.Copy(store, object(group+"/kites", "k", group+"/v0", "Kite", ""))
+		}
+	}
+	c := clustertest.Open(t, clustertest.Live(t, etcdtest.Start(t), store))
+	for resource, refused := range map[string]bool{"kites": true, "kites.a.example": false} {
+		doc, err := upgrade.Preflight(t.Context(), c, 37, report.Allowance{Rule: "removed-version", Resource: resource})
+		if (err != nil) != refused || err == nil && doc.Result != report.Fail {
+			t.Errorf("%s: %s, %v", resource, doc.Result, err)
+		}
+	}
+}
