@@ -109,7 +109,14 @@ func TestWebhookRehearsal(t *testing.T) {
 		}
 	}
 
+	// An API server shows the objects converted, so only a list at the old version can be rehearsed.
 	faulty.Store(false)
+	throughAPI := c.Expect(t, "etcdscope verify pools --context test"+rehearse, 3, "may be stored as v1")
+	if strings.Contains(throughAPI, " patch ") {
+		t.Errorf("a migration is offered:\n%s", throughAPI)
+	}
+	c.Expect(t, regexp.MustCompile(`kubectl --context\S+ get crd,.*`).FindString(throughAPI), 3, "11 objects to v2 and back", "may erase managedFields")
+
 	output := c.Expect(t, "etcdscope verify pools"+rehearse, 3)
 	for _, printed := range []string{`etcdscope migrate .*`, `sh \S+/apply.sh`} {
 		c.Expect(t, regexp.MustCompile(printed).FindString(output), 0)

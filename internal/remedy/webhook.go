@@ -33,6 +33,11 @@ func (p *Plan) HowToRehearse(crd *schema.CRD, gate report.Command) {
 	}
 }
 
+// WithObjectsAt gives a gate that reads standard input the CRDs, and the objects of one as a version shows them.
+func WithObjectsAt(crd *schema.CRD, version string, gate report.Command) report.Command {
+	return listAll("crd," + crd.Plural + "." + version + "." + crd.Group).Pipe(gate)
+}
+
 // reload is a patch of a CRD's status that makes every API server empty its cache of the objects. A write starts from that
 // cache, which keeps what the webhook answered when it was filled; a dry run and a rehearsal ask the webhook anew.
 // The cache goes with any change of the accepted names, and the API server puts those right at once.

@@ -24,7 +24,7 @@ type Write struct {
 	// These are about the objects that would be written.
 	Lost           Fields // the storage version's schema lacks them
 	Pruned         Fields // their own version's schema lacks them
-	Converted      int    // the objects that a webhook would convert
+	Converted      int    // the objects that a webhook would convert, or may
 	Strays         int    // the objects that have another scope or kind than their CRD
 	GoneNamespaces []string
 	Bytes          int64

@@ -21,6 +21,10 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 	}
 	undefined := func(version string) bool { return c.CRD != nil && !c.Defines(version) }
 	missing := c.Select(func(p *Profile) bool { return p.LacksType(c.Of.Release.Releases) })
+	// A source of objects does not show which are stale, so there the CRD's own claim counts.
+	converted := func(p *Profile) bool {
+		return c.CRD != nil && c.CRD.Webhook && (c.Stale(p) || c.AsShown && !c.trimmed())
+	}
 	var bytes int64
 	for _, p := range c.Select(written).Profiles {
 		bytes += p.Bytes
@@ -32,7 +36,7 @@ func (c *Census) Write(written func(*Profile) bool) remedy.Write {
 		MissingType:     remedy.Objects{Count: missing.Count, Keys: missing.Keys},
 		Lost:            fields(LostOnRewrite, func(p *Profile) []fieldpath.Path { return p.Lost }),
 		Pruned:          fields(PrunedOnRead, func(p *Profile) []fieldpath.Path { return p.Effect.Pruned }),
-		Converted:       count(func(p *Profile) bool { return written(p) && c.Stale(p) && c.CRD.Webhook }),
+		Converted:       count(func(p *Profile) bool { return written(p) && converted(p) }),
 		Strays:          count(func(p *Profile) bool { return written(p) && c.Stray(p) }),
 		GoneNamespaces:  c.Select(written).Distinct(func(p *Profile) []string { return []string{p.GoneNamespace} }),
 		Sealed:          count(func(p *Profile) bool { return p.Sealed != "" }),

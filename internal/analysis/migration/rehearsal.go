@@ -52,6 +52,8 @@ func (s *subject) rehearseIfAsked(ctx context.Context) (*rehearsal, error) {
 	switch {
 	case s.request.Webhook == "" || s.CRD == nil || !s.CRD.Webhook:
 		return nil, nil
+	case s.AsShown:
+		return s.rehearseShown(ctx)
 	case s.Select(s.stale).Count == 0 || s.retire != "" && s.objects(s.retire).Result != report.Fail:
 		// No migration is needed.
 		return &rehearsal{}, nil

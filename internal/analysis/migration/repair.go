@@ -25,7 +25,9 @@ func (p *plan) repair(ctx context.Context) {
 	}
 	if p.fails(report.CheckFieldManagers) {
 		outdated := p.outdatedManagers
-		if writer := p.Check(p.Write(hasAny(outdated))); writer != nil {
+		if p.AsShown && p.CRD.Webhook && !p.request.AcceptLoss {
+			p.Say("Have each manager apply at %s. A patch of managedFields would leave each field that the webhook renames with no owner; --accept-loss prints it.", to)
+		} else if writer := p.Check(p.Write(hasAny(outdated))); writer != nil {
 			writer.RepointManagers(p.apiVersions(p.Select(anyObject).Distinct(outdated)), p.apiVersion(to))
 		}
 	}

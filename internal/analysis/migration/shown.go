@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
+	"github.com/etcdscope/etcdscope/internal/remedy"
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -26,6 +28,35 @@ func (s *subject) hiddenManagers() report.Coverage {
 	}
 	why := "no object was saved with its managedFields; kubectl prints them with --show-managed-fields"
 	return report.Coverage{{Cause: report.NotInSource, Resource: s.Name, Why: why}}
+}
+
+// mayBeStoredAt returns the old versions that a rewrite is for. Where storedVersions has none, it is for the case that this claim is wrong.
+func (s *subject) mayBeStoredAt() (versions []string) {
+	trimmed := slices.Equal(s.StoredVersions, []string{s.target})
+	for _, v := range s.CRD.Versions {
+		if v.Name != s.target && (trimmed || slices.Contains(s.StoredVersions, v.Name)) {
+			versions = append(versions, v.Name)
+		}
+	}
+	return versions
+}
+
+func (s *subject) hasNoObjects() bool { return s.cluster.ThroughAPI && s.total() == 0 }
+
+// notShownAt returns the old versions from which no conversion can be tried. What one drops, an object at another version lacks already.
+func (s *subject) notShownAt() []string {
+	return slices.DeleteFunc(s.mayBeStoredAt(), func(version string) bool {
+		return s.hasNoObjects() || slices.Equal(s.Select(anyObject).Versions(), []string{version})
+	})
+}
+
+func (s *subject) rehearseShown(ctx context.Context) (*rehearsal, error) {
+	r, err := s.rehearse(ctx, s.target)
+	if versions := s.notShownAt(); len(versions) > 0 {
+		why := "objects may be stored as " + some(versions) + ", and this source does not show them so"
+		r.Untried.Add(report.Gap{Cause: report.Untried, Resource: s.Name, Why: why})
+	}
+	return r, err
 }
 
 // makeSure plans a rewrite of every object. That does no harm to one that needs none, and afterwards all are at the storage version.
@@ -55,18 +86,47 @@ func (p *plan) rewriteAndTrim() {
 		p.Say("A migration is the way to be sure, but %s. Verify a snapshot of etcd; if there is none, --accept-loss prints the migration.", risk)
 		return
 	}
-	writer := p.Check(p.Write(anyObject))
+	noObjects := p.hasNoObjects()
+	if p.CRD != nil && p.CRD.Webhook && !noObjects && p.heldByWebhook() {
+		return
+	}
+	write := p.Write(anyObject)
+	write.Converted = 0 // converting them is the purpose
+	writer := p.Check(write)
 	if writer == nil {
 		return
 	}
-	if p.CRD != nil && p.CRD.Webhook {
-		p.Say("The conversion webhook may drop fields. First save the objects through each served version, to compare them afterwards.")
-	}
-	noObjects := p.cluster.ThroughAPI && p.total() == 0
 	if writer.RewriteAndTrim(p.target, noObjects); !noObjects {
 		p.Say("If that ends with no error, every object is stored as %s. "+
 			"This source cannot show it, so verify will not pass on it.", p.target)
 	}
+}
+
+// heldByWebhook reports whether a rewrite is not shown to be harmless, and says what comes first.
+func (p *plan) heldByWebhook() bool {
+	old := p.mayBeStoredAt()
+	switch tried := p.rehearsal != nil && (p.rehearsal.Harmed.Count > 0 || len(p.notShownAt()) == 0); {
+	case len(old) == 0:
+		return false
+	case tried && p.heldByRehearsal():
+	case p.request.AcceptLoss:
+		p.Say("The conversion webhook may drop fields. First save the objects through each served version, to compare them afterwards.")
+		return false
+	case !tried:
+		p.Say("A migration is the way to be sure, but the conversion webhook may drop fields. Verify a snapshot of etcd, or rehearse with the objects as %s.", some(old))
+		for _, version := range old {
+			if p.Serves(version) {
+				p.HowToRehearse(p.CRD, remedy.WithObjectsAt(p.CRD, version, command.Store{}.File("-").Etcdscope("verify", p.Name)))
+			}
+		}
+		p.Say("If neither a rehearsal nor its next steps show any harm, --accept-loss prints the migration for this source.")
+	case p.mayEraseManagers(old):
+		p.Say("Up to Kubernetes 1.36 a rewrite may erase managedFields, since %s has defaults. "+
+			"Have each manager at %s apply at %[1]s first, or give --accept-loss.", p.target, some(old))
+	default:
+		return false
+	}
+	return true
 }
 
 // unseenLoss says what a rewrite may destroy that the objects do not show.

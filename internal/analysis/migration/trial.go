@@ -109,14 +109,19 @@ func (p *plan) hasPlainDependents(ctx context.Context) bool {
 	return true
 }
 
+// mayEraseManagers is for a webhook. It may hand a new default to a manager's version, which cannot type it.
+// Up to 1.36 the write then erases managedFields.
+func (s *subject) mayEraseManagers(old []string) bool {
+	return s.CRD.Version(s.target).HasDefaults() && s.managedAt(old).Count > 0
+}
+
 // heldBySandbox runs the rewrite that is about to be offered, and reports whether other steps take its place.
 func (p *plan) heldBySandbox(ctx context.Context, write remedy.Write) bool {
 	switch {
 	case p.CRD == nil || !p.Serves(p.target):
 		return false
 	case p.CRD.Webhook:
-		// A webhook may hand a new default to a manager's version, which cannot type it. Up to 1.36 the write then erases managedFields.
-		if !p.CRD.Version(p.target).HasDefaults() || p.managedAt(write.StaleVersions).Count == 0 {
+		if !p.mayEraseManagers(write.StaleVersions) {
 			return false
 		}
 	case p.isPlain(ctx, write.UnfitManagers):
