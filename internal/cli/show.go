@@ -105,7 +105,7 @@ func (p *objectPrinter) views() iter.Seq[objectView] {
 			if err != nil {
 				p.cannotShow(o, err)
 			}
-			if view.object != nil && o.Hidden() {
+			if view.object != nil && o.Hidden() && o.Err == nil {
 				hidden++
 			}
 			if view.object != nil && !yield(view) {
@@ -137,6 +137,13 @@ func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 		for _, warning := range warnings {
 			p.warn("%s: %s", o.Key, warning)
 		}
+	case p.view == "stored" && p.keySuffices(o):
+		namespace, name := o.Resource.Split([]byte(o.Key))
+		metadata := map[string]any{"name": string(name)}
+		if len(namespace) > 0 {
+			metadata["namespace"] = string(namespace)
+		}
+		v.object = map[string]any{"metadata": metadata}
 	case p.view == "stored":
 		v.object, err = o.Stored(), o.Err
 	default:
@@ -155,6 +162,11 @@ func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 		}
 	}
 	return v, err
+}
+
+// keySuffices reports whether an object is sealed, and the template wants only what its key says.
+func (p *objectPrinter) keySuffices(o *object.Object) bool {
+	return o.Err != nil && o.Resource != nil && query.GapOf(o).Cause == report.Sealed && p.template != nil && p.template.OnlyNames(p.Single())
 }
 
 type list struct {

@@ -17,6 +17,7 @@ import (
 type Template struct {
 	titles []string // none for jsonpath
 	paths  []*jsonpath.JSONPath
+	trees  []*jsonpath.ListNode // of the same paths
 }
 
 // ParseTemplate returns nil for any other format.
@@ -49,9 +50,56 @@ func ParseTemplate(format string) (*Template, error) {
 }
 
 func (t *Template) add(text string) error {
+	parsed, err := jsonpath.Parse("output", text)
+	if err != nil {
+		return err
+	}
 	path := jsonpath.New("output").AllowMissingKeys(true)
-	t.paths = append(t.paths, path)
+	t.paths, t.trees = append(t.paths, path), append(t.trees, parsed.Root)
 	return path.Parse(text)
+}
+
+// OnlyNames reports whether the template is sure to read nothing of an object but its name and its namespace.
+func (t *Template) OnlyNames(single bool) bool {
+	root := ".items[]"
+	if t.titles == nil && !single {
+		root = ""
+	}
+	for _, tree := range t.trees {
+		at := root
+		for _, node := range tree.Nodes {
+			switch path := spell(node); {
+			case path == "":
+			case path == "range.items[]" && at == "":
+				at = ".items[]"
+			case path == "end":
+				at = root
+			case at+path != ".items[].metadata.name" && at+path != ".items[].metadata.namespace":
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// spell writes a path with [] for any index, and nothing for plain text.
+func spell(node jsonpath.Node) (path string) {
+	switch node := node.(type) {
+	case *jsonpath.TextNode:
+	case *jsonpath.ListNode:
+		for _, inner := range node.Nodes {
+			path += spell(inner)
+		}
+	case *jsonpath.FieldNode:
+		return "." + node.Value
+	case *jsonpath.ArrayNode:
+		return "[]"
+	case *jsonpath.IdentifierNode:
+		return node.Name
+	default:
+		return "?"
+	}
+	return path
 }
 
 // Template writes objects through a template. As in kubectl, a jsonpath sees a List unless one object was named.
