@@ -157,7 +157,7 @@ func (p *objectPrinter) viewOf(o *object.Object) (v objectView, err error) {
 			p.warn("%s", v.read.Caveat)
 		}
 		if v.object = v.read.Served; errors.Is(err, object.ErrNoSchema) {
-			v.object, v.read.Merged = o.Stored(), o.Stored()
+			v.object, v.read.Merged = o.Stored(), o.Stored
 			err = fmt.Errorf("shown as stored: %w", err)
 		}
 	}
@@ -224,7 +224,7 @@ func (p *objectPrinter) writeYAML(t *render.Text) error {
 }
 
 func writeMarked(t *render.Text, view objectView, position int) error {
-	lines, err := render.MarkedYAML(view.read.Merged, view.read.Defaulted, view.read.Pruned)
+	lines, err := render.MarkedYAML(view.read.Merged(), view.read.Defaulted, view.read.Pruned)
 	if position > 1 {
 		t.YAML([]byte("---\n"))
 	}

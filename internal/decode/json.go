@@ -96,6 +96,9 @@ func (v *Value) unmarshalJSON(document []byte) (unmarshaler, error) {
 
 // readCBOR goes by way of JSON: CBOR is rare, and the schema walker needs JSON anyway.
 func (v *Value) readCBOR(deep bool) error {
+	if len(v.Plain) > maxParsedBytes {
+		return errLargeCBOR
+	}
 	var object map[string]any
 	if direct.Unmarshal(v.Plain, &object) != nil {
 		return errCBOR

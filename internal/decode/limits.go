@@ -21,6 +21,7 @@ const (
 
 var (
 	errTooLarge  = fmt.Errorf("the value is over the limit of %d MiB", MaxValueBytes>>20)
+	errLargeCBOR = fmt.Errorf("the CBOR is over the limit of %d MiB", maxParsedBytes>>20)
 	errTooDeep   = fmt.Errorf("the protobuf is nested over the limit of %d levels", maxMessageDepth)
 	errQuantity  = fmt.Errorf("a quantity is over the limit of %d bytes, or of %d digits in its exponent", maxQuantityBytes, maxExponentDigits)
 	errMalformed = errors.New("a protobuf field is malformed or cut short")

@@ -32,6 +32,16 @@ func (v *Value) Object() (object map[string]any, missing string, err error) {
 	return object, "", nil
 }
 
+// MetadataObject returns the metadata of Object, or nil. For JSON it builds no more than that.
+func (v *Value) MetadataObject() map[string]any {
+	if v.Encoding == JSON && v.unreadable() == nil && v.metaEnd > 0 {
+		return objectOf(v.Metadata())
+	}
+	object, _, _ := v.Object()
+	metadata, _ := object["metadata"].(map[string]any)
+	return metadata
+}
+
 // objectOf builds an object from sound JSON. It is nil if a number is out of range.
 func objectOf(document []byte) map[string]any {
 	value, ok := jsonscan.Unstructured(document)
@@ -46,9 +56,11 @@ func (v *Value) Typed() runtime.Object {
 	if v.Encoding != Protobuf || v.unreadable() != nil || !v.kind.builtin {
 		return nil
 	}
-	unmarshaled, _ := v.unmarshalProtobuf(v.kind) // Object gives the error
-	typed, _ := unmarshaled.(runtime.Object)
-	return typed
+	if v.typed == nil {
+		unmarshaled, _ := v.unmarshalProtobuf(v.kind) // Object gives the error
+		v.typed, _ = unmarshaled.(runtime.Object)
+	}
+	return v.typed
 }
 
 func (v *Value) unreadable() error {
@@ -63,6 +75,7 @@ func (v *Value) protobufObject() (object map[string]any, missing string, err err
 	if err != nil {
 		return nil, "", err
 	}
+	v.typed, _ = typed.(runtime.Object)
 	document, err := json.Marshal(typed)
 	if object = objectOf(document); err != nil || object == nil {
 		return nil, "", fmt.Errorf("the %s has a field that cannot be written as JSON, such as damaged managedFields", v.Kind)

@@ -5,6 +5,8 @@ package decode
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/etcdscope/etcdscope/internal/decode/crypt"
 )
 
@@ -41,6 +43,8 @@ type Value struct {
 	kind    *kind
 	// body is the message inside a protobuf envelope; for the other encodings, the object as JSON.
 	body []byte
+	// typed is what Object made of a protobuf body on its way.
+	typed runtime.Object
 	// allFieldsKnown spares UnknownFields a second walk.
 	allFieldsKnown bool
 	// metaStart and metaEnd bound the value of metadata in a JSON body.

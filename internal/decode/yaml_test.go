@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -32,6 +33,13 @@ func TestYAMLIsReadAsItsJSONIs(t *testing.T) {
 	}
 	if diff := cmp.Diff(objects[JSON], objects[YAML]); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestCBORPastItsLimitIsNotBuilt(t *testing.T) {
+	const listWithNoLength, emptyMap, end = "\x9f", "\xa0", "\xff"
+	if err := read(cborMagic + listWithNoLength + strings.Repeat(emptyMap, maxParsedBytes) + end).Err; !errors.Is(err, errLargeCBOR) {
+		t.Error(err)
 	}
 }
 

@@ -5,7 +5,7 @@ import "strconv"
 // Unstructured builds the value that Kubernetes' decoder would, in memory of its own: a whole number
 // is an int64, and any other a float64. It returns false for a number that neither holds.
 func Unstructured(text []byte) (value any, ok bool) {
-	b := builder{Cursor: Start(text)}
+	b := builder{Cursor: Start(text), names: make([]string, 0, 32), values: make([]any, 0, 32)}
 	value = b.value()
 	return value, !b.outOfRange
 }

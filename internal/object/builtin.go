@@ -20,13 +20,17 @@ func (o *Object) isBuiltin() bool {
 	return o.Resource != nil && o.Resource.Type == report.Builtin && !o.Resource.Internal
 }
 
+func (o *Object) checkBuiltin() error {
+	if o.Err == nil && o.plain == nil {
+		return fmt.Errorf("it is no %s, so the API server cannot serve it", o.Resource.Kind)
+	}
+	return o.Err
+}
+
 // builtinObject is not masked.
 func (o *Object) builtinObject() (*builtin.Object, error) {
-	switch {
-	case o.Err != nil:
-		return nil, o.Err
-	case o.plain == nil:
-		return nil, fmt.Errorf("it is no %s, so the API server cannot serve it", o.Resource.Kind)
+	if err := o.checkBuiltin(); err != nil {
+		return nil, err
 	}
 	read, err := o.Resource.Server.Read(o.plain)
 	if errors.Is(err, builtin.ErrNoType) {
@@ -57,18 +61,13 @@ func (o *Object) readBuiltin(asVersion string) (Read, error) {
 	if err != nil {
 		return Read{}, err
 	}
-	served, err := object.Served(o.APIVersion)
+	served, err := object.Served(apiVersion)
 	if err != nil {
 		return Read{}, err
 	}
-	read := o.newRead(served, effect)
+	read := o.newRead(effect)
 	if o.Hidden() {
 		read.maskEffect()
-	}
-	if apiVersion != o.APIVersion {
-		if served, err = object.Served(apiVersion); err != nil {
-			return Read{}, err
-		}
 	}
 	read.Served, read.How = o.asServed(served), "by Kubernetes "+catalog.Newest.String()
 	// Our own release drops the protobuf fields that we lack. Any other, older too, may serve them.
@@ -94,7 +93,7 @@ func uncertainDefaults(resource *cluster.Resource, fields []fieldpath.Path) stri
 }
 
 func (r *Read) hides(at fieldpath.Path) bool {
-	_, shown := at.In(r.Merged)
+	_, shown := at.In(r.Merged())
 	return !shown
 }
 
@@ -103,7 +102,7 @@ func (r *Read) maskEffect() {
 	r.Pruned = slices.DeleteFunc(r.Pruned, r.hides)
 	r.Defaulted = slices.DeleteFunc(r.Defaulted, func(d report.Default) bool { return r.hides(d.Path) })
 	for i := range r.Defaulted {
-		value, _ := r.Defaulted[i].Path.In(r.Merged)
+		value, _ := r.Defaulted[i].Path.In(r.Merged())
 		r.Defaulted[i].Value, _ = json.Marshal(value, json.Deterministic(true)) // it was decoded from JSON
 	}
 }

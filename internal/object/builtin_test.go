@@ -25,7 +25,7 @@ func TestADefaultOfASecretIsMasked(t *testing.T) {
 	for _, reveal := range []bool{false, true} {
 		read, err := object.Open(decode.NewDecoder(nil), entry, reveal).Read("")
 		testkit.Check(t, err)
-		shown := fmt.Sprint(read.Served, read.Merged)
+		shown := fmt.Sprint(read.Served, read.Merged())
 		for _, d := range read.Defaulted {
 			shown += string(d.Value)
 		}

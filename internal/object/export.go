@@ -16,6 +16,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -60,7 +61,7 @@ func (o *Object) Recreate() (*Recreation, error) {
 	switch {
 	case o.Err != nil:
 		return nil, o.Err
-	case o.exportsMask():
+	case o.Hidden():
 		return nil, ErrNeedsReveal
 	case o.Resource == nil || o.Resource.Internal:
 		return nil, errors.New("it is no API object")
@@ -69,8 +70,15 @@ func (o *Object) Recreate() (*Recreation, error) {
 	if o.Resource.Type == report.Custom {
 		e.custom()
 	}
+	if e.hasSecretDefault {
+		return nil, ErrNeedsReveal
+	}
 	if e.manifest.Object == nil {
-		e.manifest.Object = runtime.DeepCopyJSON(o.stored)
+		kept := WithoutManagers(o.stored)
+		if o.Resource.Type == report.Builtin {
+			delete(kept, "status")
+		}
+		e.manifest.Object = runtime.DeepCopyJSON(kept)
 	}
 	switch o.Resource.Type {
 	case report.Custom:
@@ -95,13 +103,16 @@ type export struct {
 	manifest unstructured.Unstructured
 	status   map[string]any
 	warnings []string
+
+	hasSecretDefault bool
 }
 
 // appliers leaves out the entries at a version that is not served, since one that is gone makes every apply fail.
 func (e *export) appliers() []any {
-	entries, _, _ := unstructured.NestedSlice(e.stored, "metadata", "managedFields")
+	list, _ := fieldpath.ManagedFields.In(e.stored)
+	entries, _ := list.([]any)
 	applied := false
-	entries = slices.DeleteFunc(entries, func(item any) bool {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(item any) bool {
 		entry, _ := item.(map[string]any)
 		apiVersion, _ := entry["apiVersion"].(string)
 		drop := apiVersion != e.manifest.GetAPIVersion() && !e.serves(apiVersion) || entry["subresource"] == "status"
@@ -111,7 +122,7 @@ func (e *export) appliers() []any {
 	if !applied {
 		return nil
 	}
-	return entries
+	return runtime.DeepCopyJSONValue(entries).([]any)
 }
 
 // serves reports whether the resource has an apiVersion, in this cluster and in a newer one.
@@ -153,14 +164,14 @@ func (e *export) custom() {
 	} else if !stored.Served {
 		e.warn("it is stored as %s, which is not served; serve that version again to create it", stored.Name)
 	}
-	// managedFields are the slowest part of the metadata to read, and no manifest has them.
-	served, effect, err := stored.Read(WithoutManagers(e.stored))
+	served, effect, err := e.readForExport(stored)
+	e.hasSecretDefault = e.hidesDefault(effect)
 	if err != nil {
 		e.warn("%v", e.withoutQuotes(readFails, err))
 		return
 	}
 	if to != stored {
-		if served, _, err = stored.Convert(served, to); err != nil {
+		if served, err = stored.ServeAt(served, to); err != nil {
 			e.warn("%v", err)
 			return
 		}
@@ -176,6 +187,11 @@ func (e *export) custom() {
 		e.status, _ = e.manifest.Object["status"].(map[string]any)
 		e.remove("status")
 	}
+}
+
+// readForExport leaves out managedFields. They are the slowest part of the metadata to read, and no manifest has them.
+func (o *Object) readForExport(version *schema.Version) (map[string]any, schema.Effect, error) {
+	return new(schema.Walker).Read(version, WithoutManagers(o.stored), o.body)
 }
 
 // WithoutManagers returns a shallow copy of an object that lacks its managedFields.

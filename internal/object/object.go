@@ -11,6 +11,7 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
@@ -36,7 +37,9 @@ type Object struct {
 
 	raw      []byte
 	plain    []byte // of a built-in, decrypted
+	body     []byte // of a custom object in JSON, as decode.Value.Body gives it
 	stored   map[string]any
+	typed    runtime.Object
 	secrecy  Secrecy
 	revealed bool
 	regular  bool
@@ -70,15 +73,18 @@ func Open(decoder *decode.Decoder, entry cluster.Entry, reveal bool) *Object {
 	default:
 		o.stored, o.Missing, o.Err = value.Object()
 		if o.isBuiltin() && o.Resource.Damage(value) == nil {
-			o.plain = bytes.Clone(value.Plain)
+			o.plain, o.typed = bytes.Clone(value.Plain), value.Typed()
+		} else if o.isCustom() && o.Encoding == decode.JSON {
+			o.body = bytes.Clone(value.Body())
 		}
 	}
 	switch {
 	case o.Err != nil:
 		o.secrecy = Secret
+	case reveal:
 	case o.secrecy == Public && embedsSecret(o.stored):
 		o.secrecy = HoldsSecret
-	case !o.regular && !reveal:
+	case !o.regular:
 		o.Missing = irregular
 	}
 	return o
@@ -87,13 +93,27 @@ func Open(decoder *decode.Decoder, entry cluster.Entry, reveal bool) *Object {
 const irregular = "its protobuf is damaged, or has fields that etcdscope does not know, so the names in it are hidden too"
 
 // Secrecy says how much of the object is secret, revealed or not.
-func (o *Object) Secrecy() Secrecy { return o.secrecy }
+func (o *Object) Secrecy() Secrecy {
+	// Open does not search an object that is shown whatever it holds.
+	if o.revealed && o.secrecy == Public && embedsSecret(o.stored) {
+		return HoldsSecret
+	}
+	return o.secrecy
+}
 
 // Hidden reports whether the object's views are masked, in whole or in part.
 func (o *Object) Hidden() bool { return o.secrecy != Public && !o.revealed }
 
 // Stored returns the object as etcd holds it, or nil if Err is set. The caller must not change it.
 func (o *Object) Stored() map[string]any { return o.mask(o.stored) }
+
+// Typed is Stored as its Go type, for a built-in in protobuf that is not hidden. It is nil for any other.
+func (o *Object) Typed() runtime.Object {
+	if o.Hidden() {
+		return nil
+	}
+	return o.typed
+}
 
 // ErrBytesHidden is the refusal to give the bytes of a hidden object.
 var ErrBytesHidden = fault.Errorf("add --reveal, and keep the output as you would a Secret", "its bytes may hold secrets, and are hidden")

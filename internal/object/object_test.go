@@ -69,7 +69,11 @@ func TestNoViewShowsASecretUnlessRevealed(t *testing.T) {
 			read, readErr := o.Read("")
 			manifest, warnings, exportErr := o.Export()
 			raw, _ := o.Bytes()
-			views, err := json.Marshal([]any{o.Readable(o.Stored()), string(raw), read, manifest, warnings, fmt.Sprint(readErr, exportErr)})
+			var merged map[string]any
+			if readErr == nil {
+				merged = read.Merged()
+			}
+			views, err := json.Marshal([]any{o.Readable(o.Stored()), o.Typed(), string(raw), read.Served, read.Defaulted, read.Pruned, read.Caveat, merged, manifest, warnings, fmt.Sprint(readErr, exportErr)})
 			if canary.Match(views) {
 				leaks[reveal]++
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,8 +23,8 @@ type Read struct {
 	Served    map[string]any
 	Defaulted []report.Default
 	Pruned    []fieldpath.Path
-	// Merged is the stored object with the defaults set, so that it has every path above.
-	Merged map[string]any
+	// Merged returns the stored object with the defaults set, so that it has every path above.
+	Merged func() map[string]any
 	// How ends the sentence "It is computed ...".
 	How string
 	// Caveat says why the cluster's own answer may differ.
@@ -42,8 +43,10 @@ const readFails = "the API server's read of it fails"
 
 // HasServedView reports whether the object is of a sort that Read can compute.
 func (o *Object) HasServedView() bool {
-	return o.isBuiltin() || o.Resource != nil && o.Resource.Type == report.Custom
+	return o.isBuiltin() || o.isCustom()
 }
+
+func (o *Object) isCustom() bool { return o.Resource != nil && o.Resource.Type == report.Custom }
 
 // Read computes the served object at asVersion. With none, a custom resource stays at its stored version,
 // and a built-in comes at the cluster's preferred one. Defaults are always those of the stored version.
@@ -55,16 +58,16 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	if err != nil {
 		return Read{}, err
 	}
-	served, effect, err := version.Read(o.stored)
+	served, effect, err := new(schema.Walker).Read(version, o.stored, o.body)
 	if err != nil {
 		return Read{}, o.withoutQuotes(readFails, err)
 	}
-	if o.secrecy == Public && slices.ContainsFunc(effect.Defaulted, func(d schema.Default) bool { return isSecretDefault(d.Value) }) {
+	if o.secrecy == Public && o.hidesDefault(effect) {
 		withSecret := *o
 		withSecret.secrecy = HoldsSecret
 		o = &withSecret
 	}
-	read := o.newRead(served, effect)
+	read := o.newRead(effect)
 	if asVersion != "" && asVersion != version.Name {
 		if served, err = o.convert(served, version, asVersion); err != nil {
 			return Read{}, err
@@ -72,6 +75,18 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	}
 	read.Served, read.How = o.asServed(served), "from the CRD"
 	return read, nil
+}
+
+// ServedAs returns the apiVersion that Read("") would give, without reading.
+func (o *Object) ServedAs() (apiVersion string, err error) {
+	if !o.isBuiltin() {
+		_, err = o.Version()
+		return o.APIVersion, err
+	}
+	if err := o.checkBuiltin(); err != nil {
+		return "", err
+	}
+	return o.builtinVersion("")
 }
 
 // ReadUnconverted is Read at the stored version, so that Served has the paths of the defaults.
@@ -82,8 +97,18 @@ func (o *Object) ReadUnconverted() (Read, error) {
 	return o.Read("")
 }
 
-func (o *Object) newRead(served map[string]any, effect schema.Effect) Read {
-	read := Read{Pruned: effect.Pruned, Merged: o.mask(merge(o.stored, served, effect)), masked: o.Hidden()}
+// hidesDefault reports whether a read adds a secret that may not be shown.
+func (o *Object) hidesDefault(effect schema.Effect) bool {
+	return !o.revealed && slices.ContainsFunc(effect.Defaulted, func(d schema.Default) bool { return isSecretDefault(d.Value) })
+}
+
+func (o *Object) newRead(effect schema.Effect) Read {
+	read := Read{Pruned: effect.Pruned, masked: o.Hidden()}
+	read.Merged = sync.OnceValue(func() map[string]any {
+		merged := runtime.DeepCopyJSON(o.stored)
+		effect.SetDefaults(merged)
+		return o.mask(merged)
+	})
 	for _, defaulted := range effect.Defaulted {
 		if read.masked {
 			defaulted.Value = MaskDefault(defaulted.Value)
@@ -98,22 +123,12 @@ func (o *Object) asServed(served map[string]any) map[string]any {
 	return o.mask(served)
 }
 
-// merge returns a copy of stored with each defaulted path set as it is in served.
-func merge(stored, served map[string]any, effect schema.Effect) map[string]any {
-	merged := runtime.DeepCopyJSON(stored)
-	for _, defaulted := range effect.Defaulted {
-		value, _ := defaulted.Path.In(served)
-		defaulted.Path.Set(merged, runtime.DeepCopyJSONValue(value))
-	}
-	return merged
-}
-
 // Version returns the CRD's version that the object is stored at.
 func (o *Object) Version() (*schema.Version, error) {
 	switch {
 	case o.Err != nil:
 		return nil, o.Err
-	case o.Resource == nil || o.Resource.Type != report.Custom:
+	case !o.isCustom():
 		return nil, ErrNoSchema
 	}
 	crd, err := o.Resource.CRD()
@@ -156,11 +171,12 @@ func (o *Object) exportsMask() bool {
 	if o.Hidden() || o.revealed || o.isBuiltin() {
 		return o.Hidden()
 	}
-	if version, err := o.Version(); err != nil || !version.HasDefaults() {
+	version, err := o.Version()
+	if err != nil || !version.HasDefaults() {
 		return false
 	}
-	read, _ := o.Read("") // an object that cannot be read is exported as stored
-	return read.masked
+	_, effect, _ := o.readForExport(version) // an object that cannot be read is exported as stored
+	return o.hidesDefault(effect)
 }
 
 func (o *Object) convert(served map[string]any, from *schema.Version, name string) (map[string]any, error) {
@@ -176,6 +192,5 @@ func (o *Object) convert(served map[string]any, from *schema.Version, name strin
 		}
 		return nil, fault.Errorf("its versions are "+strings.Join(names, ", "), "%s has no version %s", crd.Name, name)
 	}
-	converted, _, err := from.Convert(served, to)
-	return converted, err
+	return from.ServeAt(served, to)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/decode"
-	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
 var errTypeDamaged = errors.New("the protobuf envelope, which has the apiVersion and kind, is damaged")
@@ -45,12 +44,10 @@ func Screen(resource *cluster.Resource, value *decode.Value) {
 // is secret they are masked, except for fieldsV1: that is there to be looked into, and must not be shown.
 func Managers(resource *cluster.Resource, value *decode.Value) (entries []map[string]any) {
 	secret := isSecret(resource, value)
-	stored, _, err := value.Object()
-	if err != nil || secret && !value.Regular() {
+	if secret && !value.Regular() {
 		return nil
 	}
-	list, _ := fieldpath.ManagedFields.In(stored)
-	items, _ := list.([]any)
+	items, _ := value.MetadataObject()["managedFields"].([]any)
 	for _, item := range items {
 		entry, ok := item.(map[string]any)
 		if ok && secret {

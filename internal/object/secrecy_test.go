@@ -27,8 +27,11 @@ func keyless(value []byte) cluster.Entry { return cluster.Entry{Record: source.R
 func everyView(o *object.Object) []byte {
 	raw, _ := o.Bytes()
 	read, readErr := o.Read("")
+	if readErr == nil {
+		raw = fmt.Append(raw, read.Merged())
+	}
 	manifest, warnings, exportErr := o.Export()
-	return fmt.Append(raw, o.APIVersion, o.Kind, o.Missing, o.Err, o.Readable(o.Stored()), read, readErr, manifest, warnings, exportErr)
+	return fmt.Append(raw, o.APIVersion, o.Kind, o.Missing, o.Err, o.Readable(o.Stored()), o.Typed(), read, readErr, manifest, warnings, exportErr)
 }
 
 // everyBulkView prints what an audit and a comparison with the sound value can reach.

@@ -152,6 +152,9 @@ func (f *Objects) leaveOutRegenerated() {
 	}
 	all := len(f.entries)
 	f.entries = slices.DeleteFunc(f.entries, func(entry cluster.Entry) bool {
+		if entry.Resource.Type == report.Custom {
+			return false
+		}
 		o := reader.Open(entry)
 		controls := func(r metav1.OwnerReference) bool {
 			return ptr.Deref(r.Controller, false) && slices.Contains(owners[o.Key], r.UID)

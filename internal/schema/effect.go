@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
 // Default is a field that readers see and the store does not hold.
@@ -32,6 +33,14 @@ type Effect struct {
 func (e *Effect) sort() {
 	slices.Sort(e.Pruned)
 	slices.SortFunc(e.Defaulted, func(a, b Default) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+// SetDefaults puts each default into an object.
+func (e Effect) SetDefaults(object map[string]any) {
+	for _, d := range e.Defaulted {
+		value, _ := jsonscan.Unstructured(d.Value) // it was written from such a value
+		d.Path.Set(object, value)
+	}
 }
 
 func canonical(value any) (jsontext.Value, error) {

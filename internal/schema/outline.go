@@ -192,10 +192,15 @@ func (c *CRD) Served() (map[string]any, error) {
 
 // WithoutRules returns the CRD with no CEL rules, patterns or descriptions. Those are most of the cost of serving it,
 // and they can only refuse a write: what a write does to an object stays the same.
-func (c *CRD) WithoutRules() (*CRD, error) {
+func (c *CRD) WithoutRules() (*CRD, error) { return c.without(descriptions, celRules, patterns) }
+
+// WithoutDescriptions returns a CRD that answers every request alike, and is a fraction of the size.
+func (c *CRD) WithoutDescriptions() (*CRD, error) { return c.without(descriptions) }
+
+func (c *CRD) without(keywords ...string) (*CRD, error) {
 	text := c.stored
 	for _, schema := range c.schemas {
-		text = bytes.ReplaceAll(text, schema, without(schema, descriptions, celRules, patterns))
+		text = bytes.ReplaceAll(text, schema, without(schema, keywords...))
 	}
 	return Parse(text)
 }

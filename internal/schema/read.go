@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"maps"
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
@@ -59,6 +60,17 @@ func (v *Version) Convert(served map[string]any, to *Version) (converted map[str
 	effect, err := EffectOf(served, converted)
 	converted["apiVersion"] = to.crd.Group + "/" + to.Name
 	return converted, effect.Pruned, err
+}
+
+// ServeAt is Convert for a caller that needs no paths. Its result may share memory with served.
+func (v *Version) ServeAt(served map[string]any, to *Version) (converted map[string]any, err error) {
+	if v.crd.Webhook || !to.Keeps(v) {
+		converted, _, err = v.Convert(served, to)
+		return converted, err
+	}
+	converted = maps.Clone(served)
+	converted["apiVersion"] = to.crd.Group + "/" + to.Name
+	return converted, nil
 }
 
 // governs reports whether the schema applies: the API server passes an object of another kind through.

@@ -28,6 +28,12 @@ func (s *scan) run(body []byte, kind string, read, rewrite *node) bool {
 	return s.Peek() == '{' && s.object(read, rewrite) && s.Peek() == 0
 }
 
+func (s *scan) effect() Effect {
+	effect := Effect{Defaulted: s.defaulted.defaults(), Pruned: s.pruned.paths()}
+	effect.sort()
+	return effect
+}
+
 func (s *scan) value(first byte, read, rewrite *node) bool {
 	switch {
 	case read == keepsAll && rewrite == keepsAll:

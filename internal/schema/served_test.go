@@ -48,6 +48,11 @@ func TestLostOnWriteAgreesWithUpstream(t *testing.T) {
 			if err != nil {
 				continue
 			}
+			served, _, _ := v1.readJSON(body)
+			converted, _, _ := v1.Convert(served, v2)
+			quickly, err := v1.ServeAt(served, v2)
+			testkit.Check(t, err)
+			same(t, fmt.Sprintf("seed %d: %s at v2", seed, body), quickly, converted)
 			var want []Loss
 			for _, path := range paths {
 				want = append(want, Loss{"v2", path})

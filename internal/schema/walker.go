@@ -4,12 +4,14 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
+	"github.com/etcdscope/etcdscope/internal/jsonscan"
 )
 
-// Walker gives the answers of Read and Convert from an object's JSON without building the object.
+// Walker gives the answers of Read and Convert from an object's JSON by scanning it.
 // The zero value is ready. It reuses its buffers, so each goroutine needs its own.
 type Walker struct {
 	scan  scan
@@ -26,9 +28,29 @@ func (w *Walker) Effect(v *Version, body []byte) (Effect, error) {
 		_, effect, err := v.readJSON(body)
 		return effect, err
 	}
-	effect := Effect{Defaulted: w.scan.defaulted.defaults(), Pruned: w.scan.pruned.paths()}
-	effect.sort()
-	return effect, nil
+	return w.scan.effect(), nil
+}
+
+// Read is v.Read, and several times quicker. body is the stored object as Effect takes it, or nil.
+func (w *Walker) Read(v *Version, stored map[string]any, body []byte) (served map[string]any, effect Effect, err error) {
+	s, err := v.compiled()
+	if err != nil || s.reachesMetadata() || !w.scan.run(body, v.crd.Kind, s.root, keepsAll) {
+		return v.Read(stored)
+	}
+	head := runtime.DeepCopyJSON(map[string]any{"apiVersion": stored["apiVersion"], "kind": stored["kind"], "metadata": stored["metadata"]})
+	if err := v.coerce(s, head, true); err != nil {
+		return nil, Effect{}, err
+	}
+	value, _ := jsonscan.Unstructured(body) // stored was built from the same numbers
+	served, _ = value.(map[string]any)
+	served["metadata"], effect = head["metadata"], w.scan.effect()
+	for _, path := range effect.Pruned {
+		parent, _ := path.Parent().In(served)
+		fields, _ := parent.(map[string]any)
+		delete(fields, path.Last().Key)
+	}
+	effect.SetDefaults(served)
+	return served, effect, nil
 }
 
 // LostOnRewrite returns the sorted paths, in an object stored at v, that readers see today and that the storage

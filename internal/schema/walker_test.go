@@ -19,6 +19,13 @@ func agree(t testing.TB, w *Walker, v *Version, body []byte) (Effect, []string) 
 	same(t, fmt.Sprintf("error for %s", body), fmt.Sprint(err), fmt.Sprint(wantErr))
 	same(t, fmt.Sprintf("effect on %s", body), got, want)
 
+	var stored object
+	if utiljson.Unmarshal(body, &stored) == nil {
+		wantServed, want, wantErr := v.Read(stored)
+		served, effect, err := w.Read(v, stored, body)
+		same(t, fmt.Sprintf("read of %s", body), []any{served, effect, fmt.Sprint(err)}, []any{wantServed, want, fmt.Sprint(wantErr)})
+	}
+
 	wantLost, wantErr := v.lostByConverting(body, v.crd.Version(v.crd.StorageVersion))
 	lost, err := w.LostOnRewrite(v, body)
 	same(t, fmt.Sprintf("failure to rewrite %s", body), err != nil, wantErr != nil)

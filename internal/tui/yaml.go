@@ -34,7 +34,7 @@ func objectYAML(o *object.Object, view tab, unfolded bool) (*document, error) {
 			d.above = []line{toned(render.Faint, computed+read.How+", not asked of an API server")}
 			shown, read = read.Served, object.Read{Caveat: read.Caveat}
 		default:
-			shown, d.above, d.sides = read.Merged, []line{differences(read)}, []string{"  STORED", "  SERVED"}
+			shown, d.above, d.sides = read.Merged(), []line{differences(read)}, []string{"  STORED", "  SERVED"}
 		}
 	}
 	if read.Caveat != "" {

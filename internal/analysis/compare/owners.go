@@ -3,6 +3,7 @@ package compare
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -39,10 +40,16 @@ func anyOwns(managers []manager, path fieldpath.Path) bool {
 
 // lost names the managers of which a field has no owner any more. One that has written since may have given it up.
 func (o *owners) lost(values ledger) (names []string) {
-	stored, _, _ := o.now.Object() // without it there are no managers
+	stored := sync.OnceValue(func() map[string]any {
+		object, _, _ := o.now.Object() // without it there are no managers
+		return object
+	})
 	orphaned := func(path fieldpath.Path) bool {
-		_, there := path.In(stored)
-		return there && !anyOwns(o.after, path)
+		if anyOwns(o.after, path) {
+			return false
+		}
+		_, there := path.In(stored())
+		return there
 	}
 	for _, m := range o.before {
 		active := slices.ContainsFunc(o.after, func(now manager) bool { return now.Manager == m.Manager && o.wrote(now) })
