@@ -62,6 +62,10 @@ func Rehearse(ctx context.Context, c *cluster.Cluster, resource *cluster.Resourc
 }
 
 func storingAt(c *cluster.Cluster, resource *cluster.Resource, today *schema.CRD, version string) (*change, error) {
+	today, err := today.WithoutDescriptions()
+	if err != nil {
+		return nil, err
+	}
 	definition, err := today.V1()
 	if err != nil {
 		return nil, err
@@ -105,7 +109,8 @@ func (t *trial) judgeRewrite(ctx context.Context) {
 	if t.unmoved = t.version == storage || t.next.crd.Version(t.version) == nil; t.unmoved {
 		return
 	}
-	home := t.get(ctx, t.today, t.store, t.version)
+	// The two CRDs differ only in what a write stores, so one server is enough.
+	home := t.get(ctx, t.next, t.store, t.version)
 	if !home.OK() {
 		t.untried = "a read of it fails: " + home.Words(t.hidden)
 		return
