@@ -23,6 +23,7 @@ func (t *Text) history(doc report.History, full bool) {
 	column := len(fmt.Sprint(last.Revision)) + 2
 	previous := report.Revision{}
 	for _, r := range doc.Revisions {
+		r = r.Whole()
 		headline := revisionHeadline(r, previous)
 		t.Hang(Strong.Of(fmt.Sprint(r.Revision)), column, headline)
 		if note := SalvageNote(r.Salvage); note != "" {

@@ -3,6 +3,9 @@ package report
 import (
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 )
 
@@ -41,6 +44,22 @@ type Revision struct {
 	Unread string `json:"unread,omitempty"`
 	Author
 	Salvage
+	// Details is set in the place of Changed and Fields where a history is too large to hold. Call Whole.
+	Details func() ([]fieldpath.Path, []FieldChange) `json:"-"`
+}
+
+// Whole returns the revision with its Changed and Fields. It is not safe for concurrent use.
+func (r Revision) Whole() Revision {
+	if r.Details != nil {
+		r.Changed, r.Fields = r.Details()
+	}
+	return r
+}
+
+// MarshalJSONTo writes the revision whole.
+func (r Revision) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	type fields Revision
+	return json.MarshalEncode(encoder, fields(r.Whole()))
 }
 
 // Writer is the managedFields entry that a write is put down to. Clients choose their own names.

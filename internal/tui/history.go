@@ -15,6 +15,8 @@ import (
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
+const mostHistoryLines = 100_000
+
 // history tells what each revision changed, newest first.
 func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, error) {
 	doc, err := compare.History(ctx, c, query.Name{Key: v.key}, compare.HistoryOptions{Reveal: v.reveal})
@@ -46,8 +48,12 @@ func history(ctx context.Context, c *cluster.Cluster, v objectView) (*document, 
 		if note := render.BypassNote(r.Author); note != "" {
 			d.paragraphs = append(d.paragraphs, prose(blank(2), toned(render.Bad, note)))
 		}
-		for _, field := range r.Fields {
-			d.paragraphs = append(d.paragraphs, prose(append(blank(2), effectSign(field.Effect)), fieldChange(field)))
+		if len(d.paragraphs) > mostHistoryLines {
+			d.paragraphs = append(d.paragraphs, prose(blank(2), toned(caution, "too far back to list its fields; etcdscope history does")))
+		} else {
+			for _, field := range r.Whole().Fields {
+				d.paragraphs = append(d.paragraphs, prose(append(blank(2), effectSign(field.Effect)), fieldChange(field)))
+			}
 		}
 		if r.Unread != "" {
 			d.paragraphs = append(d.paragraphs, prose(toned(unread.Tone, "  ? "), plain(r.Unread)))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/auditlog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -16,6 +17,17 @@ import (
 type HistoryOptions struct {
 	Reveal    bool
 	AuditLogs []string // paths
+}
+
+// historyMemory bounds the changes that a history holds. Later ones are found again when they are shown.
+var historyMemory = 48 << 20
+
+func memoryOf(fields []report.FieldChange) (size int) {
+	const overhead = 128
+	for _, f := range fields {
+		size += overhead + len(f.Path) + len(f.Old) + len(f.New)
+	}
+	return size
 }
 
 // History tells what each revision of an object changed. Secrets are hidden unless revealed.
@@ -34,6 +46,7 @@ func History(ctx context.Context, c *cluster.Cluster, name query.Name, o History
 			w.masking.atLeast = max(w.masking.atLeast, object.SecrecyOf(entry.Resource, value))
 		}
 	}
+	held := 0
 	for i, entry := range entries {
 		if err := ctx.Err(); err != nil {
 			return report.History{}, err
@@ -41,6 +54,13 @@ func History(ctx context.Context, c *cluster.Cluster, name query.Name, o History
 		revision := report.Revision{Revision: entry.ModRevision, Deleted: true, Change: report.Removed}
 		if !entry.Deleted {
 			revision = w.revision(entries[:i], entry)
+		}
+		if held += memoryOf(revision.Fields); held > historyMemory && revision.Fields != nil {
+			revision.Changed, revision.Fields = nil, nil
+			revision.Details = func() ([]fieldpath.Path, []report.FieldChange) {
+				again := w.revision(entries[:i], entry)
+				return again.Changed, again.Fields
+			}
 		}
 		if value := w.after.Peek(entry.Key, entry.Value); value.Sealed != "" && entry.Resource != nil {
 			doc.Coverage.Add(report.Gap{Cause: report.Sealed, Resource: entry.Resource.Name, Why: "revisions are encrypted, so their changes are not known"})

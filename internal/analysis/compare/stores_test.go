@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	gocmp "github.com/google/go-cmp/cmp"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -264,6 +265,31 @@ func TestHistoryHidesSecretsAndNamesWriters(t *testing.T) {
 		if shown := strings.Contains(fmt.Sprint(history), "BBBB"); shown != reveal {
 			t.Errorf("with reveal %t: %v", reveal, history)
 		}
+	}
+}
+
+func TestAHistoryTooLargeToHoldIsShownAlike(t *testing.T) {
+	s := store{etcdtest.Start(t)}
+	var c *cluster.Cluster
+	for _, value := range []string{"AAAA", "BBBB", "CCCC", "DDDD"} {
+		c = s.state(t, "/registry", map[string]string{"/configmaps/default/desk": object("v1", "ConfigMap", "", `"data":{"`+value+`":"x","a":"`+value+`"}`)})
+	}
+	defer func(usual int) { *compare.HistoryMemory = usual }(*compare.HistoryMemory)
+	var shown [2]strings.Builder
+	var held [2]int
+	for i, memory := range []int{1 << 20, 500} {
+		*compare.HistoryMemory = memory
+		history, err := compare.History(t.Context(), c, query.Name{Resource: "cm", Name: "desk"}, compare.HistoryOptions{})
+		testkit.Check(t, err)
+		for _, r := range history.Revisions {
+			held[i] += len(r.Fields)
+			text, err := json.Marshal(r)
+			testkit.Check(t, err)
+			fmt.Fprintln(&shown[i], string(text), r.Whole().Fields)
+		}
+	}
+	if diff := gocmp.Diff(shown[0].String(), shown[1].String()); diff != "" || held != [2]int{9, 3} || !strings.Contains(shown[1].String(), `"/data/DDDD"`) {
+		t.Errorf("it held %v fields, and showed %s%s", held, &shown[1], diff)
 	}
 }
 
