@@ -84,6 +84,7 @@ func (a *app) saveSnapshot(ctx context.Context, target cluster.Target, path stri
 	var stop func()
 	target.Progress, stop = a.progress("keys")
 	defer stop()
+	defer collectEarly()()
 	return rebuild.Save(ctx, target, path, without)
 }
 

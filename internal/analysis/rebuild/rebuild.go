@@ -99,6 +99,11 @@ func gather(ctx context.Context, target cluster.Target, without []string) (*buil
 			return nil, err
 		}
 	}
+	keys, err := view.Count(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	b.content.Keys = make([]bolt.Key, 0, keys)
 	exporter := source.Wrap(view)
 	if err := exporter.Export(ctx, b.add); err != nil {
 		return nil, err
