@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/undo"
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
+	"github.com/etcdscope/etcdscope/internal/limit"
 	"github.com/etcdscope/etcdscope/internal/newfile"
 	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/remedy/script"
@@ -55,6 +58,7 @@ func (o *undoOptions) check(cmd *cobra.Command) error {
 
 func runUndo(ctx context.Context, a *app, o recoverOptions) error {
 	request := undo.Request{By: o.by, Namespace: o.Namespace, Objects: o.Objects, Reveal: o.Reveal, Path: o.Path}
+	defer allowGarbage(usualGrowth)()
 	var plan *undo.Plan
 	err := newfile.Folder(o.Path, func(add func(string, fs.FileMode, []byte) error) error {
 		stores, err := a.openPair(ctx, a.source.settings(), o.good)
@@ -85,7 +89,7 @@ func runUndoStep(a *app, path string) error {
 	if err != nil {
 		return err
 	}
-	current, err := io.ReadAll(stdin)
+	current, err := io.ReadAll(&limit.Reader{Reader: stdin, Max: decode.MaxValueBytes, Err: errors.New("standard input is too large for an object")})
 	if err != nil {
 		return err
 	}

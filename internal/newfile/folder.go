@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Folder creates a private folder with the files that fill adds, by paths inside it. If path exists,
@@ -42,7 +43,7 @@ func Folder(path string, fill func(add func(name string, mode fs.FileMode, conte
 			}
 			folders[inside] = folder
 		}
-		if err := folders[inside].WriteFile(filepath.Base(name), content, mode); err != nil {
+		if err := writeIn(folders[inside], filepath.Base(name), content, mode); err != nil {
 			return refusal(path, err)
 		}
 		return nil
@@ -55,4 +56,14 @@ func Folder(path string, fill func(add func(name string, mode fs.FileMode, conte
 		return refusal(path, err)
 	}
 	return nil
+}
+
+// writeIn is Root.WriteFile with half the system calls: told not to block, Go does not set that mode and take it back.
+func writeIn(folder *os.Root, name string, content []byte, mode fs.FileMode) error {
+	file, err := folder.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return cmp.Or(err, file.Close())
 }

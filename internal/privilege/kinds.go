@@ -8,14 +8,13 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/apis/certificates"
 
+	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/object"
 )
@@ -48,7 +47,7 @@ func holdingOf(c *cluster.Cluster, item object.Item) (h holding) {
 			h.addUse(fmt.Sprint(w.NamespaceSelector, w.ObjectSelector, w.MatchConditions))
 		}
 	default:
-		if spec := podSpec(item); spec != nil {
+		if spec := builtin.PodSpec(item); spec != nil {
 			h.addPod(spec)
 		}
 	}
@@ -63,30 +62,6 @@ func (h *holding) addIf(applies bool, what, detail string) {
 
 // addUse keeps a digest, since a command line may hold a password.
 func (h *holding) addUse(use string) { h.use = fmt.Sprintf("%x", sha256.Sum256([]byte(h.use+use))) }
-
-func podSpec(item object.Item) *corev1.PodSpec {
-	switch o := item.(type) {
-	case *corev1.Pod:
-		return &o.Spec
-	case *corev1.ReplicationController:
-		if o.Spec.Template != nil {
-			return &o.Spec.Template.Spec
-		}
-	case *appsv1.Deployment:
-		return &o.Spec.Template.Spec
-	case *appsv1.ReplicaSet:
-		return &o.Spec.Template.Spec
-	case *appsv1.DaemonSet:
-		return &o.Spec.Template.Spec
-	case *appsv1.StatefulSet:
-		return &o.Spec.Template.Spec
-	case *batchv1.Job:
-		return &o.Spec.Template.Spec
-	case *batchv1.CronJob:
-		return &o.Spec.JobTemplate.Spec.Template.Spec
-	}
-	return nil
-}
 
 // nodeCapabilities lead out of a container.
 var nodeCapabilities = []string{"ALL", "SYS_ADMIN", "SYS_MODULE", "SYS_PTRACE", "SYS_RAWIO", "SYS_BOOT", "DAC_READ_SEARCH", "BPF"}

@@ -2,6 +2,7 @@ package remedy
 
 import (
 	"slices"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -91,20 +92,30 @@ type Owner struct {
 }
 
 // RestoreOwners gives an object its owners, if the script created it. It is tried again in each run until they all exist.
-func RestoreOwners(o *script.Object, owners []Owner) script.Step {
+func RestoreOwners(s *script.Script, o *script.Object, owners []Owner) script.Step {
+	var a script.Arguments
+	o = a.Object("owned", o)
 	var links []script.Owner
+	for i, owner := range owners {
+		r, name := owner.Reference, "owner"+strconv.Itoa(i+1)
+		reference := compactJSON(referenceWithoutUID{r.APIVersion, r.Kind, r.Name, r.Controller, r.BlockOwnerDeletion})
+		links = append(links, script.Owner{Object: a.Object(name, owner.Object), Members: a.Text(name+"_members", reference[1:len(reference)-1])})
+	}
+	return s.Call("restore_owners_"+strconv.Itoa(len(owners)), a, func() script.Step { return linkOwners(o, links) })
+}
+
+type referenceWithoutUID struct {
+	APIVersion         string `json:"apiVersion"`
+	Kind               string `json:"kind"`
+	Name               string `json:"name"`
+	Controller         *bool  `json:"controller,omitzero"`
+	BlockOwnerDeletion *bool  `json:"blockOwnerDeletion,omitzero"`
+}
+
+func linkOwners(o *script.Object, links []script.Owner) script.Step {
 	var alive []script.Condition
 	var warnings script.Step
-	for _, owner := range owners {
-		r := owner.Reference
-		fields := object{"apiVersion": r.APIVersion, "kind": r.Kind, "name": r.Name}
-		if r.Controller != nil {
-			fields["controller"] = *r.Controller
-		}
-		if r.BlockOwnerDeletion != nil {
-			fields["blockOwnerDeletion"] = *r.BlockOwnerDeletion
-		}
-		links = append(links, script.Owner{Object: owner.Object, Reference: compactJSON(fields)})
+	for _, owner := range links {
 		alive = append(alive, script.Alive(owner.Object))
 		warnings = script.Steps(warnings, script.If(script.Not(script.Any(script.DryRun(), script.Alive(owner.Object))),
 			script.Warn(o.ID+" is not linked to its owner "+owner.Object.ID+", which is missing")))

@@ -33,7 +33,7 @@ func NewUndo(clusterUID string) *Undo {
 }
 
 // SetBack adds an object, with the changes that `recover --undo-step` reads. It returns their file.
-func (u *Undo) SetBack(name script.Name, changes string) (file string) {
+func (u *Undo) SetBack(name script.Name, changes []byte) (file string) {
 	o := u.script.Mention(name, nil)
 	amend, file := u.script.Amend(o, script.Amendment{What: "set back", Manager: UndoManager, Changes: changes})
 	u.changed = append(u.changed, o)

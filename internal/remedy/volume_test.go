@@ -58,7 +58,7 @@ func TestAClaimGetsItsVolumeOrTheUserIsTold(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := script.New(remedy.Recovery(scripttest.ClusterUID))
 			b := remedy.Binding{
-				Claim: s.Add(claim("disk"), nil), Volume: s.Add(volume("disk", ref("")), nil), EmptyClaim: func() any { return claim("") },
+				Claim: s.Add(claim("disk"), nil), Volume: s.Add(volume("disk", ref("")), nil),
 				Namespace: "shop", Name: "data", OldUID: "old", VolumeName: "disk", Policy: test.policy, Disk: remedy.Disk{Driver: "d", Handle: "h"},
 			}
 			s.Do(script.Look(b.Claim, b.Volume), remedy.CheckVolumes(s, []remedy.Binding{b}), b.Rebind(s), script.Create(b.Volume, b.Claim))

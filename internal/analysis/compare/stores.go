@@ -23,6 +23,7 @@ type Options struct {
 	Resources []*cluster.Resource // of the later cluster; none is all
 	Whole     bool                // keep the values of each change, uncut
 	NoPaths   bool                // leave out Change.Changed, which grows with the size of each object
+	OnlyKeys  bool                // count any two values with other bytes as edited, and do not read them
 	// Webhook, if set, is the HOST:PORT at which migrated objects are converted back.
 	Webhook string
 
@@ -47,7 +48,7 @@ func Stores(ctx context.Context, before, after *cluster.Cluster, options Options
 	newComparer := func() func([]pair) (*batch, error) {
 		w := newWorker(before, after)
 		w.readBack = newReadBack(ctx, after, options.Webhook)
-		w.whole, w.noStatus, w.noPaths = options.Whole, options.NoStatus, options.NoPaths
+		w.whole, w.noStatus, w.noPaths, w.onlyKeys = options.Whole, options.NoStatus, options.NoPaths, options.OnlyKeys
 		return func(pairs []pair) (*batch, error) { return w.compareAll(pairs), ctx.Err() }
 	}
 	err := parallel.Ordered(ctx, differing.produce, newComparer, func(b *batch) error {

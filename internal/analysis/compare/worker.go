@@ -62,7 +62,7 @@ type worker struct {
 	// whole keeps each object's own values, uncut.
 	whole bool
 
-	noStatus, noPaths bool
+	noStatus, noPaths, onlyKeys bool
 	// noBytes is set if a source has only objects, whose spelling says nothing of a write.
 	noBytes bool
 	// mixed is set if the other is etcd. A shown version and a stored one then tell of no migration.
@@ -146,7 +146,7 @@ func (w *worker) compare(p pair) (d draft) {
 		d.Change.Change = report.Added
 	case p.after.Key == nil:
 		d.Change.Change = report.Removed
-	case p.before.Resource == nil && p.after.Resource == nil:
+	case p.before.Resource == nil && p.after.Resource == nil, w.onlyKeys && !w.noBytes:
 		d.Change.Change = report.Edited
 	default:
 		p.before.Resource, p.after.Resource = cmp.Or(p.before.Resource, p.after.Resource), cmp.Or(p.after.Resource, p.before.Resource)

@@ -168,7 +168,7 @@ func TestOwnersAreLinkedBeforeAWebhookCanRefuse(t *testing.T) {
 	s := newStory(t)
 	s.put("configmaps/shop", "v1", "ConfigMap", "owned", ownedBy("apps/v1", "StatefulSet", "db"), "")
 	_, steps, _ := strings.Cut(string(plan(t, s.target, recovery.Request{Namespace: "shop", WithNamespaces: []string{"shop"}}).Script.Text()), "\nbegin workloads")
-	if link := strings.Index(steps, "link to its owners"); link < 0 || link > strings.Index(steps, "quotas and webhooks") {
+	if link := strings.Index(steps, "restore_owners"); link < 0 || link > strings.Index(steps, "quotas and webhooks") {
 		t.Error(steps)
 	}
 }

@@ -50,9 +50,9 @@ func (p *planner) newComeback(it *item, r *object.Recreation) *comeback {
 func (p *planner) keepOrDrop(it *item) {
 	c := it.comeback
 	// A claim's manifest still waits for its volume.
-	if it.Resource != claims && memoryOf(c.kept.manifest) <= p.room {
-		if text, err := safetext.YAML(c.kept.manifest); err == nil {
-			c.kept.manifest, c.kept.written = nil, script.Written(text)
+	if it.Resource != claims && len(it.entry.Value) <= p.room {
+		if text, err := p.written(c.kept.manifest); err == nil {
+			c.kept.manifest, c.kept.written = nil, text
 		}
 	}
 	if size := len(c.kept.written) + memoryOf(c.kept.manifest) + memoryOf(c.kept.status) + memoryOf(c.kept.managers); size <= p.room {
@@ -60,6 +60,11 @@ func (p *planner) keepOrDrop(it *item) {
 	} else {
 		c.kept = nil
 	}
+}
+
+func (p *planner) written(manifest map[string]any) (_ script.Written, err error) {
+	p.buffer, err = safetext.AppendYAML(p.buffer[:0], manifest)
+	return script.Written(p.buffer), err
 }
 
 func (p *planner) manifestOf(it *item) any {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/etcdscope/etcdscope/internal/object"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -38,7 +39,9 @@ func (p *planner) copy(it *item, r *object.Recreation) (warnings []string) {
 	case namespaces:
 		unstructured.RemoveNestedField(r.Manifest.Object, "metadata", "labels", corev1.LabelMetadataName)
 	case claims:
-		r.Manifest.Object = emptyClaim(r.Manifest.Object)
+		for _, path := range remedy.ClaimPlacement {
+			unstructured.RemoveNestedField(r.Manifest.Object, path...)
+		}
 	case services:
 		makeInternal(r.Manifest.Object)
 	case jobs, cronJobs:

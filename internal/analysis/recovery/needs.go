@@ -12,11 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/etcdscope/etcdscope/internal/builtin"
 	"github.com/etcdscope/etcdscope/internal/query"
 )
 
 // need takes an object that another cannot work without.
 func (p *planner) need(user *item, resource, name string) {
+	if name == "" {
+		return
+	}
 	r := p.past.Named(resource)
 	key := r.Key(query.Namespace(r, user.Namespace), name)
 	if it := p.past.at(key); it == nil {
@@ -122,9 +126,12 @@ func podOf(it *item) *corev1.Pod {
 		path = []string{"spec"}
 	case cronJobs:
 		path = []string{"spec", "jobTemplate", "spec", "template", "spec"}
-	case deployments, statefulSets, daemonSets, replicaSets, jobs:
+	case deployments, statefulSets, daemonSets, replicaSets, jobs, "replicationcontrollers":
 	default:
 		return nil
+	}
+	if spec := builtin.PodSpec(it.object().Typed()); spec != nil {
+		return &corev1.Pod{Spec: *spec}
 	}
 	var pod corev1.Pod
 	found, _, _ := unstructured.NestedFieldNoCopy(it.stored().Object, path...)

@@ -98,7 +98,7 @@ func (p *planner) write(ctx context.Context) error {
 			p.script.Do(script.Look(w.outsiders...))
 		}
 		for _, l := range links[step] {
-			p.script.Do(remedy.RestoreOwners(l.dependent, l.owners))
+			p.script.Do(remedy.RestoreOwners(p.script, l.dependent, l.owners))
 		}
 	}
 	return nil

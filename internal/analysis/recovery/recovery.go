@@ -124,7 +124,8 @@ type planner struct {
 	emptying bool
 
 	// room is what is left of keptBytes.
-	room int
+	room   int
+	buffer []byte
 
 	// originals are the volumes that a copy must not get.
 	originals []*script.Object

@@ -130,6 +130,9 @@ func (s *state) search(key string) (at int, found bool) {
 
 // at returns the object with a key, or nil.
 func (s *state) at(key string) *item {
+	if it := s.opened[key]; it != nil && it.entry.Value != nil {
+		return it
+	}
 	if i, found := s.search(key); found {
 		return s.open(s.entries[i])
 	}

@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/etcdscope/etcdscope/internal/object"
@@ -18,16 +16,6 @@ import (
 	"github.com/etcdscope/etcdscope/internal/remedy/script"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
-
-// emptyClaim returns a claim that asks for a new volume.
-func emptyClaim(claim map[string]any) map[string]any {
-	empty := runtime.DeepCopyJSON(claim)
-	unstructured.RemoveNestedField(empty, "spec", "volumeName")
-	for _, annotation := range []string{"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"} {
-		unstructured.RemoveNestedField(empty, "metadata", "annotations", annotation)
-	}
-	return empty
-}
 
 // volumeOf returns the name of a claim's volume, and "" for any other object.
 func volumeOf(it *item) string {
@@ -44,6 +32,9 @@ type volume struct {
 	policy, phase                       string
 	disk                                remedy.Disk
 	unread                              bool
+	// again is set for the volume of a claim in the plan, if the script can create it.
+	again    *script.Name
+	manifest script.Written
 }
 
 func readVolume(it *item) *volume {
@@ -59,6 +50,21 @@ func readVolume(it *item) *volume {
 	}
 }
 
+// readOldVolume also writes the manifest that a claim may need, while the volume is decoded.
+func (p *planner) readOldVolume(it *item) *volume {
+	v := readVolume(it)
+	if p.byUID[types.UID(v.claimUID)] == nil && v.claimUID != "" {
+		return v
+	}
+	if r, err := it.object().Recreate(); err == nil && unfit(it, r) == "" {
+		retain(r)
+		if text, err := p.written(r.Manifest.Object); err == nil {
+			v.again, v.manifest = new(script.NameOf(r.Manifest.Object)), text
+		}
+	}
+	return v
+}
+
 // volumeIndex has the volumes of one state.
 type volumeIndex struct {
 	all     []*volume
@@ -67,13 +73,13 @@ type volumeIndex struct {
 	byDisk  map[remedy.Disk][]*volume
 }
 
-// indexVolumes decodes only those that differ from the ones in another index.
-func indexVolumes(items []*item, other volumeIndex) volumeIndex {
+// indexVolumes reads only those that differ from the ones in another index.
+func indexVolumes(items []*item, other volumeIndex, read func(*item) *volume) volumeIndex {
 	index := volumeIndex{nil, map[string]*volume{}, map[string]*volume{}, map[remedy.Disk][]*volume{}}
 	for _, it := range items {
 		v := other.byName[it.Name]
 		if v == nil || v.key != it.key || v.unread || !bytes.Equal(v.entry.Value, it.entry.Value) {
-			v = readVolume(it)
+			v = read(it)
 		}
 		index.all, index.byName[v.Name] = append(index.all, v), v
 		if v.claimUID != "" {
@@ -101,8 +107,8 @@ func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err erro
 	if err != nil {
 		return nil, err
 	}
-	then := indexVolumes(old, volumeIndex{})
-	now := indexVolumes(newer, then)
+	then := indexVolumes(old, volumeIndex{}, p.readOldVolume)
+	now := indexVolumes(newer, then, readVolume)
 	for _, claim := range p.chosen {
 		if claim.Resource != claims || claim.comeback == nil {
 			continue
@@ -124,10 +130,7 @@ func (p *planner) bind(ctx context.Context) (bindings []remedy.Binding, err erro
 			continue
 		}
 		claim.comeback.volume = name
-		b := remedy.Binding{
-			Claim: claim.handle, Namespace: claim.Namespace, Name: claim.Name, OldUID: uid, VolumeName: name,
-			EmptyClaim: func() any { return emptyClaim(p.documentsOf(claim).manifest) },
-		}
+		b := remedy.Binding{Claim: claim.handle, Namespace: claim.Namespace, Name: claim.Name, OldUID: uid, VolumeName: name}
 		p.declareVolume(&b, then)
 		bindings, p.summary.Volumes = append(bindings, b), append(p.summary.Volumes, outlook(claim, b, now, otherCluster))
 	}
@@ -149,18 +152,16 @@ func (p *planner) warnOfStrandedVolumes(now volumeIndex) {
 
 // declareVolume sets no policy where the source has no volume that the script could create for this claim.
 func (p *planner) declareVolume(b *remedy.Binding, then volumeIndex) {
-	if volume := then.byName[b.VolumeName]; volume != nil && volume.claimUID == b.OldUID {
-		if r, err := volume.object().Recreate(); err == nil && unfit(volume.item, r) == "" {
-			retain(r)
-			b.Volume, b.Policy = p.script.Add(r.Manifest.Object, nil), volume.policy
-			// Several volumes may share a file system on purpose.
-			if len(then.byDisk[volume.disk]) == 1 {
-				b.Disk = volume.disk
-			}
-			return
-		}
+	volume := then.byName[b.VolumeName]
+	if volume == nil || volume.claimUID != b.OldUID || volume.again == nil {
+		b.Volume = p.mentionVolume(b.VolumeName)
+		return
 	}
-	b.Volume = p.mentionVolume(b.VolumeName)
+	b.Volume, b.Policy = p.script.AddLater(*volume.again, func() any { return volume.manifest }, nil), volume.policy
+	// Several volumes may share a file system on purpose.
+	if len(then.byDisk[volume.disk]) == 1 {
+		b.Disk = volume.disk
+	}
 }
 
 func (p *planner) mentionVolume(name string) *script.Object {

@@ -2,11 +2,12 @@ package undo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -42,6 +43,17 @@ func (p *planner) read(entry cluster.Entry, version string) (s state, ok bool) {
 	return s, err == nil
 }
 
+// glance is read with only the metadata, which is enough of an object that came or went.
+func (p *planner) glance(entry cluster.Entry) (s state, ok bool) {
+	s.Object = p.reader.Open(entry)
+	apiVersion, err := s.ServedAs()
+	if errors.Is(err, object.ErrNoSchema) && s.Missing == "" {
+		apiVersion, err = s.APIVersion, nil
+	}
+	s.served.Object = map[string]any{"apiVersion": apiVersion, "kind": s.Kind, "metadata": s.Stored()["metadata"]}
+	return s, err == nil
+}
+
 // subject is a key that differs.
 type subject struct {
 	report.ObjectName
@@ -66,7 +78,13 @@ func (p *planner) add(ctx context.Context, key string) error {
 	namespace, name := latest.Resource.Split(latest.Key)
 	s := subject{key: key, resource: latest.Resource, good: good}
 	s.ObjectName = report.ObjectName{Resource: latest.Resource.Name, Namespace: string(namespace), Name: string(name)}
-	is, readable := p.read(*latest, "")
+	var is state
+	var readable bool
+	if good == nil || now == nil {
+		is, readable = p.glance(*latest)
+	} else {
+		is, readable = p.read(*latest, "")
+	}
 	switch {
 	case !readable:
 		p.unread(s, is)
@@ -179,8 +197,8 @@ func (p *planner) addChanged(s subject, is state) error {
 	if plan.Changes == nil {
 		return nil
 	}
-	text, err := json.MarshalIndent(plan, "", "  ")
-	undone.File = p.script.SetBack(nameOf(s, is), string(text)+"\n")
+	text, err := json.Marshal(plan, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	undone.File = p.script.SetBack(nameOf(s, is), append(text, '\n'))
 	p.summary.Changed = append(p.summary.Changed, undone)
 	return err
 }

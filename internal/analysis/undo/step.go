@@ -2,7 +2,6 @@ package undo
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,13 +78,10 @@ func (c change) takeBack(object map[string]any) bool {
 
 // patchTo sets whole members, which is safe because it also sets the resourceVersion that was read.
 func patchTo(live, wanted map[string]any) (patch []script.Operation) {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(live)), maps.Keys(wanted))
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		switch to := member(wanted, name); {
-		case to.equals(member(live, name)):
-		case to.Set:
+	for _, name := range differingMembers(live, wanted) {
+		if to := member(wanted, name); to.Set {
 			patch = append(patch, script.Operation{Op: "add", Path: pointerTo(name), Value: to.Value})
-		default:
+		} else {
 			patch = append(patch, script.Operation{Op: "remove", Path: pointerTo(name)})
 		}
 	}

@@ -63,6 +63,7 @@ func NewPlan(ctx context.Context, good, now *cluster.Cluster, request Request) (
 	if err != nil {
 		return nil, err
 	}
+	options.OnlyKeys = true
 	differences, err := compare.Stores(ctx, good, now, options)
 	if err != nil {
 		return nil, err

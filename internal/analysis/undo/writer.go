@@ -178,7 +178,7 @@ func (p *planner) createdByWriter(s subject, is state) (created, sure bool) {
 	}
 	records := p.histories[s.key]
 	if i := slices.IndexFunc(records, func(e cluster.Entry) bool { return e.ModRevision == records[len(records)-1].CreateRevision }); i >= 0 {
-		if first, ok := p.read(records[i], ""); ok {
+		if first, ok := p.glance(records[i]); ok {
 			return hasManager(first, p.By), true
 		}
 	}

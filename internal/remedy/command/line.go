@@ -21,7 +21,7 @@ func New(program string, args ...string) Line {
 	if program == "kubectl" {
 		return Line{head: program + contextGoesHere + quoteEach(args)}
 	}
-	return Line{head: quote(program) + quoteEach(args)}
+	return Line{head: Quote(program) + quoteEach(args)}
 }
 
 // contextGoesHere cannot come from an argument, where it would be escaped.
@@ -79,13 +79,13 @@ func quoteEach(words []string) string {
 	var text strings.Builder
 	for _, word := range words {
 		text.WriteByte(' ')
-		text.WriteString(quote(word))
+		text.WriteString(Quote(word))
 	}
 	return text.String()
 }
 
-// quote has printf write a word that holds anything unprintable.
-func quote(word string) string {
+// Quote makes one word of a text. It has printf write one that holds anything unprintable.
+func Quote(word string) string {
 	if word != "" && !strings.ContainsFunc(word, special) {
 		return word
 	}

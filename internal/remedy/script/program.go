@@ -28,7 +28,7 @@ func Quietly(c Condition) Condition { return Condition{"{ " + c.test + "; } >/de
 
 // Prints runs a printed command, and holds if that is its output.
 func Prints(command report.Command, text string) Condition {
-	return Condition{`[ "$(in_context && ` + command.String() + `)" = ` + words(text) + " ]"}
+	return Condition{`[ "$(in_context && ` + command.String() + `)" = ` + quoted(text) + " ]"}
 }
 
 // HasFile holds if the plan's folder has a file.

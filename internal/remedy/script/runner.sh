@@ -104,7 +104,6 @@ check_cluster() {
 # load NUMBER sets what the plan says of an object, and what was last seen of it.
 load() {
 	IFS='|' read -r file crd once id <"$seen/$1.row"
-	[ ! -e "$seen/$1.file" ] || read -r file <"$seen/$1.file"
 	uid='' deleting='' managed='' detail=''
 	[ ! -s "$seen/$1" ] || IFS='|' read -r uid deleting managed detail <"$seen/$1"
 }
@@ -145,13 +144,20 @@ surveyed() {
 note() { : >"$seen/$1.$2"; }
 mark() { [ -n "$dry" ] || { load "$1" && : >"$dir/state/$uid.$2"; }; }
 unmark() { [ -n "$dry" ] || { load "$1" && rm -f "$dir/state/$uid.$2"; }; }
-use() { say "$2" >"$seen/$1.file"; }
+
+# alter NUMBER PATCH has kubectl get a copy of the manifest with a merge patch applied, which it makes on this machine.
+alter() {
+	[ -z "$dry" ] || return 0
+	on "$1" patch --local --type=merge "--patch=$2" -o yaml >"$dir/state/$1.yaml" || stop "kubectl cannot read a manifest; its error is above"
+	note "$1" altered
+}
 
 # on NUMBERS ARGUMENT... runs kubectl on the manifests of these objects.
 on() (
 	files=
 	for each in $1; do
 		load "$each"
+		! noted "$each" altered || file=state/$each.yaml
 		files="$files,\"$csv_dir/$file\""
 	done
 	shift

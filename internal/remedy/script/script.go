@@ -18,7 +18,7 @@
 // A script must be safe to run twice, and to cut off anywhere. So put each write under a condition that the
 // cluster answers, as above. Where the cluster cannot tell, use Mark and Marked.
 //
-// Text enters apply.sh only as quoted words. Manifests, patches and the names of objects are in files, whose names
+// Text enters apply.sh only as quoted words. Manifests, and patches with an object's values, are in files whose names
 // are made here. The runner keeps nothing of an object in a variable, so its time grows with the plan and no faster.
 package script
 
@@ -28,9 +28,9 @@ import (
 	"iter"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -72,7 +72,9 @@ type Script struct {
 	list strings.Builder
 	// functions are declared before the steps.
 	functions, steps Step
+	routines         map[string]bool
 	files            []File
+	shelf            shelf
 }
 
 // File is a document that the script reads.
@@ -92,7 +94,7 @@ type Written string
 
 // New starts a script.
 func New(purpose Purpose) *Script {
-	return &Script{purpose: purpose, files: []File{
+	return &Script{purpose: purpose, routines: map[string]bool{}, files: []File{
 		{Path: "usage.txt", Text: purpose.usage()},
 		{Path: "objects/template", Text: fmt.Sprintf(lookupTemplate, Manager, purpose.Detail)},
 	}}
@@ -164,12 +166,17 @@ func (s *Script) Mention(name Name, crd *Object) *Object {
 	return s.declare("lookups", name, Later(name.stub), crd)
 }
 
-var notInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
+func inFileName(r rune) rune {
+	if r = unicode.ToLower(r); 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
+		return r
+	}
+	return '_'
+}
 
 func (s *Script) declare(folder string, n Name, manifest any, crd *Object) *Object {
 	const longestName = 120
 	s.objects++
-	name := notInFileName.ReplaceAllString(strings.ToLower(n.Kind+"-"+n.Name), "_")
+	name := strings.Map(inFileName, n.Kind+"-"+n.Name)
 	o := &Object{
 		ID:     n.ID(),
 		number: strconv.Itoa(s.objects),
@@ -215,6 +222,8 @@ func (s *Script) Files() iter.Seq[File] {
 			}
 			switch content := file.content.(type) {
 			case nil:
+			case error:
+				file.Err = content
 			case Written:
 				file.Text = string(content)
 			default:
@@ -255,19 +264,19 @@ func (s *Script) Text() []byte {
 	return text
 }
 
-// indented yields each line with the number of branches and loops around it.
+// indented yields each line with the number of functions, branches and loops around it.
 func indented(lines Step) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		depth := 0
 		for _, line := range lines {
 			word, _, _ := strings.Cut(line, " ")
-			if word == "elif" || word == "else" || word == "fi" || word == "done" {
+			if word == "elif" || word == "else" || word == "fi" || word == "done" || line == "}" {
 				depth--
 			}
 			if !yield(depth, line) {
 				return
 			}
-			if word == "if" || word == "elif" || word == "else" || word == "until" {
+			if word == "if" || word == "elif" || word == "else" || word == "until" || strings.HasSuffix(line, "() {") {
 				depth++
 			}
 		}

@@ -3,8 +3,6 @@ package script
 import (
 	"slices"
 	"strings"
-
-	"github.com/etcdscope/etcdscope/internal/remedy/command"
 )
 
 // Step is some lines of a script. Only this package's functions should make one. The zero Step does nothing.
@@ -13,7 +11,15 @@ type Step []string
 // Steps joins steps into one.
 func Steps(steps ...Step) Step { return slices.Concat(steps...) }
 
-func words(function string, args ...string) string { return command.New(function, args...).String() }
+func words(function string, args ...string) string {
+	var line strings.Builder
+	line.WriteString(function)
+	for _, arg := range args {
+		line.WriteByte(' ')
+		line.WriteString(quoted(arg))
+	}
+	return line.String()
+}
 
 func call(function string, args ...string) Step { return Step{words(function, args...)} }
 
@@ -34,28 +40,17 @@ func inBatches(function string, objects []*Object) (step Step) {
 	return step
 }
 
-// Found, in a message, stands for the value that Surveyed found.
-const Found = "\x00found\x00"
-
-func message(function, text string) Step {
-	var quoted []string
-	for part := range strings.SplitSeq(text, Found) {
-		quoted = append(quoted, words(part))
-	}
-	return Step{function + " " + strings.Join(quoted, `"$found"`)}
-}
-
 // Begin names the steps that follow.
 func Begin(name string) Step { return call("begin", name) }
 
 // Say prints a line. Like Warn and Stop it prints the text as it is, so name an object by its ID.
-func Say(text string) Step { return message("say", text) }
+func Say(text string) Step { return call("say", text) }
 
 // Warn says that something is not as it should be. The script repeats it at its end, and exits 3.
-func Warn(text string) Step { return message("warn", text) }
+func Warn(text string) Step { return call("warn", text) }
 
 // Stop ends the script with exit status 1. The text says why, and what to do.
-func Stop(text string) Step { return message("stop", text) }
+func Stop(text string) Step { return call("stop", text) }
 
 // Look reads the objects, for the conditions that follow. A CRD must be looked up, or created, before its objects.
 func Look(objects ...*Object) Step { return inBatches("look", objects) }
@@ -69,10 +64,8 @@ func Create(objects ...*Object) Step { return inBatches("create", objects) }
 // Omit makes Create pass over an object, in this run.
 func Omit(o *Object) Step { return Note(o, "omitted") }
 
-// Use gives Create another manifest for an object, in this run.
-func (s *Script) Use(o *Object, manifest Later) Step {
-	return call("use", o.number, s.attach("alternatives", o, manifest))
-}
+// Alter has Create send an object's manifest with a merge patch applied, in this run.
+func Alter(o *Object, patch JSON) Step { return call("alter", o.number, string(patch)) }
 
 // Establish waits for CRDs.
 func Establish(crds ...*Object) Step { return inBatches("establish", crds) }
@@ -93,11 +86,14 @@ type Operation struct {
 	Value any    `json:"value,omitzero"`
 }
 
+// JSON is a patch that stands in the script itself. It must be short and hold nothing secret.
+type JSON string
+
 // Patch is a change of one object.
 type Patch struct {
 	// What ends "would ...", "done, ..." and "cannot ...", and is followed by the object's ID.
 	What string
-	// Body is a JSON patch if it is a list of operations, and otherwise a merge patch, which may be Later. With none, the object's manifest is one.
+	// Body is a JSON patch if it is JSON or a list of operations, and otherwise a merge patch, which may be Later. With none, the object's manifest is one.
 	Body any
 	// Flags are kubectl's, such as --subresource=status.
 	Flags []string
@@ -105,14 +101,18 @@ type Patch struct {
 
 // Patch changes an object, and looks it up anew. The script stops if the API server refuses.
 func (s *Script) Patch(o *Object, patch Patch) Step {
-	kind, path := "--type=merge", o.File
-	if operations, ok := patch.Body.([]Operation); ok {
-		kind, path = "--type=json", s.attach("patches", o, Unstructured(operations))
-	} else if patch.Body != nil {
-		path = s.attach("patches", o, patch.Body)
+	send := func(kind string, more ...string) string {
+		return words("change", slices.Concat([]string{patch.What + ": " + o.ID, "ask", o.number, "patch", "--type=" + kind}, patch.Flags, more)...)
 	}
-	args := append([]string{patch.What + ": " + o.ID, "ask", o.number, "patch", kind}, patch.Flags...)
-	return Step{words("change", args...) + inFolder("--patch-file=", path)}
+	switch body := patch.Body.(type) {
+	case JSON:
+		return Step{send("json", "--patch="+string(body))}
+	case []Operation:
+		return Step{send("json") + inFolder("--patch-file=", s.attach("patches", o, Unstructured(body)))}
+	case nil:
+		return Step{send("merge") + inFolder("--patch-file=", o.File)}
+	}
+	return Step{send("merge") + inFolder("--patch-file=", s.attach("patches", o, patch.Body))}
 }
 
 // Unstructured returns operations as they are written in a patch.
@@ -130,13 +130,14 @@ func Unstructured(operations []Operation) (list []any) {
 // Amendment is a change that is worked out when the script runs, by `etcdscope recover --undo-step`.
 type Amendment struct {
 	// What is as in Patch. Manager is the field manager, and Changes the text of the file that etcdscope reads.
-	What, Manager, Changes string
+	What, Manager string
+	Changes       []byte
 }
 
 // Amend changes an object that exists, and returns the path of its file too. A refusal is a warning, so that the others go on.
 func (s *Script) Amend(o *Object, a Amendment) (step Step, file string) {
 	file = "changes/" + o.stem + ".json"
-	s.files = append(s.files, File{Path: file, Text: a.Changes})
+	s.files = append(s.files, File{Path: file, content: s.shelf.keep(a.Changes)})
 	return call("amend", o.number, a.What+": "+o.ID, a.Manager, file), file
 }
 
@@ -148,15 +149,15 @@ func Delete(o *Object, flags ...string) Step {
 // Owner is the object that an ownerReference now means.
 type Owner struct {
 	Object *Object
-	// Reference is the reference as a JSON object, without its uid.
-	Reference string
+	// Members is the reference as JSON, without its braces and its uid.
+	Members string
 }
 
 // Link replaces an object's ownerReferences by those of the owners that are Alive.
 func Link(o *Object, owners []Owner) Step {
 	args := []string{"link to its owners: " + o.ID, "link", o.number}
 	for _, owner := range owners {
-		args = append(args, owner.Object.number, owner.Reference[1:len(owner.Reference)-1])
+		args = append(args, owner.Object.number, owner.Members)
 	}
 	return call("change", args...)
 }

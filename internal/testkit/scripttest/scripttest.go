@@ -118,9 +118,7 @@ func kubectl(state string, args call) error {
 		fmt.Print(ClusterUID)
 		return nil
 	case slices.Contains(args, "--local"):
-		text, err := io.ReadAll(os.Stdin)
-		_, refusal := args.patch(text)
-		return cmp.Or(err, refusal)
+		return args.patchLocally()
 	}
 	var c Cluster
 	if err := c.load(state); err != nil {
@@ -139,8 +137,24 @@ func kubectl(state string, args call) error {
 	return cmp.Or(args.print(items), refusal)
 }
 
+func (c call) files() []string {
+	paths, _ := csv.NewReader(strings.NewReader(c.flag("--filename="))).Read()
+	return paths
+}
+
+func (c call) patchLocally() error {
+	text, err := io.ReadAll(os.Stdin)
+	if paths := c.files(); paths != nil {
+		text, err = os.ReadFile(paths[0])
+	}
+	object, malformed := yaml.YAMLToJSON(text)
+	patched, refusal := c.patch(object)
+	fmt.Printf("%s\n", patched)
+	return cmp.Or(err, malformed, refusal)
+}
+
 func (c *Cluster) serve(args call) (items []any, refusal error) {
-	paths, _ := csv.NewReader(strings.NewReader(args.flag("--filename="))).Read()
+	paths := args.files()
 	if paths == nil { // a list of every object
 		for _, object := range c.Objects {
 			items = append(items, object)
