@@ -3,7 +3,6 @@ package safetext
 import (
 	"encoding/base64"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -71,10 +70,7 @@ func startsWithSyntax(text string) bool {
 }
 
 // kubectl reads YAML 1.1, which has more words and numbers than the library knows.
-var (
-	oldWords = []string{"y", "n", "yes", "no", "on", "off", "<<", "="}
-	base60   = regexp.MustCompile(`^[-+]?[\d_]+(:[\d_.]+)+$`)
-)
+var base60 = regexp.MustCompile(`^[-+]?[\d_]+(:[\d_.]+)+$`)
 
 // isMisread reports whether text is taken for something else when it is not quoted,
 // or begins with white space, which a block of lines does not keep.
@@ -86,10 +82,24 @@ func isMisread(text string) bool {
 	case ' ', '\t', '\n', '\f', '\r':
 		return true
 	case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9', '+', '-', '.', '_':
-		return !readsAsString(text) || strings.Contains(text, ":") && base60.MatchString(text)
+		return isWholeNumber(text) || !readsAsString(text) || strings.Contains(text, ":") && base60.MatchString(text)
 	case 'y', 'Y', 'n', 'N', 'o', 'O', 't', 'T', 'f', 'F', '~', '<', '=':
-		isWord := func(word string) bool { return strings.EqualFold(word, text) }
-		return len(text) <= len("false") && (slices.ContainsFunc(oldWords, isWord) || !readsAsString(text))
+		return len(text) <= len("false") && isReservedWord(text)
+	}
+	return false
+}
+
+func isWholeNumber(text string) bool {
+	const mostDigits = 18
+	return len(text) <= mostDigits && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+func isReservedWord(text string) bool {
+	switch strings.ToLower(text) {
+	case "y", "n", "yes", "no", "on", "off", "<<", "=":
+		return true
+	case "true", "false", "null", "~":
+		return !readsAsString(text)
 	}
 	return false
 }

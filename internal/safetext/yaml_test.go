@@ -17,7 +17,7 @@ import (
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
-var mustBeQuoted = regexp.MustCompile(`^(\s|((?i:y|n|yes|no|on|off)|<<|=|[-+]?[\d_]+(:[\d_.]+)+)$)`)
+var mustBeQuoted = regexp.MustCompile(`^(\s|((?i:y|n|no|on|off)|(?i:ye)[sS]|<<|=|[-+]?[\d_]+(:[\d_.]+)+)$)`)
 
 // wholeTree makes a node of every value, so that the library alone lays them out.
 func wholeTree(t testing.TB, value any) *yaml.Node {

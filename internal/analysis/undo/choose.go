@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -197,8 +195,8 @@ func (p *planner) addChanged(s subject, is state) error {
 	if plan.Changes == nil {
 		return nil
 	}
-	text, err := json.Marshal(plan, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	undone.File = p.script.SetBack(nameOf(s, is), append(text, '\n'))
+	text, err := plan.text(is.Size)
+	undone.File = p.script.SetBack(nameOf(s, is), text)
 	p.summary.Changed = append(p.summary.Changed, undone)
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,6 +26,14 @@ type objectPlan struct {
 	Changes []change  `json:"changes"`
 	// Managers is the good state's managedFields.
 	Managers []metav1.ManagedFieldsEntry `json:"managedFields"`
+}
+
+// text is indented for a reader, unless the object is so large that nobody would read it.
+func (p objectPlan) text(objectSize int) ([]byte, error) {
+	const readable = 100 << 10
+	text, err := json.Marshal(p, json.Deterministic(true), jsontext.Multiline(objectSize <= readable),
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return append(text, '\n'), err
 }
 
 // Step is what is next for an object.
