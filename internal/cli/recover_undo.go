@@ -14,13 +14,13 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/undo"
 	"github.com/etcdscope/etcdscope/internal/cluster"
-	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/fault"
 	"github.com/etcdscope/etcdscope/internal/limit"
 	"github.com/etcdscope/etcdscope/internal/newfile"
 	"github.com/etcdscope/etcdscope/internal/open"
 	"github.com/etcdscope/etcdscope/internal/remedy/script"
 	"github.com/etcdscope/etcdscope/internal/render"
+	"github.com/etcdscope/etcdscope/internal/schema/manifest"
 )
 
 type undoOptions struct {
@@ -89,7 +89,7 @@ func runUndoStep(a *app, path string) error {
 	if err != nil {
 		return err
 	}
-	current, err := io.ReadAll(&limit.Reader{Reader: stdin, Max: decode.MaxValueBytes, Err: errors.New("standard input is too large for an object")})
+	current, err := io.ReadAll(&limit.Reader{Reader: stdin, Max: manifest.MaxFileBytes, Err: errors.New("standard input is too large for an object")})
 	if err != nil {
 		return err
 	}

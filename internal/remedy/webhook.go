@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
@@ -33,9 +34,9 @@ func (p *Plan) HowToRehearse(crd *schema.CRD, gate report.Command) {
 	}
 }
 
-// WithObjectsAt gives a gate that reads standard input the CRDs, and the objects of one as a version shows them.
-func WithObjectsAt(crd *schema.CRD, version string, gate report.Command) report.Command {
-	return listAll("crd," + crd.Plural + "." + version + "." + crd.Group).Pipe(gate)
+// VerifyObjectsAt gives verify the CRDs, and the objects of one as a version shows them.
+func VerifyObjectsAt(crd *schema.CRD, version string) report.Command {
+	return listAll("crd," + crd.Plural + "." + version + "." + crd.Group).Pipe(command.Store{}.File("-").Etcdscope("verify", crd.Name))
 }
 
 // reload is a patch of a CRD's status that makes every API server empty its cache of the objects. A write starts from that

@@ -241,6 +241,8 @@ func (t *Text) fieldChange(indent int, f report.FieldChange, remark string) {
 		mark, values = Good.Of("+ "), f.New
 	case f.Effect.Accounted():
 		mark, values = Note.Of("> "), f.Old
+	case f.Order && f.Old+f.New == "":
+		mark, values = Bad.Of("~ "), ""
 	case f.Order, f.Effect.Judged() && f.Old != "" && f.New != "":
 		mark = Bad.Of("~ ")
 	case f.Effect != report.FieldChanged:

@@ -128,3 +128,13 @@ func TestACommandIsNeverWrapped(t *testing.T) {
 		t.Errorf("got\n%s", &shown)
 	}
 }
+
+func TestAnOrderWithNoValuesHasNoArrow(t *testing.T) {
+	var shown bytes.Buffer
+	out := NewText(&shown, 80, false)
+	out.fieldChange(0, report.FieldChange{Path: "/args", Effect: report.FieldUnmapped, Order: true}, "")
+	testkit.Check(t, out.Flush())
+	if shown.String() != "~ .args (its order)\n" {
+		t.Errorf("got %q", &shown)
+	}
+}

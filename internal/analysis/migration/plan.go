@@ -176,7 +176,7 @@ func (p *plan) readTheRest() {
 		p.Say("Another etcd keeps objects that might have such an owner. Look through kubectl, and record that with --skip owner-references.")
 	case unknown(report.CheckOwnerReferences) || unknown(report.CheckMigrator):
 		p.Say("Verify again with --encryption-provider-config, and --kms for a KMS, if what was not read is encrypted. If it cannot be read, look through kubectl, and record that with --skip.")
-	case unknown(report.CheckHelmRelease):
+	case unknown(report.CheckHelmRelease) && p.retire != "":
 		p.Say("Look with helm at the releases that could not be read, and record that with --skip helm-release.")
 	case p.checks[report.CheckFields].Coverage.Where(isUnread) != nil && unknown(report.CheckFields) && !p.dropped:
 		p.Say("Verify again with an undamaged snapshot of this cluster, from shortly before the migration, as --before. Any --webhook must answer.")

@@ -108,6 +108,16 @@ func TestNextSteps(t *testing.T) {
 	}
 }
 
+func TestAnUnreadReleaseMattersOnlyToARetirement(t *testing.T) {
+	unread := strings.Replace(helmRelease(t), `"release":"`, `"release":"AAAA`, 1)
+	target := park(t, store{kites + "red": kite("v1beta1", ""), release: unread})
+	for retire, advised := range map[string]bool{"": false, "v1beta1": true} {
+		if next := fmt.Sprint(checklist(t, target, "kites", request{Retire: retire}).Next); strings.Contains(next, "helm") != advised {
+			t.Errorf("to retire %q: %s", retire, next)
+		}
+	}
+}
+
 func TestNoMoreIsMigratedOnceAFieldWasLost(t *testing.T) {
 	hooked := withWebhook(untrimmed, `"url":"https://127.0.0.1/"`)
 	blue := store{kitesCRD: hooked, kites + "blue": kite("v1beta1", "")}

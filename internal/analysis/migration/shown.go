@@ -6,7 +6,6 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/remedy"
-	"github.com/etcdscope/etcdscope/internal/remedy/command"
 	"github.com/etcdscope/etcdscope/internal/report"
 )
 
@@ -116,7 +115,7 @@ func (p *plan) heldByWebhook() bool {
 		p.Say("A migration is the way to be sure, but the conversion webhook may drop fields. Verify a snapshot of etcd, or rehearse with the objects as %s.", some(old))
 		for _, version := range old {
 			if p.Serves(version) {
-				p.HowToRehearse(p.CRD, remedy.WithObjectsAt(p.CRD, version, command.Store{}.File("-").Etcdscope("verify", p.Name)))
+				p.HowToRehearse(p.CRD, remedy.VerifyObjectsAt(p.CRD, version))
 			}
 		}
 		p.Say("If neither a rehearsal nor its next steps show any harm, --accept-loss prints the migration for this source.")
