@@ -97,7 +97,7 @@ func (r *Read) hides(at fieldpath.Path) bool {
 	return !shown
 }
 
-// maskEffect keeps only what the masked object shows. Unlike a CRD's default, a built-in's can be a copy of another field.
+// maskEffect keeps only what the masked object shows. A default can be a copy of another field, or a part of a Secret.
 func (r *Read) maskEffect() {
 	r.Pruned = slices.DeleteFunc(r.Pruned, r.hides)
 	r.Defaulted = slices.DeleteFunc(r.Defaulted, func(d report.Default) bool { return r.hides(d.Path) })

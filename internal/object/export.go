@@ -70,7 +70,7 @@ func (o *Object) Recreate() (*Recreation, error) {
 	if o.Resource.Type == report.Custom {
 		e.custom()
 	}
-	if e.hasSecretDefault {
+	if e.gainedSecret {
 		return nil, ErrNeedsReveal
 	}
 	if e.manifest.Object == nil {
@@ -104,7 +104,7 @@ type export struct {
 	status   map[string]any
 	warnings []string
 
-	hasSecretDefault bool
+	gainedSecret bool
 }
 
 // appliers leaves out the entries at a version that is not served, since one that is gone makes every apply fail.
@@ -165,7 +165,7 @@ func (e *export) custom() {
 		e.warn("it is stored as %s, which is not served; serve that version again to create it", stored.Name)
 	}
 	served, effect, err := e.readForExport(stored)
-	e.hasSecretDefault = e.hidesDefault(effect)
+	e.gainedSecret = e.gainsSecret(served, effect)
 	if err != nil {
 		e.warn("%v", e.withoutQuotes(readFails, err))
 		return

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -62,12 +63,15 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	if err != nil {
 		return Read{}, o.withoutQuotes(readFails, err)
 	}
-	if o.secrecy == Public && o.hidesDefault(effect) {
+	if o.secrecy == Public && o.gainsSecret(served, effect) {
 		withSecret := *o
 		withSecret.secrecy = HoldsSecret
 		o = &withSecret
 	}
 	read := o.newRead(effect)
+	if o.Hidden() && o.secrecy == HoldsSecret {
+		read.maskEffect()
+	}
 	if asVersion != "" && asVersion != version.Name {
 		if served, err = o.convert(served, version, asVersion); err != nil {
 			return Read{}, err
@@ -77,16 +81,23 @@ func (o *Object) Read(asVersion string) (Read, error) {
 	return read, nil
 }
 
-// ServedAs returns the apiVersion that Read("") would give, without reading.
+// ServedAs returns an apiVersion at which the API server finds the object: the stored one of a custom object, if that is served.
 func (o *Object) ServedAs() (apiVersion string, err error) {
-	if !o.isBuiltin() {
-		_, err = o.Version()
+	if o.isBuiltin() {
+		if err := o.checkBuiltin(); err != nil {
+			return "", err
+		}
+		return o.builtinVersion("")
+	}
+	version, err := o.Version()
+	if err != nil || version.Served {
 		return o.APIVersion, err
 	}
-	if err := o.checkBuiltin(); err != nil {
-		return "", err
+	crd, err := o.Resource.CRD()
+	if err != nil || crd.PreferredVersion() == "" {
+		return "", cmp.Or(err, errors.New("its CRD serves no version"))
 	}
-	return o.builtinVersion("")
+	return crd.Group + "/" + crd.PreferredVersion(), nil
 }
 
 // ReadUnconverted is Read at the stored version, so that Served has the paths of the defaults.
@@ -97,9 +108,10 @@ func (o *Object) ReadUnconverted() (Read, error) {
 	return o.Read("")
 }
 
-// hidesDefault reports whether a read adds a secret that may not be shown.
-func (o *Object) hidesDefault(effect schema.Effect) bool {
-	return !o.revealed && slices.ContainsFunc(effect.Defaulted, func(d schema.Default) bool { return isSecretDefault(d.Value) })
+// gainsSecret reports whether the defaults add or complete a secret that may not be shown.
+func (o *Object) gainsSecret(served map[string]any, effect schema.Effect) bool {
+	isSecret := func(d schema.Default) bool { return isSecretDefault(d.Value) }
+	return !o.revealed && len(effect.Defaulted) > 0 && (slices.ContainsFunc(effect.Defaulted, isSecret) || embedsSecret(served))
 }
 
 func (o *Object) newRead(effect schema.Effect) Read {
@@ -158,7 +170,8 @@ func (o *Object) Refusal(export bool, asVersion string) error {
 	version, err := o.Version()
 	switch {
 	case err == nil:
-		_, err = o.convert(o.stored, version, asVersion)
+		// An empty object, so that a malformed one is no fault of the request.
+		_, err = o.convert(map[string]any{"apiVersion": o.APIVersion, "kind": o.Resource.Kind, "metadata": map[string]any{}}, version, asVersion)
 		return err
 	case errors.Is(err, ErrNoSchema):
 		return fault.Errorf("--view stored shows what etcd holds", "only a custom or a built-in resource can be converted")
@@ -175,8 +188,8 @@ func (o *Object) exportsMask() bool {
 	if err != nil || !version.HasDefaults() {
 		return false
 	}
-	_, effect, _ := o.readForExport(version) // an object that cannot be read is exported as stored
-	return o.hidesDefault(effect)
+	served, effect, _ := o.readForExport(version) // an object that cannot be read is exported as stored
+	return o.gainsSecret(served, effect)
 }
 
 func (o *Object) convert(served map[string]any, from *schema.Version, name string) (map[string]any, error) {

@@ -2,6 +2,7 @@ package object_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -187,20 +188,60 @@ func TestOnlyWhatIsValidInItsPlaceIsShown(t *testing.T) {
 	}
 }
 
-func TestASecretStaysHiddenWhenAReadPrunesItsKind(t *testing.T) {
+// thing opens a custom object at v1, whose spec has these properties. Its v2 has none.
+func thing(t *testing.T, served bool, properties, spec string) *object.Object {
 	const key = "/registry/a.io/things/public"
 	c := clustertest.Open(t, clustertest.Live(t, etcdtest.Start(t), map[string]string{
 		"/registry/namespaces/n": `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"n"}}`,
 		"/registry/apiextensions.k8s.io/customresourcedefinitions/things.a.io": `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition",
 			"metadata":{"name":"things.a.io"},"spec":{"group":"a.io","scope":"Cluster","names":{"plural":"things","kind":"Thing"},
-			"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object","properties":{"spec":{"type":"object",
-			"properties":{"data":{"type":"object","additionalProperties":{"type":"string"}}}}}}}}]}}`,
-		key: custom("", secret),
+			"versions":[{"name":"v2","served":true,"schema":{"openAPIV3Schema":{"type":"object"}}},
+			{"name":"v1","served":` + fmt.Sprint(served) + `,"storage":true,"schema":{"openAPIV3Schema":{"type":"object","properties":{"spec":{"type":"object",
+			"properties":{` + properties + `}}}}}}]}}`,
+		key: custom("", spec),
 	}))
-	read, err := object.Open(c.Decoder(), entryOf(t, c, key), false).Read("")
+	return object.Open(c.Decoder(), entryOf(t, c, key), false)
+}
+
+const dataProperty = `"data":{"type":"object","additionalProperties":{"type":"string"}}`
+
+func TestASecretStaysHiddenWhenAReadPrunesItsKind(t *testing.T) {
+	read, err := thing(t, true, dataProperty, secret).Read("")
 	testkit.Check(t, err)
 	if got := fmt.Sprint(read.Served["spec"]); got != "map[data:map[password:<hidden>]]" {
 		t.Errorf("it is served as %s", got)
+	}
+}
+
+func TestASecretThatADefaultCompletesIsHidden(t *testing.T) {
+	for properties, spec := range map[string]string{
+		dataProperty + `,"kind":{"type":"string","default":"Secret"}`:                                                         `{"data":{"p":"CANARY"}}`,
+		`"kind":{"type":"string"},"data":{"type":"object","additionalProperties":{"type":"string"},"default":{"p":"CANARY"}}`: `{"kind":"Secret"}`,
+	} {
+		o := thing(t, true, properties, spec)
+		read, err := o.Read("")
+		testkit.Check(t, err)
+		_, _, exportErr := o.Export()
+		shown := fmt.Sprintf("%s %s %s", read.Served, read.Merged(), read.Defaulted[0].Value)
+		if strings.Contains(shown, "CANARY") || !errors.Is(exportErr, object.ErrNeedsReveal) || o.Refusal(true, "") == nil {
+			t.Errorf("it shows %s, and its export gives %v", shown, exportErr)
+		}
+	}
+}
+
+func TestAnObjectIsAskedForAtAServedVersion(t *testing.T) {
+	for served, want := range map[bool]string{true: "a.io/v1", false: "a.io/v2"} {
+		if got, err := thing(t, served, "", "{}").ServedAs(); got != want || err != nil {
+			t.Errorf("got %s, %v, and want %s", got, err, want)
+		}
+	}
+}
+
+func TestAMalformedObjectIsNoFaultOfTheRequest(t *testing.T) {
+	const embedded = `"pod":{"type":"object","x-kubernetes-embedded-resource":true,"x-kubernetes-preserve-unknown-fields":true},"n":{"type":"integer","default":1}`
+	o := thing(t, true, embedded, `{"pod":{"metadata":5}}`)
+	if _, err := o.Read("v1"); err == nil || o.Refusal(false, "v1") != nil || o.Refusal(false, "v2") != nil || o.Refusal(false, "v3") == nil {
+		t.Errorf("its read gives %v, and the request %v", err, o.Refusal(false, "v1"))
 	}
 }
 
