@@ -113,6 +113,9 @@ func (c volumeCheck) decide() script.Step {
 			script.Otherwise(script.Stop(why+". Nothing was changed. See "+flags+"--empty-volumes in --help, or delete the manifest of "+claim.ID)),
 		)
 	}
+	// Each run says so, since the first may be cut off before its list of warnings.
+	atRisk := script.If(script.Known(c.policy != "Retain"), script.Mark(volume, "rebound"),
+		script.Warn("the policy of "+volume.ID+" was "+c.policyName+", so check that its data is still there"))
 	mayCreate := script.All(script.Known(c.policy != ""), script.Not(script.Exists(volume)),
 		script.Any(script.Given(createVolumes), script.All(script.Known(c.policy == "Retain"), sameCluster)))
 	// Through two volumes, two claims would write to one disk.
@@ -126,10 +129,10 @@ func (c volumeCheck) decide() script.Step {
 		script.When(script.All(script.HasUID(claim, c.oldUID), namesOldClaim)),
 		script.When(script.Not(script.Kept(volume)), cannotBind(c.volumeFile+" is deleted", "")),
 		script.When(script.Alive(volume), script.First(
-			script.When(namesOldClaim, script.Note(volume, "rebind"), script.If(script.Known(c.policy != "Retain"),
-				script.Warn("the policy of "+volume.ID+" was "+c.policyName+", so check that its data is still there"))),
+			script.When(namesOldClaim, script.Note(volume, "rebind"), atRisk),
 			script.When(script.Shows(volume, ""), script.If(script.Not(script.Exists(claim)), CheckReserved(volume))),
-			script.When(script.Any(script.Shows(volume, name), script.ShowsUID(volume, name, claim))),
+			script.When(script.Any(script.Shows(volume, name), script.ShowsUID(volume, name, claim)),
+				script.If(script.Marked(volume, "rebound"), atRisk)),
 			script.Otherwise(cannotBind(volume.ID+" no longer names the old "+claim.ID, "")),
 		)),
 		script.When(script.Exists(claim), script.Warn(claim.ID+" exists, and "+volume.ID+" is gone")),

@@ -66,7 +66,11 @@ func TestAClaimGetsItsVolumeOrTheUserIsTold(t *testing.T) {
 			if live := (unstructured.Unstructured{Object: test.live}); test.live != nil {
 				c.Objects[live.GetKind()+"/"+live.GetName()] = test.live
 			}
-			c.Run(t, scripttest.Save(t, s), test.options, test.status, test.says)
+			folder := scripttest.Save(t, s)
+			c.Run(t, folder, test.options, test.status, test.says)
+			if name == "released, at risk" {
+				c.Run(t, folder, test.options, test.status, test.says)
+			}
 			boundTo, _, _ := unstructured.NestedString(c.Objects["PersistentVolumeClaim/data"], "spec", "volumeName")
 			if calls := strings.Join(c.Calls, " "); boundTo != test.boundTo || test.status == 1 && strings.Trim(calls, "get ") != "" {
 				t.Errorf("the claim has volume %q after the calls %s", boundTo, calls)

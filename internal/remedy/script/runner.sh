@@ -157,8 +157,8 @@ on() (
 	files=
 	for each in $1; do
 		load "$each"
-		! noted "$each" altered || file=state/$each.yaml
-		files="$files,\"$csv_dir/$file\""
+		if noted "$each" altered; then given_file=state/$each.yaml; else given_file=$file; fi
+		files="$files,\"$csv_dir/$given_file\""
 	done
 	shift
 	k "$@" "--filename=${files#,}"
