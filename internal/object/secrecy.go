@@ -42,8 +42,13 @@ func SecrecyOf(resource *cluster.Resource, value *decode.Value) Secrecy {
 func mayEmbedSecret(value *decode.Value) bool {
 	plain := value.Plain
 	return value.Encoding == decode.CBOR || value.Encoding == decode.YAML || follows(plain, "kind", "Secret") || hasHelmMarks(plain) ||
-		bytes.Contains(plain, []byte(`"data"`)) || bytes.Contains(plain, []byte("stringData")) ||
+		hasWord(plain, `"data"`, `data"`) || hasWord(plain, "stringData", "Data") ||
 		mayQuoteObject(plain) || mayHoldSecretText(plain)
+}
+
+// hasWord first looks for a part that starts with a rarer letter, which is several times as quick.
+func hasWord(plain []byte, word, part string) bool {
+	return bytes.Contains(plain, []byte(part)) && bytes.Contains(plain, []byte(word))
 }
 
 const secretsResource = "secrets"

@@ -20,7 +20,7 @@ const (
 	wordEnd      = `(?:List)?\b`
 )
 
-// pattern is a regular expression, and a word that is in each match and is much quicker to look for.
+// pattern is a regular expression, and a word that is in each match and is much quicker to look for. A rare first letter is quickest.
 type pattern struct {
 	word       []byte
 	expression *regexp.Regexp
@@ -47,9 +47,9 @@ var (
 		newPattern(gzipInBase64, `release`+colon+yamlFiller+gzipInBase64),
 		// A key has a body. A script or a manual may have the first line alone.
 		newPattern("PRIVATE", `BEGIN[A-Z\d\s+-]*PRIVATE[\s+]+KEY[A-Z\s+]*-[^A-Za-z\d<.]*[A-Za-z\d][\w+/-]{5}`),
-		newPattern("aescbc", `aescbc`+providerKeys),
-		newPattern("aesgcm", `aesgcm`+providerKeys),
-		newPattern("secretbox", `secretbox`+providerKeys),
+		newPattern("cbc", `aescbc`+providerKeys),
+		newPattern("gcm", `aesgcm`+providerKeys),
+		newPattern("box", `secretbox`+providerKeys),
 	}
 )
 

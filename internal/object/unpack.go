@@ -84,12 +84,18 @@ func (u *unpacker) searchBase64(text []byte) bool {
 	return false
 }
 
-// nextBase64Run returns the first stretch of base64 digits. It goes on over white space after a line that is longer than a word.
+// nextBase64Run returns the first stretch of base64 digits that is longer than a word. It goes on over white space after each such line.
 func nextBase64Run(text []byte) (run, rest []byte) {
 	const shortestLine = 16
+	// Looking back from where a line would end passes over most bytes.
 	start := 0
-	for start < len(text) && base64Digit[text[start]] == 0 {
-		start++
+	for at := shortestLine - 1; at >= start; at-- {
+		if at >= len(text) {
+			return nil, nil
+		}
+		if base64Digit[text[at]] == 0 {
+			start, at = at+1, at+1+shortestLine
+		}
 	}
 	for end := start; ; {
 		line := end
@@ -115,7 +121,7 @@ var base64Digit = func() (table [256]byte) {
 // unescape takes off UTF-16 and the escapes of JSON, YAML and URLs, also where a text was quoted again and again.
 // It cannot use their parsers, which refuse a part of a document.
 func unescape(text []byte) []byte {
-	if containsOneOf(text, signsOfUTF16) {
+	if bytes.IndexByte(text, 0) >= 0 && containsOneOf(text, signsOfUTF16) {
 		text = bytes.ReplaceAll(text, []byte{0}, nil)
 	}
 	const mostQuotings = 8
@@ -125,7 +131,7 @@ func unescape(text []byte) []byte {
 		}
 		text = withoutBackslashes(text)
 	}
-	if !containsOneOf(text, signsOfURL) {
+	if bytes.IndexByte(text, '%') < 0 || !containsOneOf(text, signsOfURL) {
 		return text
 	}
 	return urlEscape.ReplaceAllFunc(text, func(escape []byte) []byte { return appendHex(nil, escape[1:]) })
