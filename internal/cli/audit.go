@@ -71,6 +71,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 		depth = render.InDetail
 	}
 	var result *audit.Result
+	collectAsUsual := allowGarbage(usualGrowth, smallRoom)
 	doc, err := read(ctx, a, func(c *cluster.Cluster) (doc report.Audit, err error) {
 		if o.Resources, err = query.Resources(ctx, c, names...); err != nil {
 			return doc, err
@@ -80,6 +81,7 @@ func runAudit(ctx context.Context, a *app, o auditOptions, names []string) error
 		}
 		return review.Document(ctx, c, result, o.output == "json")
 	})
+	collectAsUsual()
 	switch {
 	case err != nil:
 	case o.Objects:

@@ -99,7 +99,7 @@ func runDiff(ctx context.Context, a *app, o diffOptions, args []string) error {
 	if err := cmp.Or(filterErr, err); err != nil {
 		return err
 	}
-	defer allowGarbage(usualGrowth)()
+	defer allowGarbage(usualGrowth, usualRoom)()
 	o.Selector, o.Whole = filter.Labels, o.output == "wide"
 	o.NoPaths = o.output == "text" || o.output == "unified" || o.output == "json" && o.summary
 	stores, err := a.openPair(ctx, settings, o.before)

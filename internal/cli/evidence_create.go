@@ -65,7 +65,7 @@ func runEvidenceCreate(ctx context.Context, a *app, o evidenceCreateOptions, pat
 	if o.Created, err = creationTime(); err != nil {
 		return err
 	}
-	defer allowGarbage(smallGrowth)()
+	defer allowGarbage(smallGrowth, usualRoom)()
 	var doc report.EvidenceArchive
 	err = newfile.Write(path, 0o600, func(file *os.File) (err error) {
 		doc, err = writeEvidence(ctx, a, o, path, names, file)

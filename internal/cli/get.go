@@ -96,7 +96,7 @@ func runGet(ctx context.Context, a *app, o getOptions, args []string) error {
 			return err
 		}
 	}
-	defer allowGarbage(usualGrowth)()
+	defer allowGarbage(usualGrowth, usualRoom)()
 	found, err := read(ctx, a, func(c *cluster.Cluster) (*query.Objects, error) { return query.Fetch(ctx, c, o.Request) })
 	if err != nil {
 		return err

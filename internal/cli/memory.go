@@ -10,8 +10,6 @@ import (
 // How far the heap may outgrow what is in use, in percent.
 const (
 	usualGrowth = 100
-	// largeGrowth is for work that holds many small objects, which are costly to mark.
-	largeGrowth = 170
 	// smallGrowth is for work that holds indexes of every key. They are cheap to mark, so collecting more often costs little.
 	smallGrowth = 30
 )
@@ -22,10 +20,13 @@ func collectEarly() (restore func()) {
 	return func() { debug.SetGCPercent(percent) }
 }
 
-// allowGarbage lets the heap grow by a percentage, and by some tens of megabytes however small it is.
+// How far a small heap may grow, in bytes.
+const smallRoom, usualRoom, largeRoom = 32 << 20, 64 << 20, 160 << 20
+
+// allowGarbage lets the heap grow by a percentage, and by some room however small it is.
 // Work that builds one large object after another would else spend a third of its time on collecting.
-func allowGarbage(growth int) (restore func()) {
-	const leastRoom, smallestHeap = 64 << 20, 16 << 20
+func allowGarbage(growth int, leastRoom uint64) (restore func()) {
+	const smallestHeap = 16 << 20
 	var lock sync.Mutex
 	original, restored := debug.SetGCPercent(growth), false
 	var adjust func(struct{})

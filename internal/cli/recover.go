@@ -118,7 +118,7 @@ func runRecover(ctx context.Context, a *app, o recoverOptions, args []string) er
 	if o.present == "-" && a.source.parsed.File == "-" {
 		return fault.Errorf("give one of them as a file", "standard input cannot be both the source and --present")
 	}
-	defer allowGarbage(largeGrowth)()
+	defer allowGarbage(usualGrowth, largeRoom)()
 	var plan *recovery.Plan
 	// The folder comes first, so that a name that is taken is refused before a long read.
 	err := newfile.Folder(o.Path, func(add func(string, fs.FileMode, []byte) error) (err error) {

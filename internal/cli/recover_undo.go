@@ -58,7 +58,7 @@ func (o *undoOptions) check(cmd *cobra.Command) error {
 
 func runUndo(ctx context.Context, a *app, o recoverOptions) error {
 	request := undo.Request{By: o.by, Namespace: o.Namespace, Objects: o.Objects, Reveal: o.Reveal, Path: o.Path}
-	defer allowGarbage(usualGrowth)()
+	defer allowGarbage(usualGrowth, usualRoom)()
 	var plan *undo.Plan
 	err := newfile.Folder(o.Path, func(add func(string, fs.FileMode, []byte) error) error {
 		stores, err := a.openPair(ctx, a.source.settings(), o.good)

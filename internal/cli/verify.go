@@ -74,7 +74,7 @@ func runVerify(ctx context.Context, a *app, o verifyOptions) error {
 	if slices.Contains(o.names, "all") {
 		a.warn("as in kubectl, all is workloads and Services; --all verifies every custom resource")
 	}
-	defer allowGarbage(usualGrowth)()
+	defer allowGarbage(usualGrowth, usualRoom)()
 	stores, err := a.openPair(ctx, a.source.settings(), o.before)
 	if err == nil && o.wait != 0 {
 		err = awaitMigration(ctx, a, o, stores.after)

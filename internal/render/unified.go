@@ -61,12 +61,12 @@ func (t *Text) unified(key string, before, after []string) {
 	t.Line(Faint.Of(fmt.Sprintf("@@ -%s +%s @@", beforeRange, afterRange)))
 	done := 0
 	for _, edit := range lcs.DiffLines(before, after) {
-		t.unchanged(before[done:edit.Start])
+		t.signed(Plain, " ", before[done:edit.Start])
 		t.signed(Bad, "-", before[edit.Start:edit.End])
 		t.signed(Good, "+", after[edit.ReplStart:edit.ReplEnd])
 		done = edit.End
 	}
-	t.unchanged(before[done:])
+	t.signed(Plain, " ", before[done:])
 }
 
 func hunkSide(file string, lines int) (name, lineRange string) {
@@ -79,14 +79,12 @@ func hunkSide(file string, lines int) (name, lineRange string) {
 	return file, fmt.Sprint("1,", lines)
 }
 
-func (t *Text) unchanged(lines []string) {
-	for _, line := range lines {
-		t.Line(Plain.Of(" "), Plain.Of(line))
-	}
-}
-
 func (t *Text) signed(tone Tone, sign string, lines []string) {
 	for _, line := range lines {
-		t.Line(tone.Of(sign + line))
+		if t.color {
+			t.Line(tone.Of(sign + line))
+		} else {
+			t.Line(Plain.Of(sign), Plain.Of(line)) // joining them would copy each line
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -69,6 +70,9 @@ type Result struct {
 	otherKeys cluster.OtherKeys
 	// unlisted has what the API server refused during the scan.
 	unlisted []source.Unlisted
+
+	unreadReleases     Selection
+	findUnreadReleases sync.Once
 }
 
 // Run audits a cluster.
@@ -158,6 +162,12 @@ func (r *Result) Finding(rule, resource string) (report.Finding, bool) {
 
 // Select gathers the objects whose profile matches, out of all that were read.
 func (r *Result) Select(match func(*Profile) bool) Selection { return selectFrom(r.Profiles, match) }
+
+// UnreadReleases returns the objects that could not be read, and might be Helm's releases.
+func (r *Result) UnreadReleases() Selection {
+	r.findUnreadReleases.Do(func() { r.unreadReleases = r.Select(func(p *Profile) bool { return p.Release.Unread }) })
+	return r.unreadReleases
+}
 
 // Naming is Select among the objects whose ownerReferences or Helm manifest name a resource.
 func (r *Result) Naming(resource *cluster.Resource, match func(*Profile) bool) Selection {

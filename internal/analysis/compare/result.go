@@ -202,7 +202,10 @@ func (r *Result) finish(ctx context.Context, after *cluster.Cluster, asked []*cl
 	for _, name := range slices.Sorted(maps.Keys(r.resources)) {
 		s := r.resources[name]
 		slices.SortFunc(s.Fields, func(a, b report.FieldDiff) int {
-			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.Way(), b.Way()), cmp.Compare(a.FirstKey, b.FirstKey))
+			if order := cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Effect, b.Effect)); order != 0 {
+				return order // Way is slow
+			}
+			return cmp.Or(cmp.Compare(a.Way(), b.Way()), cmp.Compare(a.FirstKey, b.FirstKey))
 		})
 		resource := after.Named(name)
 		own := append(elsewhere.About(name), gapsOf(s, resource != nil && resource.Type == report.Custom)...)

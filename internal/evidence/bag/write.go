@@ -140,7 +140,11 @@ func oxum(files map[string]file) string {
 // Its bytes depend on nothing but the files and the arguments.
 func (b *Builder) Pack(ctx context.Context, w io.Writer, folder string, modified time.Time) error {
 	buffered := bufio.NewWriterSize(w, bufferSize)
-	packed := gzip.NewWriter(buffered)
+	const quickLevel = 2 // twice as quick as the default, for a few more bytes
+	packed, err := gzip.NewWriterLevel(buffered, quickLevel)
+	if err != nil {
+		return err
+	}
 	archive := tar.NewWriter(packed)
 	counted := &countedWriter{Writer: archive, count: func(done int64) { b.Progress(done, b.spooled) }}
 	for _, payload := range []bool{false, true} {
