@@ -74,7 +74,7 @@ func (o *Object) Recreate() (*Recreation, error) {
 		return nil, ErrNeedsReveal
 	}
 	if e.manifest.Object == nil {
-		kept := WithoutManagers(o.stored)
+		kept := withoutMetadata(o.stored, serverSet...)
 		if o.Resource.Type == report.Builtin {
 			delete(kept, "status")
 		}
@@ -89,7 +89,8 @@ func (o *Object) Recreate() (*Recreation, error) {
 			return nil, err
 		}
 	}
-	r := &Recreation{Status: e.status, Owners: e.manifest.GetOwnerReferences(), Managers: e.appliers(), Warnings: e.warnings, source: o}
+	owners := (&unstructured.Unstructured{Object: o.stored}).GetOwnerReferences()
+	r := &Recreation{Status: e.status, Owners: owners, Managers: e.appliers(), Warnings: e.warnings, source: o}
 	for _, field := range serverSet {
 		e.remove("metadata", field)
 	}
@@ -189,17 +190,23 @@ func (e *export) custom() {
 	}
 }
 
-// readForExport leaves out managedFields. They are the slowest part of the metadata to read, and no manifest has them.
+// readForExport leaves out the metadata that no manifest has, which is the slowest to read.
 func (o *Object) readForExport(version *schema.Version) (map[string]any, schema.Effect, error) {
-	return new(schema.Walker).Read(version, WithoutManagers(o.stored), o.body)
+	return new(schema.Walker).Read(version, withoutMetadata(o.stored, serverSet...), o.body)
 }
 
 // WithoutManagers returns a shallow copy of an object that lacks its managedFields.
 func WithoutManagers(object map[string]any) map[string]any {
+	return withoutMetadata(object, "managedFields")
+}
+
+func withoutMetadata(object map[string]any, fields ...string) map[string]any {
 	object = maps.Clone(object)
 	if metadata, ok := object["metadata"].(map[string]any); ok {
 		metadata = maps.Clone(metadata)
-		delete(metadata, "managedFields")
+		for _, field := range fields {
+			delete(metadata, field)
+		}
 		object["metadata"] = metadata
 	}
 	return object

@@ -35,15 +35,11 @@ func RunScript(folder string, from command.Store) []report.Step {
 
 // NeedCRD stops the script if a CRD that was looked up is missing, and one of its objects is still in the plan.
 func NeedCRD(crd *script.Object, objects []*script.Object) script.Step {
-	var stops []script.Step
-	for _, o := range objects {
-		advice := ". Nothing was changed. Install its operator, or delete the manifests of its objects, such as " + o.File
-		stops = append(stops, script.If(script.Kept(o), script.First(
-			script.When(script.Deleting(crd), script.Stop(crd.ID+" is being deleted"+advice)),
-			script.Otherwise(script.Stop(crd.ID+" is missing"+advice)),
-		)))
-	}
-	return script.If(script.Not(script.Alive(crd)), stops...)
+	advice := ". Nothing was changed. Install its operator, or delete the manifests of its objects, such as " + script.Found
+	return script.If(script.All(script.Not(script.Alive(crd)), script.AnyKept(objects...)), script.First(
+		script.When(script.Deleting(crd), script.Stop(crd.ID+" is being deleted"+advice)),
+		script.Otherwise(script.Stop(crd.ID+" is missing"+advice)),
+	))
 }
 
 // pending holds if the script created an object, and has not yet put back one part of it.

@@ -90,6 +90,9 @@ func Quote(word string) string {
 		return word
 	}
 	if !strings.ContainsFunc(word, unprintable) {
+		if strings.ContainsAny(word, ` "`) && !strings.Contains(word, "'") {
+			return "'" + word + "'" // as the library would, without its regular expression
+		}
 		return shellescape.Quote(word)
 	}
 	// A shell drops the newlines that end a command's output, so they are put back from its IFS.

@@ -29,6 +29,9 @@ func OtherCluster() Condition { return test("foreign") }
 // Kept holds unless the user has deleted the object's file.
 func Kept(o *Object) Condition { return test("kept", o.number) }
 
+// AnyKept holds if one of the objects is Kept. Found is then its file.
+func AnyKept(objects ...*Object) Condition { return test("any_kept", numbersOf(objects)...) }
+
 // Exists holds for an object that is being deleted too.
 func Exists(o *Object) Condition { return test("exists", o.number) }
 

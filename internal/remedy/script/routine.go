@@ -12,7 +12,7 @@ var variableMark = rand.Text()
 
 func variable(name string) string { return variableMark + name + variableMark }
 
-// Found, in a message, stands for the value that Surveyed found.
+// Found, in a message, stands for what Surveyed or AnyKept found.
 var Found = variable("found")
 
 // quoted makes one word of a text, with the values of its variables.

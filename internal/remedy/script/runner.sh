@@ -121,6 +121,13 @@ shows_uid() { load "$3" && shows "$1" "$2$uid"; }
 noted() { [ -e "$seen/$1.$2" ]; }
 marked() { load "$1" && [ -e "$dir/state/$uid.$2" ]; }
 
+any_kept() {
+	for number; do
+		! kept "$number" || { found=$file && return; }
+	done
+	return 1
+}
+
 # made NUMBER: this script created the object, now or in an earlier run. In a dry run, it would.
 made() {
 	load "$1"

@@ -31,13 +31,16 @@ const batchSize = 100
 
 func inBatches(function string, objects []*Object) (step Step) {
 	for batch := range slices.Chunk(objects, batchSize) {
-		var numbers []string
-		for _, o := range batch {
-			numbers = append(numbers, o.number)
-		}
-		step = append(step, words(function, numbers...))
+		step = append(step, words(function, numbersOf(batch)...))
 	}
 	return step
+}
+
+func numbersOf(objects []*Object) (numbers []string) {
+	for _, o := range objects {
+		numbers = append(numbers, o.number)
+	}
+	return numbers
 }
 
 // Begin names the steps that follow.

@@ -2,6 +2,7 @@ package remedy_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/remedy/script"
+	"github.com/etcdscope/etcdscope/internal/testkit"
 	"github.com/etcdscope/etcdscope/internal/testkit/scripttest"
 )
 
@@ -77,4 +79,17 @@ func TestAClaimGetsItsVolumeOrTheUserIsTold(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAMissingCRDStopsWhileOneOfItsObjectsIsInThePlan(t *testing.T) {
+	s := script.New(remedy.Recovery(scripttest.ClusterUID))
+	crd := s.Mention(remedy.CRDName("lamps.example.com"), nil)
+	objects := []*script.Object{s.Add(volume("first", nil), crd), s.Add(volume("second", nil), crd)}
+	s.Do(script.Look(crd), remedy.NeedCRD(crd, objects))
+	folder, c := scripttest.Save(t, s), &scripttest.Cluster{}
+	for _, o := range objects {
+		c.Run(t, folder, "", 1, "lamps.example.com is missing", "such as "+o.File)
+		testkit.Check(t, os.Remove(filepath.Join(folder, o.File)))
+	}
+	c.Run(t, folder, "", 0, "finished")
 }
