@@ -59,7 +59,7 @@ type CRD struct {
 	Established bool
 
 	wanted, accepted []name
-	stored           []byte
+	stored, outlined []byte
 	schemas          rawSchemas
 	// decodes is true where definition is sure to succeed.
 	decodes bool
@@ -156,6 +156,7 @@ func parse(stored []byte) (*CRD, error) {
 		wanted:         namesIn(spec.Names),
 		accepted:       namesIn(h.Status.AcceptedNames),
 		stored:         stored,
+		outlined:       outline.text,
 		schemas:        outline.schemas,
 		decodes:        outlineShapes()[h.APIVersion].fits(new(jsonscan.Start(outline.text)), nil),
 	}

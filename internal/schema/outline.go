@@ -49,6 +49,14 @@ func newOutline(stored []byte) outline {
 // WithoutSchemas returns a stored CRD in sound JSON with stand-ins for its schemas, where upstream is sure to decode those.
 func WithoutSchemas(stored []byte) []byte { return newOutline(stored).text }
 
+// Shortened is WithoutSchemas at no cost, if these are the bytes that the CRD was parsed from. Any others come back whole.
+func (c *CRD) Shortened(stored []byte) []byte {
+	if bytes.Equal(stored, c.stored) {
+		return c.outlined
+	}
+	return stored
+}
+
 type outliner struct {
 	jsonscan.Cursor
 	outline

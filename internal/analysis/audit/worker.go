@@ -115,7 +115,7 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry) {
 	if w.covered {
 		read = w.decoder.Read
 	}
-	value := read(entry.Key, entry.Value)
+	value := read(entry.Key, w.leftToCheck(entry.Value, name))
 	p.Describe(value)
 	if w.covered && w.cluster.Keys != nil && p.Error == "" && w.resource.Type != report.Orphaned {
 		_, p.Undecryptable = w.resource.KeyStatus(w.cluster.Keys, value.Opening())
@@ -147,6 +147,19 @@ func (w *worker) examine(ctx context.Context, entry *cluster.Entry) {
 		// A namespace is not inside itself, but whoever asks about one needs to hear this.
 		p.Termination, p.Listed = readTermination(value, name), p.Listed || w.options.Namespace == string(name)
 	}
+}
+
+// leftToCheck takes the schemas out of a CRD. They were checked when it was parsed, and are nearly all of its bytes.
+func (w *worker) leftToCheck(stored, name []byte) []byte {
+	if w.resource.Name != cluster.CRDResource || w.options.BuiltinDefaults {
+		return stored
+	}
+	if defined := w.cluster.Named(string(name)); defined != nil && defined.Type == report.Custom {
+		if crd, err := defined.CRD(); err == nil {
+			return crd.Shortened(stored)
+		}
+	}
+	return stored
 }
 
 // crdDamage asks the schema package, which alone decodes a CRD in full.
