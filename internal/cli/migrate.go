@@ -67,6 +67,7 @@ It exits 0 with a plan, and 3 if none is safe.`,
 }
 
 func (a *app) saveMigration(ctx context.Context, request migration.PlanRequest, names []string) (doc report.MigrationPlan, _ error) {
+	defer allowGarbage(usualGrowth, usualRoom)()
 	errNoPlan := errors.New("no plan is safe")
 	// The folder comes first, so that a name that is taken is refused before a long read.
 	err := newfile.Folder(request.Path, func(add func(string, fs.FileMode, []byte) error) error {

@@ -76,6 +76,7 @@ func preflightRuleIDs() (ids []string) {
 }
 
 func runPreflight(ctx context.Context, a *app, o preflightOptions, paths []string) (err error) {
+	defer allowGarbage(usualGrowth, usualRoom)()
 	// To the store, and to each printed command, --kubernetes is the release that runs now.
 	to, settings := a.source.parsed.Kubernetes, a.source.settings().Running(catalog.Release(o.from))
 	switch {
