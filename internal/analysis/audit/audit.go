@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/etcdscope/etcdscope/internal/catalog"
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -53,6 +52,8 @@ type Result struct {
 	Migrations cluster.Migrations
 	// Profiles covers every key that was read, listed or not, in order of first key.
 	Profiles []*Profile
+	// UnreadReleases has the objects that could not be read, and might be Helm's releases.
+	UnreadReleases Selection
 	// Admission is nil unless a custom resource is audited.
 	Admission *policy.Set
 
@@ -70,9 +71,6 @@ type Result struct {
 	otherKeys cluster.OtherKeys
 	// unlisted has what the API server refused during the scan.
 	unlisted []source.Unlisted
-
-	unreadReleases     Selection
-	findUnreadReleases sync.Once
 }
 
 // Run audits a cluster.
@@ -102,6 +100,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Result, err
 	if err := r.settleReleases(ctx); err != nil {
 		return nil, err
 	}
+	r.UnreadReleases = r.Select(func(p *Profile) bool { return p.Release.Unread })
 	if err := r.readClock(ctx); err != nil {
 		return nil, err
 	}
@@ -162,12 +161,6 @@ func (r *Result) Finding(rule, resource string) (report.Finding, bool) {
 
 // Select gathers the objects whose profile matches, out of all that were read.
 func (r *Result) Select(match func(*Profile) bool) Selection { return selectFrom(r.Profiles, match) }
-
-// UnreadReleases returns the objects that could not be read, and might be Helm's releases.
-func (r *Result) UnreadReleases() Selection {
-	r.findUnreadReleases.Do(func() { r.unreadReleases = r.Select(func(p *Profile) bool { return p.Release.Unread }) })
-	return r.unreadReleases
-}
 
 // Naming is Select among the objects whose ownerReferences or Helm manifest name a resource.
 func (r *Result) Naming(resource *cluster.Resource, match func(*Profile) bool) Selection {

@@ -245,7 +245,7 @@ func (s *subject) helmRelease(version string) report.Check {
 		return verdict(report.Skipped, "only this resource was read, so Helm releases were not looked at")
 	}
 	var gaps report.Coverage
-	if unread := s.audit.UnreadReleases(); unread.Count > 0 {
+	if unread := s.audit.UnreadReleases; unread.Count > 0 {
 		gap := report.Gap{Cause: report.Unreadable, Why: "could not be read, and might be a Helm release that names a version that goes"}
 		gaps.AddObjects(gap, unread.Count, unread.Keys...)
 	}

@@ -69,7 +69,7 @@ func (d *candidate) addAudits(before, after *audit.Result) *audit.Census {
 		d.raise(nothingServed, "no version would be served, so no request could reach "+report.Count(census.Objects, "stored object"),
 			"LIST fails, and a namespace's deletion leaves them behind")
 	}
-	if releases := after.UnreadReleases(); releases.Count > 0 {
+	if releases := after.UnreadReleases; releases.Count > 0 {
 		why := report.Count(releases.Count, "Helm release record") + " could not be read, and might name " + some(d.unserved())
 		d.gaps.Add(report.Gap{Cause: report.Unreadable, Why: why})
 	}
