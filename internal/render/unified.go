@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/safetext"
@@ -79,12 +80,15 @@ func hunkSide(file string, lines int) (name, lineRange string) {
 	return file, fmt.Sprint("1,", lines)
 }
 
+// signed does not use Line: YAML is safe as it is, and a tab that is spelt out would be another value.
 func (t *Text) signed(tone Tone, sign string, lines []string) {
+	end := "\n"
+	if t.color && tone != Plain {
+		sign, end = string(tone)+sign, ansi.ResetStyle+end
+	}
 	for _, line := range lines {
-		if t.color {
-			t.Line(tone.Of(sign + line))
-		} else {
-			t.Line(Plain.Of(sign), Plain.Of(line)) // joining them would copy each line
+		for _, part := range [...]string{sign, line, end} {
+			_, _ = t.out.WriteString(part)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	udiff "github.com/aymanbagabas/go-udiff"
 
+	"github.com/etcdscope/etcdscope/internal/safetext"
 	"github.com/etcdscope/etcdscope/internal/testkit"
 )
 
@@ -36,5 +37,17 @@ func TestUnifiedIsWhatTheLibraryWrites(t *testing.T) {
 		if got.String() != want {
 			t.Fatalf("got\n%s\nwant\n%s", &got, want)
 		}
+	}
+}
+
+func TestUnifiedKeepsATabInABlock(t *testing.T) {
+	text, err := safetext.YAML(map[string]any{"Makefile": "all:\n\tgo build\n", "bell": "\a\n\x1b[2J\r\u0085"})
+	testkit.Check(t, err)
+	var got strings.Builder
+	out := NewText(&got, 80, false)
+	out.unified("/key", nil, linesOf(text))
+	testkit.Check(t, out.Flush())
+	if !strings.Contains(got.String(), "+  \tgo build\n") || strings.ContainsAny(got.String(), "\a\x1b\r\u0085") {
+		t.Errorf("got %q", &got)
 	}
 }

@@ -13,8 +13,9 @@ func Unsafe(r rune) bool {
 	return unicode.IsControl(r) || r >= 0x61c && (unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029')
 }
 
-// beyondEncoder reports whether a character is unsafe and yet left alone by JSON and YAML encoders.
-func beyondEncoder(r rune) bool { return r >= 0x7f && Unsafe(r) }
+// beyondEncoder reports whether a character is unsafe and yet left alone by JSON or YAML encoders.
+// kubectl reads a JSON patch as YAML, which refuses U+FFFE and U+FFFF.
+func beyondEncoder(r rune) bool { return r >= 0x7f && (Unsafe(r) || r == '\ufffe' || r == '\uffff') }
 
 // EscapeRest escapes what an encoder has left of them. They must stand inside double quotes.
 func EscapeRest(encoded []byte) []byte {
