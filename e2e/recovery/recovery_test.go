@@ -58,7 +58,7 @@ func (p plane) await(t *testing.T, what, path, want string) {
 func (p plane) lampWorks(t *testing.T) {
 	t.Helper()
 	output := p.run(t, `kubectl get -n shop lamp/desk secret/bulb -o 'jsonpath={.items[0].metadata.uid} {.items[1].metadata.ownerReferences[0].uid} `+
-		`{.items[0].spec.serial} {.items[0].status} {.items[1].data}'`, 0, `9007199254740993 {"cloudID":"i-123"}`, "aHVudGVyMg==")
+		`{.items[0].spec.serial} {.items[0].status} {.items[1].data}'`, 0, `9007199254740993 {"cloudID":"i-123","fault":null}`, "aHVudGVyMg==")
 	if uids := strings.Fields(output); uids[0] != uids[1] {
 		t.Errorf("the Lamp has UID %s, and its Secret names %s", uids[0], uids[1])
 	}
@@ -69,7 +69,7 @@ func (p plane) openShop(t *testing.T) {
 	p.Await(t, "kubectl get lamps && kubectl get -n shop serviceaccount default")
 	p.run(t, `kubectl create -f shop.yaml && helm install cart ./chart -n shop && helm upgrade cart ./chart -n shop --set tag=2 &&
 		kubectl patch -n shop serviceaccount default -p '{"imagePullSecrets":[{"name":"registry"}]}' &&
-		uid=$(kubectl patch -n shop lamp desk --subresource=status --type=merge -p '{"status":{"cloudID":"i-123"}}' -o 'jsonpath={.metadata.uid}') &&
+		uid=$(kubectl patch -n shop lamp desk --subresource=status --type=json -p '[{"op":"add","path":"/status","value":{"cloudID":"i-123","fault":null}}]' -o 'jsonpath={.metadata.uid}') &&
 		kubectl patch -n shop secret bulb -p '{"metadata":{"ownerReferences":[{"apiVersion":"home.example.com/v1","kind":"Lamp","name":"desk","controller":true,"uid":"'$uid'"}]}}'`, 0)
 	p.Await(t, `kubectl patch -n shop $(kubectl get -n shop pods -l job-name=migrate -o name) --subresource=status -p '{"status":{"phase":"Succeeded"}}'`)
 	p.await(t, "-n shop job/migrate pvc/cache pvc/data-db-0", `{.items[0].status.conditions[?(@.type=="Complete")].status} {.items[*].status.phase}`, "True Bound Bound")

@@ -49,7 +49,8 @@ func pending(o *script.Object, part string) script.Condition {
 
 // RestoreStatus sets the status of an object, if the script created it.
 func RestoreStatus(s *script.Script, o *script.Object, status func() object) script.Step {
-	body := script.Later(func() any { return object{"status": status()} })
+	// A merge patch would drop its nulls, and keep the defaults of the new object.
+	body := func() []script.Operation { return []script.Operation{{Op: "add", Path: "/status", Value: status()}} }
 	patch := script.Patch{What: "restore status", Body: body, Flags: []string{"--subresource=status"}}
 	return script.If(pending(o, "status"), s.Patch(o, patch), script.Mark(o, "status"))
 }

@@ -103,7 +103,7 @@ check_cluster() {
 
 # load NUMBER sets what the plan says of an object, and what was last seen of it.
 load() {
-	IFS='|' read -r file crd once id <"$seen/$1.row"
+	IFS='|' read -r file crd trait id <"$seen/$1.row"
 	uid='' deleting='' managed='' detail=''
 	[ ! -s "$seen/$1" ] || IFS='|' read -r uid deleting managed detail <"$seen/$1"
 }
@@ -115,7 +115,7 @@ kept() { load "$1" && [ -f "$dir/$file" ]; }
 exists() { [ -s "$seen/$1" ]; }
 deleting() { load "$1" && [ -n "$deleting" ]; }
 has_uid() { load "$1" && [ "$uid" = "$2" ]; }
-managed() { load "$1" && [ -n "$managed" ]; }
+managed() { load "$1" && [ -n "${managed#none}" ]; }
 shows() { load "$1" && [ "$detail" = "$2" ]; }
 shows_uid() { load "$3" && shows "$1" "$2$uid"; }
 noted() { [ -e "$seen/$1.$2" ]; }
@@ -155,7 +155,7 @@ unmark() { [ -n "$dry" ] || { load "$1" && rm -f "$dir/state/$uid.$2"; }; }
 # alter NUMBER PATCH has kubectl get a copy of the manifest with a merge patch applied, which it makes on this machine.
 alter() {
 	[ -z "$dry" ] || return 0
-	on "$1" patch --local --type=merge "--patch=$2" -o yaml >"$dir/state/$1.yaml" || stop "kubectl cannot read a manifest; its error is above"
+	on "$1" patch --local --type=merge "--patch=$2" -o json >"$dir/state/$1.json" || stop "kubectl cannot read a manifest; its error is above"
 	note "$1" altered
 }
 
@@ -164,7 +164,7 @@ on() (
 	files=
 	for each in $1; do
 		load "$each"
-		if noted "$each" altered; then given_file=state/$each.yaml; else given_file=$file; fi
+		if noted "$each" altered; then given_file=state/$each.json; else given_file=$file; fi
 		files="$files,\"$csv_dir/$given_file\""
 	done
 	shift
@@ -257,7 +257,7 @@ create() {
 count_created() {
 	: >"$dir/state/$uid"
 	: >"$dir/state/$1.sent"
-	[ -z "$once" ] || : >"$dir/state/$1.ran.$cluster"
+	[ "$trait" != once ] || : >"$dir/state/$1.ran.$cluster"
 	say "created: $id"
 	created=$((created + 1))
 }
@@ -268,7 +268,9 @@ skip() {
 }
 
 # settle NUMBER takes an object that exists. It is ours if we sent it, and were cut off before the answer.
+# One with only a name has no manager to tell by, which is enough unless a controller makes it too.
 settle() {
+	[ "$trait" != raced ] || managed=${managed#none}
 	if [ -z "$dry" ] && [ -n "$managed" ] && [ -s "$dir/state/$1.sent" ]; then count_created "$1"; else skip "it exists: $id"; fi
 }
 

@@ -102,7 +102,7 @@ func New(purpose Purpose) *Script {
 
 // lookupTemplate prints what the runner's ask reads.
 const lookupTemplate = `{{define "one"}}{{.apiVersion}} {{.kind}} {{with .metadata}}{{with .namespace}}{{urlquery .}}/{{end}}{{urlquery .name}}|` +
-	`{{.uid}}|{{if .deletionTimestamp}}1{{end}}|{{range .managedFields}}{{with .manager}}{{if eq . %q}}1{{end}}{{end}}{{end}}|{{end}}%s{{"\n"}}{{end}}` +
+	`{{.uid}}|{{if .deletionTimestamp}}1{{end}}|{{range .managedFields}}{{with .manager}}{{if eq . %q}}1{{end}}{{end}}{{else}}none{{end}}|{{end}}%s{{"\n"}}{{end}}` +
 	`{{if eq .kind "List"}}{{range .items}}{{template "one" .}}{{end}}{{else}}{{template "one" .}}{{end}}`
 
 func (p Purpose) usage() string {
@@ -140,6 +140,17 @@ func NameOf(manifest map[string]any) Name {
 // ID names the object in messages, with no character that a terminal acts on.
 func (n Name) ID() string {
 	return strings.ReplaceAll(url.QueryEscape(n.APIVersion), "%2F", "/") + " " + url.QueryEscape(n.Kind) + " " + Escape(n.Namespace, n.Name)
+}
+
+// trait is the runner's word for an object that it must create with care.
+func (n Name) trait() string {
+	switch kind := n.APIVersion + " " + n.Kind; {
+	case kind == "batch/v1 Job" || kind == "v1 Pod":
+		return "once" // it may delete itself when it has run, and must not run twice
+	case kind == "v1 ServiceAccount" && n.Name == "default":
+		return "raced" // a controller makes it too, with no manager
+	}
+	return ""
 }
 
 func (n Name) stub() any {
@@ -183,15 +194,11 @@ func (s *Script) declare(folder string, n Name, manifest any, crd *Object) *Obje
 		stem:   fmt.Sprintf("%04d-%.*s", s.objects, longestName, name),
 	}
 	o.File = folder + "/" + o.stem + ".yaml"
-	var crdNumber, once string
+	var crdNumber string
 	if crd != nil {
 		crdNumber = crd.number
 	}
-	// These may delete themselves when they have run, and must not run twice.
-	if kind := n.APIVersion + " " + n.Kind; kind == "batch/v1 Job" || kind == "v1 Pod" {
-		once = "once"
-	}
-	s.list.WriteString(strings.Join([]string{o.File, crdNumber, once, o.ID}, "|") + "\n")
+	s.list.WriteString(strings.Join([]string{o.File, crdNumber, n.trait(), o.ID}, "|") + "\n")
 	s.files = append(s.files, File{Path: o.File, content: manifest})
 	return o
 }

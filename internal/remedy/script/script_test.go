@@ -53,9 +53,14 @@ func TestItCreatesInBatchesAndOnlyOnce(t *testing.T) {
 
 func TestItGoesOnAfterALostAnswer(t *testing.T) {
 	s := newScript()
-	ours, theirs := s.Add(manifest("ConfigMap", "ours"), nil), s.Add(manifest("ConfigMap", "theirs"), nil)
-	s.Do(script.Create(ours, theirs))
-	for _, o := range []*script.Object{ours, theirs} {
+	filled := manifest("ConfigMap", "ours")
+	filled["data"] = object{"c": "d"}
+	objects := []*script.Object{s.Add(filled, nil)}
+	for _, bare := range []object{manifest("ConfigMap", "bare"), manifest("ConfigMap", "theirs"), manifest("ServiceAccount", "default")} {
+		objects = append(objects, s.Add(bare, nil))
+	}
+	s.Do(script.Create(objects...))
+	for _, o := range objects {
 		fill := s.Patch(o, script.Patch{What: "fill", Body: object{"data": object{"a": "b"}}})
 		s.Do(script.If(script.All(script.Made(o), script.Not(script.Marked(o, "filled"))), fill, script.Mark(o, "filled")))
 	}
@@ -64,8 +69,8 @@ func TestItGoesOnAfterALostAnswer(t *testing.T) {
 	folder, c := scripttest.Save(t, s), &scripttest.Cluster{Objects: map[string]object{"ConfigMap/theirs": existing}, CutAfter: "create"}
 
 	c.Run(t, folder, "", -1)
-	c.Run(t, folder, "", 0, "done, fill: v1 ConfigMap shop/ours", "1 created, 1 skipped")
-	c.Run(t, folder, "", 0, "0 created, 2 skipped")
+	c.Run(t, folder, "", 0, "done, fill: v1 ConfigMap shop/ours", "done, fill: v1 ConfigMap shop/bare", "2 created, 2 skipped")
+	c.Run(t, folder, "", 0, "0 created, 4 skipped")
 	if slices.Contains(c.Calls, "patch") || c.Objects["ConfigMap/theirs"]["data"] != nil {
 		t.Errorf("the last run called %v, and left %v", c.Calls, c.Objects)
 	}

@@ -96,7 +96,8 @@ type JSON string
 type Patch struct {
 	// What ends "would ...", "done, ..." and "cannot ...", and is followed by the object's ID.
 	What string
-	// Body is a JSON patch if it is JSON or a list of operations, and otherwise a merge patch, which may be Later. With none, the object's manifest is one.
+	// Body is a JSON patch if it is JSON, a list of operations or a function that makes one when it is written.
+	// Otherwise it is a merge patch, which may be Later. With none, the object's manifest is one.
 	Body any
 	// Flags are kubectl's, such as --subresource=status.
 	Flags []string
@@ -112,6 +113,8 @@ func (s *Script) Patch(o *Object, patch Patch) Step {
 		return Step{send("json", "--patch="+string(body))}
 	case []Operation:
 		return Step{send("json") + inFolder("--patch-file=", s.attach("patches", o, Unstructured(body)))}
+	case func() []Operation:
+		return Step{send("json") + inFolder("--patch-file=", s.attach("patches", o, Later(func() any { return Unstructured(body()) })))}
 	case nil:
 		return Step{send("merge") + inFolder("--patch-file=", o.File)}
 	}

@@ -181,7 +181,10 @@ func (c *Cluster) do(args call, u unstructured.Unstructured) (answer map[string]
 		return nil, fmt.Errorf("cannot %s %s", args[0], key)
 	case args[0] == "create":
 		metadata, _ := u.Object["metadata"].(map[string]any)
-		metadata["uid"], metadata["managedFields"] = rand.Text(), []any{map[string]any{"manager": args.flag("--field-manager=")}}
+		metadata["uid"] = rand.Text()
+		if u.Object["data"] != nil || u.Object["spec"] != nil { // an object with only a name has no manager
+			metadata["managedFields"] = []any{map[string]any{"manager": args.flag("--field-manager=")}}
+		}
 		c.Objects[key] = u.Object
 	case args[0] == "delete":
 		delete(c.Objects, key)
