@@ -115,6 +115,9 @@ func TestWhatIsLeftIsNoPass(t *testing.T) {
 	for _, name := range []string{"again", "removed", "shared"} {
 		run("kubectl create configmap --field-manager=gitops --from-literal=a=good --from-literal=b=good "+name, 0)
 	}
+	for _, name := range []string{"untouched", "tidied"} {
+		run("kubectl create configmap --field-manager=alice --from-literal=a=good --from-literal=b=good "+name, 0)
+	}
 	run("kubectl create configmap bare && etcdscope snapshot good.db", 0)
 	run("kubectl create configmap hers --field-manager=alice --from-literal=a=1", 0)
 	run("sleep 1", 0) // managedFields have whole seconds
@@ -122,6 +125,8 @@ func TestWhatIsLeftIsNoPass(t *testing.T) {
 	patch("alice", "again", `"a":"mine"`)
 	patch("gitops", "bare", `"a":"bad"`)
 	patch("gitops", "removed", `"a":null`)
+	patch("gitops", "untouched", `"a":null`)
+	patch("alice", "tidied", `"a":null,"b":"mine"`)
 	patch("gitops", "shared", `"a":"bad"`)
 	patch("alice", "shared", `"c":"mine"`)
 	patch("alice", "hers", `"a":"2"`)
@@ -135,6 +140,8 @@ func TestWhatIsLeftIsNoPass(t *testing.T) {
 	withOrWithoutHistory := func() {
 		undo("again", 3, "default/again keeps a change")
 		undo("removed", 3, ".data.a: it was removed, and nothing tells by whom")
+		undo("untouched", 3, ".data.a: it was removed, and nothing tells by whom")
+		run("etcdscope recover tidied --undo --before good.db --by gitops configmap/tidied && rm -r tidied", 0, "no change is put down")
 		undo("bare", 3, ".data.a: nothing tells who changed it")
 		undo("shared", 0, "would set back")
 	}
@@ -147,4 +154,53 @@ func TestWhatIsLeftIsNoPass(t *testing.T) {
 	testkit.Check(t, err)
 	withOrWithoutHistory()
 	undo("hers", 3, "default/hers is not deleted: it is new, and nothing tells who created it")
+}
+
+func TestNothingOlderGoesWithANewObject(t *testing.T) {
+	work := t.TempDir()
+	testkit.Check(t, os.CopyFS(work, os.DirFS("testdata")))
+	c := kubetest.Start(t, kubetest.Options{Controllers: true, ControllerFlags: []string{"--controllers=garbage-collector-controller"}})
+	run := func(command string, status int, texts ...string) {
+		t.Helper()
+		c.Expect(t, fmt.Sprintf("cd %q && %s", work, command), status, texts...)
+	}
+	own := func(owner, dependent string) {
+		t.Helper()
+		reference := `{"apiVersion":"v1","kind":"ConfigMap","name":"` + owner + `","uid":"'$(kubectl get configmap ` + owner + ` -o 'jsonpath={.metadata.uid}')'"}`
+		run("kubectl patch "+dependent+` --field-manager=operator --type=merge -p '{"metadata":{"ownerReferences":[`+reference+`]}}'`, 0)
+	}
+	run("kubectl create -f crd.yaml", 0)
+	c.Await(t, "kubectl get lamps")
+	run("kubectl create configmap older --from-literal=a=1 && "+sync+"scaled.yaml && etcdscope snapshot good.db", 0)
+	run("sed 's/replicas: 1/replicas: 3/; s/whenDeleted: Delete/whenDeleted: Retain/' scaled.yaml | "+sync+"- -f owners.yaml", 0)
+	for _, name := range []string{"adopter", "middle", "claimant", "harmless", "child"} {
+		run("kubectl create configmap --field-manager=gitops --from-literal=a=1 "+name, 0)
+	}
+	own("adopter", "configmap/middle")
+	own("middle", "configmap/older")
+	own("claimant", "pvc/files")
+	own("harmless", "configmap/child")
+
+	run("etcdscope recover plan --undo --before good.db --by gitops && sh plan/apply.sh --delete-created", 3,
+		"default/adopter is not deleted: it is new, and owns an older object",
+		"default/claimant is not deleted: it is new, and owns an object whose deletion may destroy data",
+		"default/db is not deleted: it is new, and is never deleted", "default/managed is not deleted: it is new, and has a finalizer",
+		".spec.replicas: the claims of the Pods that go would be deleted", "whenDeleted: the old policy may delete claims",
+		"done, delete: v1 ConfigMap default/harmless")
+	c.Await(t, "! kubectl get configmap child")
+	run("kubectl get configmap/older pvc/files statefulset/db lamp/managed statefulset/scaled "+
+		"-o 'jsonpath={.items[*].metadata.deletionTimestamp}left {.items[4].spec.replicas}' | grep -x 'left 3'", 0)
+}
+
+func TestOddValuesDoNotStopAnUndo(t *testing.T) {
+	work := t.TempDir()
+	testkit.Check(t, os.CopyFS(work, os.DirFS("testdata")))
+	c := kubetest.Start(t, kubetest.Options{})
+	in := fmt.Sprintf("cd %q && ", work)
+	c.Expect(t, in+"kubectl create -f template-crd.yaml", 0)
+	c.Await(t, "kubectl get templates")
+	c.Expect(t, in+`kubectl create -f template.json && etcdscope snapshot good.db &&
+		kubectl patch template web --type=merge -p '{"spec":{"size":2}}' &&
+		etcdscope recover plan --undo --before good.db template/web && sh plan/apply.sh`, 0, "done, set back")
+	c.Expect(t, "kubectl get template web -o 'jsonpath={.spec.size}{.spec.note}'", 0, "1\uffff")
 }

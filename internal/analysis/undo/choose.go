@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
+	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/object"
 	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/remedy"
@@ -19,9 +20,6 @@ import (
 
 // routine resources say what is going on now, so an old value of theirs is never good.
 var routine = []string{"events", "leases.coordination.k8s.io", "ipaddresses.networking.k8s.io"}
-
-// holdsData are the resources whose deletion takes more with it than can be made again.
-var holdsData = []string{"namespaces", cluster.CRDResource, "persistentvolumeclaims", "persistentvolumes", "nodes"}
 
 // state is an object as the API server would serve it.
 type state struct {
@@ -37,8 +35,15 @@ func (p *planner) read(entry cluster.Entry, version string) (s state, ok bool) {
 	if errors.Is(err, object.ErrNoSchema) && s.Missing == "" {
 		read.Served, err = s.Stored(), nil
 	}
-	s.served.Object, s.pruned = read.Served, len(read.Pruned) > 0 || s.Missing != ""
+	s.served.Object, s.pruned = read.Served, s.Missing != "" || slices.ContainsFunc(read.Pruned, s.hasValueAt)
 	return s, err == nil
+}
+
+// hasValueAt is false for a null or an empty map, which the API server stores in embedded metadata and drops in a read.
+func (s state) hasValueAt(path fieldpath.Path) bool {
+	value, _ := path.In(s.Stored())
+	members, isMap := value.(map[string]any)
+	return value != nil && (!isMap || len(members) > 0)
 }
 
 // glance is read with only the metadata, which is enough of an object that came or went.
@@ -90,9 +95,11 @@ func (p *planner) add(ctx context.Context, key string) error {
 	case now == nil:
 		if p.By == "" || hasManager(is, p.By) {
 			p.summary.Deleted, p.deleted = append(p.summary.Deleted, s.ObjectName), append(p.deleted, key)
+		} else {
+			p.othersDeleted++
 		}
 	case good == nil:
-		p.addCreated(s, is)
+		return p.addCreated(ctx, s, is)
 	default:
 		return p.addChanged(s, is)
 	}
@@ -126,30 +133,6 @@ func nameOf(s subject, is state) script.Name {
 }
 
 func isHelmRelease(s subject) bool { return strings.HasPrefix(s.Name, "sh.helm.release.") }
-
-func (p *planner) addCreated(s subject, is state) {
-	created, sure := p.createdByWriter(s, is)
-	if sure && !created {
-		return
-	}
-	keep := func(why string) {
-		p.leave(s, "", why)
-		p.script.Keep(nameOf(s, is), why)
-	}
-	switch {
-	case p.good.Partial:
-		keep("the good state lacks it, but has only what was saved; so it may not be new, and is never deleted")
-	case !sure:
-		keep("it is new, and nothing tells who created it")
-	case slices.Contains(holdsData, s.Resource):
-		keep("it is new, and is never deleted by the script, since data would go with it")
-	case isHelmRelease(s):
-		keep(helmsOwn)
-	default:
-		p.summary.Created = append(p.summary.Created, s.ObjectName)
-		p.script.Delete(nameOf(s, is), string(is.served.GetUID()))
-	}
-}
 
 const helmsOwn = "it is Helm's record of a release; `helm rollback` keeps that in step"
 

@@ -48,6 +48,9 @@ type planner struct {
 	script    *remedy.Undo
 	// deleted has the keys that are gone since the good state.
 	deleted []string
+	// othersDeleted counts those in which the manager had no field.
+	othersDeleted int
+	cascade       *cascade // nil until a new object needs it
 	// histories has the records of the keys that differ, if one manager's changes are asked for.
 	histories map[string][]cluster.Entry
 }
@@ -157,6 +160,10 @@ func (p *planner) finish() {
 	}
 	if len(s.Deleted) > 0 {
 		p.script.Warn("deleted since the good state, and not created again: " + report.Count(len(s.Deleted), "object"))
+	}
+	if p.othersDeleted > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("also deleted since the good state: %s in which %q had no field. "+
+			"etcd does not record who deletes; a plan without --by names them", report.Count(p.othersDeleted, "object"), p.By))
 	}
 	if p.By != "" && len(s.Changed)+len(s.Created)+len(s.Deleted)+len(s.Left) == 0 {
 		timeline := p.now.Flags.Etcdscope("timeline")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -28,8 +29,15 @@ type verdict struct {
 // attribute returns an object's changes, or none if the writer made none of them.
 func (p *planner) attribute(s subject, was, is state) (verdicts []verdict) {
 	changes, managers := changesBetween(was.served.Object, is.served.Object), managersOf(is.served.Object)
-	if len(changes) == 0 || p.By != "" && !hasManager(was, p.By) && !hasManager(is, p.By) {
-		return untracked(changes, managers)
+	if p.By != "" && !hasManager(was, p.By) && !hasManager(is, p.By) {
+		if len(managers) == 0 {
+			return untracked(changes)
+		}
+		// Only a removal leaves no trace of its writer.
+		changes = slices.DeleteFunc(changes, func(c change) bool { return c.Bad.Set })
+	}
+	if len(changes) == 0 {
+		return nil
 	}
 	w := writer{name: p.By, states: []map[string]any{was.served.Object, is.served.Object}}
 	if p.By != "" {
@@ -44,7 +52,7 @@ func (p *planner) attribute(s subject, was, is state) (verdicts []verdict) {
 		if len(owners) > 0 && !slices.ContainsFunc(owners, func(name string) bool { return name == p.By || !isControlPlane(name) }) {
 			continue
 		}
-		v := verdict{change: c, stays: whyRisky(c)}
+		v := verdict{change: c, stays: whyRisky(c, is)}
 		if p.By == "" || w.judge(&v, owners, goodOwners) {
 			verdicts = append(verdicts, v)
 		}
@@ -53,10 +61,7 @@ func (p *planner) attribute(s subject, was, is state) (verdicts []verdict) {
 }
 
 // untracked names the changes of an object with no managedFields, for which the API server records no update's manager.
-func untracked(changes []change, managers []manager) (verdicts []verdict) {
-	if len(managers) > 0 {
-		return nil
-	}
+func untracked(changes []change) (verdicts []verdict) {
 	for _, c := range changes {
 		verdicts = append(verdicts, verdict{change: c, stays: "nothing tells who changed it; a plan without --by sets it back"})
 	}
@@ -70,10 +75,22 @@ func (w *writer) judge(v *verdict, owners, goodOwners []string) bool {
 	if !slices.Contains(w.wrote, true) {
 		// An update that only removes leaves no trace in managedFields.
 		v.stays = "it was removed, and nothing tells by whom; a plan without --by sets it back"
-		return managed && !v.Bad.Set && !v.others
+		isOwnersDoing := func(owner string) bool { return w.removed(owner, v.change) }
+		return !v.Bad.Set && !v.others && (managed || !slices.ContainsFunc(goodOwners, isOwnersDoing))
 	}
 	v.stays = cmp.Or(v.stays, w.whyNotOwn(v.change, owners))
 	return true
+}
+
+// removed reports whether a manager wrote when a field went.
+func (w *writer) removed(name string, c change) bool {
+	for i := 1; i < len(w.states); i++ {
+		before, after := w.states[i-1], w.states[i]
+		if c.Path.in(before).Set && !c.Path.in(after).Set && (wrote(name, before, after) || withdrew(name, before, after)) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayHaveMade reports whether the writer may have changed a field, even if another has since.
@@ -92,7 +109,7 @@ func (w *writer) mayHaveMade(c change, managed bool) bool {
 }
 
 // whyRisky names the changes whose undoing can delete something.
-func whyRisky(c change) string {
+func whyRisky(c change, is state) string {
 	switch field := c.Path.String(); {
 	case c.reordered:
 		return "its items changed places, and stay in today's order"
@@ -102,8 +119,18 @@ func whyRisky(c change) string {
 		return "finalizers are their controllers' to set"
 	case field == ".spec.persistentVolumeReclaimPolicy" && c.Good.Value != string(corev1.PersistentVolumeReclaimRetain):
 		return "the old policy may delete the volume's data"
+	case strings.HasPrefix(field, ".spec.persistentVolumeClaimRetentionPolicy.") && c.Good.Value == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType):
+		return "the old policy may delete claims"
+	case (field == ".spec.replicas" && isLess(c.Good, c.Bad) || strings.HasPrefix(field, ".spec.ordinals")) && deletesClaims(is, "whenScaled"):
+		return "the claims of the Pods that go would be deleted"
 	}
 	return ""
+}
+
+func isLess(a, b slot) bool {
+	first, _ := a.Value.(int64)
+	second, _ := b.Value.(int64)
+	return first < second
 }
 
 // writer tells one manager's changes of an object from those of others.
@@ -133,13 +160,13 @@ func (w *writer) follow(p *planner, s subject, is state) {
 	}
 	w.wrote = make([]bool, len(w.states))
 	for i := 1; i < len(w.states); i++ {
-		w.wrote[i] = wrote(w.name, w.states[i-1], w.states[i]) || w.exact && w.withdrew(w.states[i-1], w.states[i])
+		w.wrote[i] = wrote(w.name, w.states[i-1], w.states[i]) || w.exact && withdrew(w.name, w.states[i-1], w.states[i])
 	}
 }
 
 // withdrew recognises an apply that leaves its manager no field, and so no entry with a time.
-func (w *writer) withdrew(before, after map[string]any) bool {
-	applies := func(m manager) bool { return m.Manager == w.name && m.Operation == metav1.ManagedFieldsOperationApply }
+func withdrew(name string, before, after map[string]any) bool {
+	applies := func(m manager) bool { return m.Manager == name && m.Operation == metav1.ManagedFieldsOperationApply }
 	sets := func(c change) bool { return c.Bad.Set }
 	return slices.ContainsFunc(managersOf(before), applies) && !slices.ContainsFunc(managersOf(after), applies) &&
 		!slices.ContainsFunc(changesBetween(before, after), sets)
@@ -163,39 +190,4 @@ func (w *writer) whyNotOwn(c change, owners []string) string {
 		return "it belonged to " + others + ", and nothing tells who removed it"
 	}
 	return ""
-}
-
-// createdByWriter asks the object's first value, or failing that its managers. sure is false if those do not tell.
-func (p *planner) createdByWriter(s subject, is state) (created, sure bool) {
-	if p.By == "" {
-		managers := is.served.GetManagedFields()
-		byUser := slices.ContainsFunc(managers, func(m metav1.ManagedFieldsEntry) bool { return !isControlPlane(m.Manager) })
-		return byUser || len(managers) == 0 && !is.Regenerated(false), true
-	}
-	if !hasManager(is, p.By) {
-		// An object with nothing but a name has no field, and so no manager.
-		return false, len(is.served.GetManagedFields()) > 0 || is.Regenerated(false)
-	}
-	records := p.histories[s.key]
-	if i := slices.IndexFunc(records, func(e cluster.Entry) bool { return e.ModRevision == records[len(records)-1].CreateRevision }); i >= 0 {
-		if first, ok := p.glance(records[i]); ok {
-			return hasManager(first, p.By), true
-		}
-	}
-	// The creator's entry has the time of creation, unless it has written again.
-	birth, alone := is.served.GetCreationTimestamp(), true
-	var creators []string
-	for _, m := range is.served.GetManagedFields() {
-		if m.Subresource != "" {
-			continue
-		}
-		alone = alone && (m.Manager == p.By || isControlPlane(m.Manager))
-		if m.Time != nil && !m.Time.After(birth.Time) {
-			creators = append(creators, m.Manager)
-		}
-	}
-	if creators == nil {
-		return alone, alone
-	}
-	return slices.Contains(creators, p.By), true
 }
