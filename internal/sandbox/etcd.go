@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"google.golang.org/grpc/codes"
@@ -25,6 +26,9 @@ import (
 
 // folder starts every key that upstream's storage asks for.
 const folder = "/objects/"
+
+// MaxObjectBytes is etcd's --max-request-bytes when nobody sets it.
+const MaxObjectBytes = 1536 << 10
 
 // storageOptions puts upstream's etcd3 storage over memoryEtcd.
 type storageOptions struct{}
@@ -105,6 +109,10 @@ func (m memoryEtcd) OptimisticPut(ctx context.Context, key string, value []byte,
 	now, err := m.Get(ctx, key, kubernetes.GetOptions{})
 	if err != nil || now.KV.GetModRevision() != revision {
 		return kubernetes.PutResponse{KV: now.KV, Revision: now.Revision}, err
+	}
+	// An object that is larger already shows that this etcd has another limit.
+	if len(value) > MaxObjectBytes && len(now.KV.GetValue()) <= MaxObjectBytes {
+		return kubernetes.PutResponse{}, rpctypes.ErrRequestTooLarge
 	}
 	store := storeOf(ctx)
 	store.write(strings.TrimPrefix(key, folder), value)

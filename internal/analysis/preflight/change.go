@@ -119,7 +119,7 @@ func (c *change) markSubresources() {
 		c.root.mark(s.Scale.SpecReplicasPath).exact = true
 		c.root.mark(s.Scale.StatusReplicasPath).exact = true
 		if s.Scale.LabelSelectorPath != nil {
-			c.root.mark(*s.Scale.LabelSelectorPath)
+			c.root.mark(*s.Scale.LabelSelectorPath).exact = true
 		}
 	}
 }

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/sandbox"
@@ -61,15 +63,10 @@ func (t *trial) edits(ctx context.Context, v, baseline *schema.Version) (probes 
 	}
 	takeNear("/spec", 1)
 	takeNear(fieldpath.Status, 1)
-	seen := map[fieldpath.Path]bool{}
-	firstOfItsKind := func(path fieldpath.Path) bool {
-		general := t.root.general(path)
-		first := !seen[general]
-		seen[general] = true
-		return first
-	}
+	seen := map[string]bool{}
 	for _, violation := range e.violations {
-		if firstOfItsKind(violation.Path) {
+		if kind := t.root.surroundings(violation.Path, e.view); !seen[kind] {
+			seen[kind] = true
 			takeNear(violation.Path, editsPerViolation)
 			if last, found := e.otherItem(ctx, violation.Path); found {
 				probes = append(probes, t.editProbe(v, baseline, last, map[string]any{"op": "remove"}))
@@ -77,6 +74,49 @@ func (t *trial) edits(ctx context.Context, v, baseline *schema.Version) (probes 
 		}
 	}
 	return probes
+}
+
+// surroundings is equal for two invalid values at one general path, if their items have the same fields to edit.
+func (p *place) surroundings(invalid fieldpath.Path, view map[string]any) string {
+	var item leaf
+	at := p
+	for step, prefix := range invalid.Prefixes() {
+		isItem := at == nil || step.IsItem || at.fields[step.Key] == nil
+		if at = at.below(step); isItem {
+			item = leaf{path: prefix, place: at}
+		}
+	}
+	if item.path != "" {
+		item.value, _ = item.path.In(view)
+	}
+	return string(p.general(invalid)) + item.place.declaredIn(item.value)
+}
+
+// declaredIn spells the fields that a value has, and the values that matter. Map keys and the lengths of lists stay out.
+func (p *place) declaredIn(value any) string {
+	parts := sets.New[string]()
+	switch value := value.(type) {
+	case map[string]any:
+		for name, field := range value {
+			inner := p.below(fieldpath.Step{Key: name})
+			if p == nil || p.fields[name] == nil {
+				name = ""
+			}
+			parts.Insert(name + inner.declaredIn(field))
+		}
+	case []any:
+		for _, item := range value {
+			parts.Insert(p.below(fieldpath.Step{IsItem: true}).declaredIn(item))
+		}
+	case nil:
+		return "-"
+	default:
+		if p != nil && p.exact {
+			return fmt.Sprintf(":%#v", value)
+		}
+		return ":"
+	}
+	return "{" + strings.Join(sets.List(parts), ",") + "}"
 }
 
 func (t *trial) editProbe(v, baseline *schema.Version, path fieldpath.Path, operation map[string]any) probe {

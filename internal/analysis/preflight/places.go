@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"bytes"
 	"cmp"
 	"reflect"
 	"slices"
@@ -34,6 +35,10 @@ type place struct {
 	constrained bool
 	// guarded is set where a rule on changes (oldSelf) is new or different.
 	guarded bool
+	// alters is set if the change reaches objects that are stored here, and is no mere new field.
+	alters bool
+	// gain bounds the bytes that the change's defaults add to the fields of one value.
+	gain int
 
 	defaults [][]byte
 	choices  []apiextensionsv1.JSON // of enums
@@ -68,12 +73,17 @@ func (b *treeBuilder) build(sides []side, ruled bool) *place {
 		if !reflect.DeepEqual(today, next) {
 			p.revalidate = p.revalidate || next.schema != nil || ruled
 			p.guarded = p.guarded || newRuleOnChanges(today.schema, next.schema)
+			p.alters = p.alters || today.schema != nil
 		}
 	}
+	p.alters = p.alters || p.differs && len(p.defaults) > 0
 	p.exact = p.exact || p.guarded
 	p.alike = !p.differs
 	if slices.ContainsFunc(sides, func(s side) bool { return s.schema != nil }) {
 		b.buildChildren(p, sides, ruled)
+	}
+	if rules := rulesOnChanges(sides); rules != "" && p.anywhere(func(p *place) bool { return p.alters }) {
+		p.markRead(rules)
 	}
 	return p
 }
@@ -100,6 +110,9 @@ func (b *treeBuilder) buildChildren(p *place, sides []side, ruled bool) {
 		for name := range cmp.Or(s.schema, &props{}).Properties {
 			if p.fields[name] == nil {
 				p.fields[name] = child(func(s *props) *props { return cmp.Or(fieldOf(s, name), othersOf(s)) })
+				if field := p.fields[name]; !field.alike {
+					p.gain += field.defaultBytes(name)
+				}
 			}
 		}
 	}
@@ -124,6 +137,28 @@ func (p *place) note(s *props, sides []side) {
 	p.counted = p.counted || slices.ContainsFunc(sides, func(other side) bool {
 		return other.schema != nil && !reflect.DeepEqual(ownershipOf(s), ownershipOf(other.schema))
 	})
+}
+
+// defaultBytes bounds the size of a field that is set by its default, with the defaults inside that.
+func (p *place) defaultBytes(name string) (most int) {
+	if len(p.defaults) == 0 {
+		return 0
+	}
+	perObject := p.allDefaultBytes() + p.items.allDefaultBytes() + p.others.allDefaultBytes()
+	for _, text := range p.defaults {
+		most = max(most, len(`"":,`)+len(name)+len(text)+bytes.Count(text, []byte("{"))*perObject)
+	}
+	return most
+}
+
+func (p *place) allDefaultBytes() (size int) {
+	if p == nil {
+		return 0
+	}
+	for name, field := range p.fields {
+		size += field.defaultBytes(name)
+	}
+	return size
 }
 
 func (p *place) anywhere(match func(*place) bool) bool {
@@ -202,15 +237,6 @@ func looksInside(s *props) bool {
 	return s != nil && (len(s.XValidations)+len(s.AllOf)+len(s.AnyOf)+len(s.OneOf)+len(s.XListMapKeys) > 0 || s.Not != nil ||
 		s.MinProperties != nil || s.MaxProperties != nil || s.XListType != nil && *s.XListType == "set" ||
 		len(s.Enum) > 0 && (s.Type == "object" || s.Type == "array"))
-}
-
-func newRuleOnChanges(today, next *props) bool {
-	return next != nil && slices.ContainsFunc(next.XValidations, func(rule apiextensionsv1.ValidationRule) bool {
-		same := func(old apiextensionsv1.ValidationRule) bool {
-			return old.Rule == rule.Rule && reflect.DeepEqual(old.OptionalOldSelf, rule.OptionalOldSelf)
-		}
-		return strings.Contains(rule.Rule, "oldSelf") && (today == nil || !slices.ContainsFunc(today.XValidations, same))
-	})
 }
 
 // anyValue is the schema of a field that is kept, though no schema names it.

@@ -78,7 +78,7 @@ func (t *trial) probesThrough(ctx context.Context, v, baseline *schema.Version) 
 		body := map[string]any{"spec": map[string]any{"replicas": t.otherReplicas(ctx, v)}}
 		add(edit, "a write to the subresource /scale", sandbox.Request{Verb: sandbox.Merge, Subresource: "scale", Body: body})
 	}
-	return slices.Concat(probes, t.edits(ctx, v, baseline), t.transitions(ctx, v, baseline))
+	return append(probes, t.edits(ctx, v, baseline)...)
 }
 
 // list names the object, since the other objects have a trial of their own.

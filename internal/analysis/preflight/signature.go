@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdscope/etcdscope/internal/decode"
 	"github.com/etcdscope/etcdscope/internal/jsonscan"
+	"github.com/etcdscope/etcdscope/internal/sandbox"
 )
 
 var seed = maphash.MakeSeed()
@@ -21,6 +22,7 @@ func mix(a, b uint64) uint64 { return maphash.Comparable(seed, [2]uint64{a, b}) 
 type signer struct {
 	*change
 	revalidate bool
+	gain       int
 	parts      []uint64 // a stack, with the hashes of the items of each list on the way down
 	// valid has the outlines of the objects that the validator has passed.
 	valid map[uint64]bool
@@ -30,8 +32,13 @@ func (c *change) newSigner() *signer { return &signer{change: c, valid: map[uint
 
 // sign also takes in, if whole is set, the parts on which all schemas agree.
 func (s *signer) sign(ctx context.Context, value *decode.Value, namespace []byte, whole bool) uint64 {
-	s.revalidate = whole
+	s.revalidate, s.gain = whole, 0
 	signature := s.shape(s.root, new(jsonscan.Start(value.Body())), whole)
+	// A default is stored once more in managedFields, and may be for several managers.
+	const copies = 4
+	if s.gain > 0 && len(value.Plain)+copies*s.gain > sandbox.MaxObjectBytes {
+		signature = maphash.Bytes(seed, value.Plain) // it may outgrow etcd's limit, so it stands for no other
+	}
 	if s.revalidate {
 		violations := s.violations(ctx, value)
 		if violations != 0 && !whole {
@@ -60,8 +67,10 @@ func (s *signer) shape(p *place, c *jsonscan.Cursor, whole bool) (signature uint
 		return 0
 	case p.exact:
 		s.revalidate = s.revalidate || p.anywhere(func(p *place) bool { return p.revalidate })
+		s.gain += p.gain
 		return maphash.Bytes(seed, c.Value())
 	}
+	s.gain += p.gain
 	s.revalidate, whole = s.revalidate || p.revalidate, whole || p.differs
 	if first != '{' && first != '[' {
 		return scalarShape(p, c.Value())

@@ -1,54 +1,100 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apiserver/pkg/cel"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/schema"
 )
 
-// valuesPerTransition is more than one, since a rule may let a value change in one direction only.
-const valuesPerTransition = 3
+const (
+	// valuesPerTransition is more than one, since a rule may let a value change in one direction only.
+	valuesPerTransition = 3
+	// mostUnlikeItems bounds the edits of one object, each of which takes time by its size.
+	mostUnlikeItems = 100
+)
 
-// transitions returns edits of each field, list and map under a new rule on changes (oldSelf), which no object
-// at rest can show to be harmless. Where it can make up none for a rule, the verdict is not whole.
-func (t *trial) transitions(ctx context.Context, v, baseline *schema.Version) (probes []probe) {
+// transitions edits each field, list and map under a new rule on changes (oldSelf), which no object at rest
+// can show to be harmless. Where it can make up no edit for a rule, the verdict is not whole.
+type transitions struct {
+	*trial
+	editor   editor
+	baseline *schema.Version
+	// edited has, for each general path, the states in which it was edited. A rule may refuse an edit for one item alone.
+	edited  map[fieldpath.Path]sets.Set[string]
+	refused bool
+}
+
+func (t *trial) judgeTransitions(ctx context.Context) {
 	if !t.root.anywhere(func(p *place) bool { return p.guarded }) {
-		return nil
+		return
 	}
-	e, edited := t.editor(v), map[fieldpath.Path]bool{}
-	// rules has the text of the rules at the guarded places from here up.
-	var walk func(at leaf, rules string) bool
-	walk = func(at leaf, rules string) (tried bool) {
-		hasRule := at.place != nil && at.place.guarded
-		if hasRule {
-			rules += " " + ruleText(at.place.schema)
+	for _, v := range t.next.crd.Versions {
+		if baseline := t.baseline(v); v.Served && baseline != nil {
+			walk := transitions{trial: t, editor: t.editor(v), baseline: baseline, edited: map[fieldpath.Path]sets.Set[string]{}}
+			walk.visit(ctx, leaf{value: walk.editor.view, place: t.root}, "", "")
 		}
-		general := t.root.general(at.path)
-		if rules != "" && at.path != "" && !edited[general] {
-			for _, value := range slices.Concat(e.otherValues(ctx, at), e.toggled(ctx, at, rules)) {
-				probes = append(probes, t.editProbe(v, baseline, at.path, map[string]any{"op": "replace", "value": value}))
-				edited[general] = true
-			}
-		}
-		tried = edited[general]
-		for _, part := range e.parts(at) {
-			tried = walk(part, rules) || tried
-		}
-		// An enum may leave no other value.
-		if hasRule && !tried && at.place.choices == nil && at.path != "" && t.untried == "" {
-			t.untried = "could not be tried against the new rule on changes of " + general.String() + ": no other valid value was found"
-		}
-		return tried
 	}
-	walk(leaf{value: e.view, place: t.root}, "")
-	return probes
+}
+
+// visit takes the text of the rules from here up, and as state what they read of the items around.
+func (t *transitions) visit(ctx context.Context, at leaf, rules, state string) (tried bool) {
+	hasRule := at.place != nil && at.place.guarded
+	if hasRule {
+		rules += " " + ruleText(at.place.schema)
+	}
+	general := t.root.general(at.path)
+	if isItem := general != at.path && general == general.Parent().Item(fieldpath.Any); rules != "" && (isItem || hasRule && general != at.path) {
+		state += readBy(rules, at)
+	}
+	if rules != "" && at.path != "" {
+		t.edit(ctx, at, rules, general, state)
+	}
+	tried = t.edited[general] != nil
+	for _, part := range t.editor.parts(at) {
+		tried = t.visit(ctx, part, rules, state) || tried
+	}
+	// An enum may leave no other value.
+	if hasRule && !tried && at.place.choices == nil && at.path != "" {
+		t.giveUp(general, "no other valid value was found")
+	}
+	return tried
+}
+
+func (t *transitions) edit(ctx context.Context, at leaf, rules string, general fieldpath.Path, state string) {
+	switch states := t.edited[general]; {
+	case states.Has(state), states != nil && t.refused:
+		return
+	case states.Len() >= mostUnlikeItems:
+		t.giveUp(general, fmt.Sprintf("over %d items differ in what it reads", mostUnlikeItems))
+		return
+	}
+	values, harms, worksToday := slices.Concat(t.editor.otherValues(ctx, at), t.editor.toggled(ctx, at, rules)), len(t.harms), false
+	for _, value := range values {
+		edit := t.editProbe(t.editor.version, t.baseline, at.path, map[string]any{"op": "replace", "value": value})
+		worksToday = t.ask(ctx, edit) || worksToday
+	}
+	if t.refused = t.refused || len(t.harms) > harms; len(values) == 0 {
+		return
+	}
+	if !worksToday {
+		state = string(at.path) // an older rule locks this item, so it stands for no other
+	}
+	if t.edited[general] == nil {
+		t.edited[general] = sets.New[string]()
+	}
+	t.edited[general].Insert(state)
+}
+
+func (t *transitions) giveUp(general fieldpath.Path, why string) {
+	t.untried = cmp.Or(t.untried, "could not be tried against the new rule on changes of "+general.String()+": "+why)
 }
 
 // otherValues returns a few values that break no rule which the object keeps.
@@ -61,15 +107,6 @@ func (e editor) otherValues(ctx context.Context, l leaf) (values []any) {
 	return values
 }
 
-func ruleText(s *props) (text string) {
-	if s != nil {
-		for _, rule := range s.XValidations {
-			text += rule.Rule + " "
-		}
-	}
-	return text
-}
-
 // toggled returns an object with, or without, each field that the rules name: one may forbid only adding or removing it.
 func (e editor) toggled(ctx context.Context, l leaf, rules string) (values []any) {
 	fields, isObject := l.value.(map[string]any)
@@ -77,7 +114,7 @@ func (e editor) toggled(ctx context.Context, l leaf, rules string) (values []any
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.place.schema.Properties)) {
-		if escaped, _ := cel.Escape(name); !strings.Contains(rules, name) && (escaped == "" || !strings.Contains(rules, escaped)) {
+		if !names(rules, name) {
 			continue
 		}
 		other := maps.Clone(fields)

@@ -104,10 +104,17 @@ func (t *trial) judgeEveryday(ctx context.Context) {
 	t.judgeValidity(ctx)
 	if t.today != nil {
 		for _, p := range t.probes(ctx) {
-			t.judge(p, t.send(ctx, t.today, p, p.today), t.send(ctx, t.next, p, p.next))
+			t.ask(ctx, p)
 		}
+		t.judgeTransitions(ctx)
 		t.judgeMigration(ctx)
 	}
+}
+
+func (t *trial) ask(ctx context.Context, p probe) (worksToday bool) {
+	today := t.send(ctx, t.today, p, p.today)
+	t.judge(p, today, t.send(ctx, t.next, p, p.next))
+	return !today.Refused()
 }
 
 func (t *trial) look(ctx context.Context, s *server) {

@@ -292,3 +292,70 @@ func TestARuleOnTheNameIsTriedOnEachObject(t *testing.T) {
 		t.Run(want, trialCase{today: today, next: strings.Replace(today, plain, rule, 1), objects: objects, want: want, says: "yellow"}.run)
 	}
 }
+
+// Each case has a harmless object or item before the one that is harmed.
+func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
+	only := func(spec string) string { return kitetest.CRD("v1", specVersion("v1+", spec)) }
+	two := func(first, second string) store {
+		return store{kites + "blue": specKite("blue", first), kites + "red": specKite("red", second)}
+	}
+	rule := func(text string) string { return `"x-kubernetes-validations":[{"rule":"` + text + `"}],` }
+	const fields = `"properties":{"k":{"type":"string"},"locked":{"type":"boolean"},"size":{"type":"integer"},"tier":{"type":"string"}}`
+	lock := rule("!has(oldSelf.locked) || !oldSelf.locked || self == oldSelf")
+	fixedSize := strings.Replace(fields, `"size":{`, `"size":{`+rule("self == oldSelf"), 1)
+	keyed := func(item string) string {
+		return only(`"properties":{"l":{"type":"array","maxItems":200,"x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["k"],
+			"items":{"type":"object",` + item + `}}}`)
+	}
+	const byKey, open, locked = `"required":["k"],`, `"locked":false,"size":1}`, `"locked":true,"size":1}`
+	items := func(list ...string) store {
+		return store{kites + "red": specKite("red", `{"l":[`+strings.Join(list, ",")+`]}`)}
+	}
+	var unlike []string
+	for i := range 101 {
+		unlike = append(unlike, fmt.Sprintf(`{"k":"%d","size":%[1]d}`, i+5))
+	}
+	selecting := func(name string) string {
+		return strings.Replace(only(fields), `"served"`, `"subresources":{"scale":{"specReplicasPath":".spec.size",
+			"statusReplicasPath":".status.size","labelSelectorPath":".spec.`+name+`"}},"served"`, 1)
+	}
+	rows := func(more string) string {
+		return only(`"properties":{"l":{"type":"array","items":{"type":"object","properties":{` + more + `"k":{"type":"string"}}}}}`)
+	}
+	for name, c := range map[string]trialCase{
+		"an old rule refuses a new version's default": {
+			today: only(lock + fields), objects: two("{"+open, "{"+locked), release: 37, want: "fail uneditable-object apply-refused", says: "1 of 2",
+			next: kitetest.CRD("v1", specVersion("v1+", lock+fields),
+				specVersion("v2", lock+strings.Replace(fields, `"tier":{`, `"tier":{"default":"a",`, 1))),
+		},
+		"an old rule hides a new one in an object": {
+			today: only(lock + fields), next: only(lock + fixedSize), objects: two("{"+locked, "{"+open), want: "fail uneditable-object", says: "1 of 2",
+		},
+		"and in an item": {
+			today: keyed(byKey + lock + fields), next: keyed(byKey + lock + fixedSize), objects: items(`{"k":"a",`+locked, `{"k":"b",`+open),
+			want: "fail uneditable-object", says: ".spec.l[1].size",
+		},
+		"a new rule holds one item": {
+			today: keyed(byKey + fields), next: keyed(byKey + lock + fields), objects: items(`{"k":"a",`+open, `{"k":"b",`+locked),
+			want: "fail uneditable-object", says: ".spec.l[1]",
+		},
+		"too many items to try": {
+			today: keyed(byKey + `"properties":{"k":{"type":"string"},"size":{"type":"integer"}}`), objects: items(unlike...), want: "unknown",
+			next: keyed(byKey + `"properties":{"k":{"type":"string"},"size":{` + rule("self > 0 || oldSelf <= 0") + `"type":"integer"}}`),
+		},
+		"the first invalid item has nothing to edit": {
+			today: keyed(byKey + fields), next: keyed(`"required":["k","tier"],` + fields), want: "fail uneditable-object invalid-object",
+			objects: items(`{"k":"a"}`, `{"k":"b","tier":"x",`+open, `{"k":"c","size":1}`, `{"k":"d","tier":"x"}`), says: ".spec.l[2].size",
+		},
+		"/scale gets another selector": {
+			today: selecting("k"), next: selecting("tier"), objects: two(`{"size":1,"k":"a=b","tier":"a=b"}`, `{"size":1,"k":"a=b","tier":"c=d"}`),
+			want: "fail value-lost", says: "1 of 2",
+		},
+		"defaults make an object too large": {
+			today: rows(""), next: rows(`"note":{"type":"string","default":"` + strings.Repeat("x", 20_000) + `"},`),
+			objects: two(`{"l":[{}]}`, `{"l":[{}`+strings.Repeat(",{}", 80)+`]}`), want: "fail request-fails apply-refused", says: "too large",
+		},
+	} {
+		t.Run(name, c.run)
+	}
+}

@@ -145,7 +145,7 @@ func (s *signer) violationsAt(ctx context.Context, served map[string]any, from, 
 	}
 	start := len(s.parts)
 	for _, v := range violations {
-		s.push(maphash.Comparable(seed, [3]string{to.Name, string(s.root.general(v.Path)), v.Message}))
+		s.push(maphash.Comparable(seed, [3]string{to.Name, s.root.surroundings(v.Path, view), v.Message}))
 		// Another item beside an invalid one is something to edit.
 		for step, item := range v.Path.Prefixes() {
 			if _, found := item.Parent().Item(1).In(view); step.IsItem && found {
