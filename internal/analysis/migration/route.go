@@ -126,7 +126,7 @@ func (r *route) acceptLosses(write remedy.Write) remedy.Write {
 }
 
 func (r *route) checkSamples(ctx context.Context) error {
-	trial, err := r.trySamples(ctx, repair.NewPatcher, r.Job, anyObject)
+	trial, err := r.newTrials(repair.NewPatcher, r.Job).ofSamples(ctx, r.Select(anyObject))
 	if trial.Harm+trial.Refusal != "" {
 		r.first.Say("%s%s. Repair that object or the CRD's schema first.", trial.Harm, trial.Refusal)
 	}

@@ -73,14 +73,14 @@ func (p *plan) makeSure(ctx context.Context) {
 	case len(p.webhook) > 0:
 		p.repairWebhook()
 	case p.fails(report.CheckFieldManagers, report.CheckOwnerReferences):
-		p.rewriteAndTrim()
+		p.rewriteAndTrim(ctx)
 		p.repair(ctx)
 	default:
-		p.rewriteAndTrim()
+		p.rewriteAndTrim(ctx)
 	}
 }
 
-func (p *plan) rewriteAndTrim() {
+func (p *plan) rewriteAndTrim(ctx context.Context) {
 	if risk := p.unseenLoss(); risk != "" && !p.request.AcceptLoss {
 		p.Say("A migration is the way to be sure, but %s. Verify a snapshot of etcd; if there is none, --accept-loss prints the migration.", risk)
 		return
@@ -94,6 +94,12 @@ func (p *plan) rewriteAndTrim() {
 	writer := p.Check(write)
 	if writer == nil {
 		return
+	}
+	if p.CRD != nil && !p.CRD.Webhook && p.Serves(p.target) && !p.request.AcceptLoss {
+		if trial, _ := p.tryRewrite(ctx, write); trial.Harm != "" {
+			p.Say("A migration is the way to be sure, but it does harm. %s. Repair that object or the CRD's schema first, or give --accept-loss.", trial.Harm)
+			return
+		}
 	}
 	if writer.RewriteAndTrim(p.target, noObjects); !noObjects {
 		p.Say("If that ends with no error, every object is stored as %s. "+

@@ -1,6 +1,7 @@
 package migration_test
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -57,5 +58,25 @@ func TestADumpGetsNoWriteThroughAnUntriedWebhook(t *testing.T) {
 				t.Errorf("%q, want %q: %+v", writes, c.want, doc.Resources[0].Next)
 			}
 		})
+	}
+}
+
+func TestADumpGetsNoRewriteThatErasesOwners(t *testing.T) {
+	const manager = `,"managedFields":[{"manager":"m","operation":"Apply","apiVersion":"example.com/v1","fieldsType":"FieldsV1","fieldsV1":{"f:tail":{}}}]`
+	saved := untrimmed
+	for i := range 120 {
+		saved += strings.ReplaceAll(kite("v1", manager), "red", fmt.Sprint("k", i))
+	}
+	for tail, harms := range map[string]bool{`"long"`: false, "3": true} {
+		store, err := dump.Read(t.Context(), "dump.json", func(visit func(string, io.Reader) error) error {
+			return visit("dump.json", strings.NewReader(saved+strings.Replace(kite("v1", manager), `"long"`, tail, 1)))
+		})
+		testkit.Check(t, err)
+		defer store.Close()
+		doc, err := verify(t, cluster.Target{Store: store}, "kites", migration.Request{})
+		testkit.Check(t, err)
+		if steps := doc.Resources[0].Next; strings.Contains(actions(steps), "rewrite") == harms || strings.Contains(fmt.Sprint(steps), "does harm") != harms {
+			t.Errorf("with the tail %s: %+v", tail, steps)
+		}
 	}
 }

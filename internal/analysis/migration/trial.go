@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,55 +25,91 @@ func (s *subject) job(crd *schema.CRD, managers []string) remedy.Job {
 	return job
 }
 
-type newPatcher func(remedy.Job, *schema.CRD) (*repair.Patcher, error)
+// trials keeps the worst that a job does to objects in the sandbox, after the object's key. The CRD must have no webhook.
+type trials struct {
+	*subject
+	patcher *repair.Patcher
+	worst   repair.Trial
+	err     error
+}
 
-// trySamples has the sandbox run a job on the first objects of each profile, and returns the worst that happens, after the object's key.
-// The CRD must have no webhook.
-func (s *subject) trySamples(ctx context.Context, start newPatcher, job remedy.Job, match func(*audit.Profile) bool) (worst repair.Trial, _ error) {
+func (s *subject) newTrials(start func(remedy.Job, *schema.CRD) (*repair.Patcher, error), job remedy.Job) *trials {
 	patcher, err := start(job, s.CRD)
 	if err != nil {
-		worst.Refusal = err.Error()
-		return worst, ctx.Err()
+		return &trials{subject: s, worst: repair.Trial{Refusal: err.Error()}}
 	}
-	for _, profile := range s.Select(match).Profiles {
+	return &trials{subject: s, patcher: patcher}
+}
+
+func (t *trials) try(ctx context.Context, key string, atHand ...source.Record) {
+	if t.patcher == nil || t.err != nil || t.worst.Harm != "" {
+		return
+	}
+	namespace, name := t.Of.Split([]byte(key))
+	var trial repair.Trial
+	trial, t.err = t.patcher.Try(ctx, sandbox.NewStore(t.cluster, t.Of, atHand...), string(namespace), string(name))
+	switch t.worst.Merges = t.worst.Merges || trial.Merges; {
+	case trial.Harm != "":
+		t.worst = repair.Trial{Harm: key + ": " + trial.Harm}
+	case trial.Refusal != "" && t.worst.Refusal == "":
+		t.worst.Refusal = key + ": " + trial.Refusal
+	}
+}
+
+// ofSamples tries the first objects of each profile.
+func (t *trials) ofSamples(ctx context.Context, objects audit.Selection) (repair.Trial, error) {
+	for _, profile := range objects.Profiles {
 		for _, key := range profile.Keys {
-			namespace, name := s.Of.Split([]byte(key))
-			trial, err := patcher.Try(ctx, sandbox.NewStore(s.cluster, s.Of), string(namespace), string(name))
-			switch {
-			case err != nil:
-				return repair.Trial{}, err
-			case trial.Harm != "":
-				return repair.Trial{Harm: key + ": " + trial.Harm}, nil
-			case trial.Refusal != "" && worst.Refusal == "":
-				worst.Refusal = key + ": " + trial.Refusal
-			}
-			worst.Merges = worst.Merges || trial.Merges
+			t.try(ctx, key)
 		}
 	}
-	return worst, nil
+	return t.worst, cmp.Or(t.err, ctx.Err())
+}
+
+func (t *trials) ofAll(ctx context.Context) (repair.Trial, error) {
+	isReadable := func(reader *query.Reader) func(query.Item) bool {
+		return func(item query.Item) bool { return reader.Open(item.Entry).Err == nil }
+	}
+	_, err := query.Visit(ctx, t.cluster, query.Of("", t.Of), isReadable, func(item query.Item, readable bool) {
+		if readable {
+			t.try(ctx, string(item.Key), item.Record)
+		}
+	})
+	return t.worst, cmp.Or(t.err, err)
 }
 
 // fewObjects is as many as a printed repair should take, at one kubectl each.
 const fewObjects = 100
 
+// findHarm tries a job on each object that could lose an owner: a profile does not tell the types of its values.
+// It leaves many to a plan, whose script tries them, and then returns false.
+func (p *plan) findHarm(ctx context.Context, job remedy.Job, objects audit.Selection) (trial repair.Trial, tried bool) {
+	var err error
+	switch unsampled := func(o *audit.Profile) bool { return len(o.Managers) > 0 && o.Objects > len(o.Keys) }; {
+	case !slices.ContainsFunc(objects.Profiles, unsampled):
+		trial, err = p.newTrials(repair.NewHarmFinder, job).ofSamples(ctx, objects)
+	case p.total() <= fewObjects || p.AsShown:
+		trial, err = p.newTrials(repair.NewHarmFinder, job).ofAll(ctx)
+	default:
+		return trial, false
+	}
+	p.Fail(err)
+	return trial, true
+}
+
 // isPlain reports whether the printed repair of managedFields will do. That changes only the apiVersion of each entry.
 func (p *plan) isPlain(ctx context.Context, versions []string) bool {
 	managed := p.managedAt(versions)
-	// An object with entries at two versions may have one manager twice, and only the samples are looked at.
-	unseen := func(o *audit.Profile) bool {
-		return len(slices.Compact(slices.Sorted(slices.Values(o.Managers)))) > 1 && o.Objects > len(o.Keys)
-	}
 	switch {
 	case managed.Count == 0:
 		return true
-	case p.CRD.Webhook || managed.Count > fewObjects || slices.ContainsFunc(managed.Profiles, unseen):
+	case p.CRD.Webhook || managed.Count > fewObjects:
 		return false
 	}
 	job := p.job(p.CRD, p.apiVersions(versions))
 	job.AllowLoss = true // Check speaks of values
-	trial, err := p.trySamples(ctx, repair.NewHarmFinder, job, func(o *audit.Profile) bool { return slices.Contains(managed.Profiles, o) })
-	p.Fail(err)
-	return trial.Harm == "" && !trial.Merges
+	trial, tried := p.findHarm(ctx, job, managed)
+	return tried && trial.Harm == "" && !trial.Merges
 }
 
 // repairNeedsPlan is false too where a write is not offered at all, which repair then explains.
@@ -125,14 +162,21 @@ func (p *plan) heldBySandbox(ctx context.Context, write remedy.Write) bool {
 			return false
 		}
 	case p.isPlain(ctx, write.UnfitManagers):
-		job := p.job(p.CRD, p.apiVersions(write.UnfitManagers))
-		job.AllowLoss = p.request.AcceptLoss
-		trial, err := p.trySamples(ctx, repair.NewHarmFinder, job, anyObject)
-		if p.Fail(err); trial.Harm == "" {
+		trial, tried := p.tryRewrite(ctx, write)
+		if !tried {
+			p.offerPlan("A rewrite can erase managedFields, so each of these many objects is tried first. That")
+			return true
+		} else if trial.Harm == "" {
 			return false
 		}
 		p.Say("A plain rewrite does harm. %s.", trial.Harm)
 	}
 	p.offerPlan("The migration must follow a repair of managedFields, and that")
 	return true
+}
+
+func (p *plan) tryRewrite(ctx context.Context, write remedy.Write) (trial repair.Trial, tried bool) {
+	job := p.job(p.CRD, p.apiVersions(write.UnfitManagers))
+	job.AllowLoss = p.request.AcceptLoss
+	return p.findHarm(ctx, job, p.Select(anyObject))
 }

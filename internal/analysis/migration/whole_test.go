@@ -149,3 +149,27 @@ func TestManyCRDsGetOnePlan(t *testing.T) {
 		t.Errorf("%v", steps)
 	}
 }
+
+func TestNoRewriteIsPrintedOnTheFirstObjectsAlone(t *testing.T) {
+	const manager = `,"managedFields":[{"manager":"m","operation":"Apply","apiVersion":"example.com/v1beta1","fieldsType":"FieldsV1","fieldsV1":{"f:tail":{}}}]`
+	for _, c := range []struct {
+		objects        int
+		lastTail, want string
+	}{
+		{40, `"long"`, "kubectl patch"},
+		{40, "3", "A plain rewrite does harm"},
+		{101, `"long"`, "each of these many objects is tried first"},
+	} {
+		values := store{kites + "red": strings.Replace(kite("v1beta1", manager), `"long"`, c.lastTail, 1)}
+		for i := range c.objects - 1 {
+			values[fmt.Sprint(kites, "k", i)] = strings.ReplaceAll(kite("v1beta1", manager), "red", fmt.Sprint("k", i))
+		}
+		var steps string
+		for _, step := range checklist(t, park(t, values), "kites", migration.Request{}).Next {
+			steps += step.Why + " " + step.Command.String() + "\n"
+		}
+		if !strings.Contains(steps, c.want) || c.want != "kubectl patch" && strings.Contains(steps, "kubectl") {
+			t.Errorf("%d objects, want %q in\n%s", c.objects, c.want, steps)
+		}
+	}
+}

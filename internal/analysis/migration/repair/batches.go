@@ -119,7 +119,7 @@ func (p *Patcher) safePatchOf(ctx context.Context, object *unstructured.Unstruct
 	if err != nil || p.server == nil {
 		return write, err
 	}
-	class := classOf(object, write)
+	class := p.classOf(object, write)
 	if tried[class] {
 		return write, nil
 	}

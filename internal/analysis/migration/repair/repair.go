@@ -107,6 +107,7 @@ func (p *Patcher) try(ctx context.Context, store *sandbox.Store, object *unstruc
 	send.Verb, send.Version, send.Manager = sandbox.JSONPatch, p.crd.StorageVersion, write.manager
 	send.Body = append([]script.Operation{}, write.operations...)
 	var seen []map[string]any
+	untouched := store.Fork()
 	for _, request := range []sandbox.Request{read, send, read} {
 		answer, err := p.server.Do(ctx, store, request)
 		switch {
@@ -124,7 +125,39 @@ func (p *Patcher) try(ctx context.Context, store *sandbox.Store, object *unstruc
 	if names := dispossessed(write.owners, &unstructured.Unstructured{Object: seen[2]}); len(names) > 0 && !p.job.AllowUnowned {
 		return Trial{Harm: "its write would take fields from field manager " + report.Some(names, 3)}, nil
 	}
-	return Trial{}, nil
+	broken, err := p.brokenApply(ctx, untouched, store, object)
+	if broken != "" && !p.job.AllowUnowned {
+		return Trial{Harm: "after its write, the API server would refuse a server-side apply through " + broken}, nil
+	}
+	return Trial{}, err
+}
+
+// brokenApply returns an applier's version through which an apply works only before the write.
+// An apply converts the object to each manager's version, whose schema may not take it.
+func (p *Patcher) brokenApply(ctx context.Context, before, after *sandbox.Store, object *unstructured.Unstructured) (string, error) {
+	tried := map[string]bool{p.crd.StorageVersion: true}
+	for _, e := range object.GetManagedFields() {
+		_, version := cluster.SplitAPIVersion(e.APIVersion)
+		if v := p.crd.Version(version); string(e.Operation) != applied || v == nil || !v.Served || tried[version] {
+			continue
+		}
+		tried[version] = true
+		metadata := map[string]any{"name": object.GetName(), "labels": map[string]any{"etcdscope.example/trial": "x"}}
+		apply := sandbox.Request{
+			Verb: sandbox.Apply, Version: version, Namespace: object.GetNamespace(), Name: object.GetName(),
+			Body: map[string]any{"apiVersion": e.APIVersion, "kind": object.GetKind(), "metadata": metadata},
+		}
+		answer, err := p.server.Do(ctx, after.Fork(), apply)
+		if err == nil && answer.Refused() {
+			if answer, err = p.server.Do(ctx, before.Fork(), apply); answer.OK() {
+				return version, nil
+			}
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "", nil
 }
 
 // lostValues names places as the schema does, since the keys of a map may be secret.
@@ -168,15 +201,4 @@ func covers(set *fieldpath.Set, path fieldpath.Path) bool {
 		}
 	}
 	return false
-}
-
-// classOf is equal for objects of one shape, with the same managers. They fare alike in the sandbox.
-func classOf(object *unstructured.Unstructured, write patch) string {
-	var class strings.Builder
-	class.WriteString(object.GetAPIVersion())
-	class.WriteString(sandbox.Shape(object.Object))
-	for _, e := range write.owners {
-		fmt.Fprintln(&class, e.identity(), e.apiVersion)
-	}
-	return class.String()
 }

@@ -233,3 +233,15 @@ func TestAShortCopyHidesNoHarm(t *testing.T) {
 		}
 	}
 }
+
+func TestNoRepairBreaksAnApply(t *testing.T) {
+	atomicAtFirst := strings.Replace(crd(""), "x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name],", "", 1)
+	owned := entry("a", "Apply", "v0", `"f:ports": {}`)
+	sound := kite("blue", "v1", "ports: [{name: a}, {name: b}]", owned)
+	_, err := batches(t, job, atomicAtFirst, list(sound))
+	testkit.Check(t, err)
+	_, err = batches(t, job, atomicAtFirst, list(sound, kite("red", "v1", "ports: [{name: a}, {name: a}]", owned)))
+	if _, unsafe := errors.AsType[repair.Unsafe](err); !unsafe || !strings.Contains(err.Error(), "red: after its write, the API server would refuse") {
+		t.Errorf("got %v", err)
+	}
+}
