@@ -94,6 +94,9 @@ func (p *place) surroundings(invalid fieldpath.Path, view map[string]any) string
 
 // declaredIn spells the fields that a value has, and the values that matter. Map keys and the lengths of lists stay out.
 func (p *place) declaredIn(value any) string {
+	if p != nil && p.exact {
+		return fmt.Sprintf(":%#v", value)
+	}
 	parts := sets.New[string]()
 	switch value := value.(type) {
 	case map[string]any:
@@ -111,9 +114,6 @@ func (p *place) declaredIn(value any) string {
 	case nil:
 		return "-"
 	default:
-		if p != nil && p.exact {
-			return fmt.Sprintf(":%#v", value)
-		}
 		return ":"
 	}
 	return "{" + strings.Join(sets.List(parts), ",") + "}"

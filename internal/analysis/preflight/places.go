@@ -33,8 +33,13 @@ type place struct {
 	revalidate bool
 	// constrained is set if a schema has a rule on the value.
 	constrained bool
-	// guarded is set where a rule on changes (oldSelf) is new or different.
-	guarded bool
+	// guards has the text of the new rules on changes (oldSelf) that read this value, and toggles is set if one asks whether it is there.
+	guards  string
+	toggles bool
+	// readsName is set at the top, if a rule on changes can tell objects by their names.
+	readsName bool
+	// isNew is set if no client can write here today.
+	isNew bool
 	// alters is set if the change reaches objects that are stored here, and is no mere new field.
 	alters bool
 	// gain bounds the bytes that the change's defaults add to the fields of one value.
@@ -56,11 +61,16 @@ type side struct {
 // pair holds the positions of two sides: the one that a version's clients meet today, and the one they meet next.
 type pair struct{ today, next int }
 
-type treeBuilder struct{ pairs []pair }
+type treeBuilder struct {
+	pairs []pair
+	top   *place
+}
 
 // build takes in ruled whether an outer place has a rule that can look at this one.
 func (b *treeBuilder) build(sides []side, ruled bool) *place {
-	p := &place{}
+	p := &place{isNew: true}
+	b.top = cmp.Or(b.top, p)
+	var newRules []string
 	own := make([]side, len(sides))
 	for i, s := range sides {
 		own[i] = side{keywordsOf(s.schema), s.keepsAll}
@@ -70,21 +80,19 @@ func (b *treeBuilder) build(sides []side, ruled bool) *place {
 	}
 	for _, pair := range b.pairs {
 		today, next := own[pair.today], own[pair.next]
+		p.isNew = p.isNew && today.schema == nil && !today.keepsAll
 		if !reflect.DeepEqual(today, next) {
 			p.revalidate = p.revalidate || next.schema != nil || ruled
-			p.guarded = p.guarded || newRuleOnChanges(today.schema, next.schema)
+			newRules = append(newRules, rulesOnChanges(next.schema, today.schema)...)
 			p.alters = p.alters || today.schema != nil
 		}
 	}
 	p.alters = p.alters || p.differs && len(p.defaults) > 0
-	p.exact = p.exact || p.guarded
 	p.alike = !p.differs
 	if slices.ContainsFunc(sides, func(s side) bool { return s.schema != nil }) {
 		b.buildChildren(p, sides, ruled)
 	}
-	if rules := rulesOnChanges(sides); rules != "" && p.anywhere(func(p *place) bool { return p.alters }) {
-		p.markRead(rules)
-	}
+	b.markRules(p, sides, newRules)
 	return p
 }
 

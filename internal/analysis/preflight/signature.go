@@ -47,6 +47,9 @@ func (s *signer) sign(ctx context.Context, value *decode.Value, namespace []byte
 		}
 		signature = mix(signature, violations)
 	}
+	if s.root.readsName {
+		signature = mix(signature, maphash.Bytes(seed, value.Meta.Name))
+	}
 	type identity struct {
 		apiVersion, kind string
 		namespaced       bool

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/etcdscope/etcdscope/internal/fieldpath"
 	"github.com/etcdscope/etcdscope/internal/schema"
@@ -21,163 +24,235 @@ const (
 	mostUnlikeItems = 100
 )
 
-// transitions edits each field, list and map under a new rule on changes (oldSelf), which no object at rest
-// can show to be harmless. Where it can make up no edit for a rule, the verdict is not whole.
+// transitions edits all that a new rule on changes (oldSelf) reads, since no object at rest can show that to be harmless.
+// Where it can make up no edit, the verdict is not whole.
 type transitions struct {
 	*trial
 	editor   editor
 	baseline *schema.Version
-	// edited has, for each general path, the states in which it was edited. A rule may refuse an edit for one item alone.
-	edited  map[fieldpath.Path]sets.Set[string]
+	// visited has, for each general path, the states of the items around it. A rule may refuse an edit for one item alone.
+	visited map[fieldpath.Path]sets.Set[string]
+	edited  sets.Set[fieldpath.Path]
 	refused bool
 }
 
+func isGuarded(p *place) bool { return p.guards != "" || p.toggles }
+
 func (t *trial) judgeTransitions(ctx context.Context) {
-	if !t.root.anywhere(func(p *place) bool { return p.guarded }) {
+	if !t.root.anywhere(isGuarded) {
 		return
 	}
 	for _, v := range t.next.crd.Versions {
 		if baseline := t.baseline(v); v.Served && baseline != nil {
-			walk := transitions{trial: t, editor: t.editor(v), baseline: baseline, edited: map[fieldpath.Path]sets.Set[string]{}}
+			walk := transitions{t, t.editor(v), baseline, map[fieldpath.Path]sets.Set[string]{}, sets.New[fieldpath.Path](), false}
 			walk.visit(ctx, leaf{value: walk.editor.view, place: t.root}, "", "")
 		}
 	}
 }
 
-// visit takes the text of the rules from here up, and as state what they read of the items around.
-func (t *transitions) visit(ctx context.Context, at leaf, rules, state string) (tried bool) {
-	hasRule := at.place != nil && at.place.guarded
-	if hasRule {
-		rules += " " + ruleText(at.place.schema)
+// visit takes the text of the rules that read a value around this one whole. It reports whether it has edited anything.
+func (t *transitions) visit(ctx context.Context, at leaf, rules, state string) (edited bool) {
+	if rules == "" && !at.place.anywhere(isGuarded) {
+		return false
 	}
 	general := t.root.general(at.path)
-	if isItem := general != at.path && general == general.Parent().Item(fieldpath.Any); rules != "" && (isItem || hasRule && general != at.path) {
-		state += readBy(rules, at)
+	isItem := at.path != "" && general == general.Parent().Item(fieldpath.Any)
+	if isItem && rules != "" {
+		state += fmt.Sprintf("%q:%#v", at.path.Last().Key, at.value)
+	} else if isItem {
+		state += at.place.declaredIn(at.value)
 	}
+	if !t.isFirstVisit(general, state) {
+		return t.edited.Has(general)
+	}
+	if isItem && rules != "" {
+		t.remove(ctx, at)
+	}
+	isRead := at.place != nil && at.place.guards != ""
+	if isRead {
+		rules += at.place.guards
+	}
+	edited = t.toggle(ctx, at, rules)
 	if rules != "" && at.path != "" {
-		t.edit(ctx, at, rules, general, state)
+		edited = t.change(ctx, at, isRead) || edited
 	}
-	tried = t.edited[general] != nil
 	for _, part := range t.editor.parts(at) {
-		tried = t.visit(ctx, part, rules, state) || tried
+		edited = t.visit(ctx, part, rules, state) || edited
 	}
-	// An enum may leave no other value.
-	if hasRule && !tried && at.place.choices == nil && at.path != "" {
-		t.giveUp(general, "no other valid value was found")
+	if edited {
+		t.edited.Insert(general)
+	} else if isRead && at.path != "" && len(choicesOf(at.place)) != 1 {
+		t.giveUp(at.path, "no other valid value was found")
 	}
-	return tried
+	return edited
 }
 
-func (t *transitions) edit(ctx context.Context, at leaf, rules string, general fieldpath.Path, state string) {
-	switch states := t.edited[general]; {
-	case states.Has(state), states != nil && t.refused:
-		return
+func (t *transitions) isFirstVisit(general fieldpath.Path, state string) bool {
+	switch states := t.visited[general]; {
+	case states == nil:
+		t.visited[general] = sets.New(state)
+	case states.Has(state) || t.refused:
+		return false
 	case states.Len() >= mostUnlikeItems:
 		t.giveUp(general, fmt.Sprintf("over %d items differ in what it reads", mostUnlikeItems))
-		return
+		return false
+	default:
+		states.Insert(state)
 	}
-	values, harms, worksToday := slices.Concat(t.editor.otherValues(ctx, at), t.editor.toggled(ctx, at, rules)), len(t.harms), false
+	return true
+}
+
+func (t *transitions) giveUp(path fieldpath.Path, why string) {
+	if !t.refused {
+		t.untried = cmp.Or(t.untried, "could not be tried against the new rule on changes of "+t.root.general(path).String()+": "+why)
+	}
+}
+
+// try sends as edits the first few values that break no rule which the object keeps, and reports whether it found any.
+func (t *transitions) try(ctx context.Context, at leaf, most int, values []any) bool {
+	var sent []any
 	for _, value := range values {
-		edit := t.editProbe(t.editor.version, t.baseline, at.path, map[string]any{"op": "replace", "value": value})
-		worksToday = t.ask(ctx, edit) || worksToday
-	}
-	if t.refused = t.refused || len(t.harms) > harms; len(values) == 0 {
-		return
-	}
-	if !worksToday {
-		state = string(at.path) // an older rule locks this item, so it stands for no other
-	}
-	if t.edited[general] == nil {
-		t.edited[general] = sets.New[string]()
-	}
-	t.edited[general].Insert(state)
-}
-
-func (t *transitions) giveUp(general fieldpath.Path, why string) {
-	t.untried = cmp.Or(t.untried, "could not be tried against the new rule on changes of "+general.String()+": "+why)
-}
-
-// otherValues returns a few values that break no rule which the object keeps.
-func (e editor) otherValues(ctx context.Context, l leaf) (values []any) {
-	for _, value := range slices.Concat(neighbours(l), resized(l)) {
-		if len(values) < valuesPerTransition && e.fits(ctx, l, value) {
-			values = append(values, value)
+		isSent := slices.ContainsFunc(sent, func(other any) bool { return reflect.DeepEqual(other, value) })
+		if len(sent) < most && !isSent && t.editor.fits(ctx, at, value) {
+			harms := len(t.harms)
+			t.ask(ctx, t.editProbe(t.editor.version, t.baseline, at.path, map[string]any{"op": "replace", "value": value}))
+			sent, t.refused = append(sent, value), t.refused || len(t.harms) > harms
 		}
 	}
-	return values
+	return sent != nil
 }
 
-// toggled returns an object with, or without, each field that the rules name: one may forbid only adding or removing it.
-func (e editor) toggled(ctx context.Context, l leaf, rules string) (values []any) {
-	fields, isObject := l.value.(map[string]any)
-	if !isObject || l.place == nil || l.place.schema == nil {
-		return nil
+// change gives a scalar other values, and a list or a map one part more. isRead is set if a rule names this very value.
+func (t *transitions) change(ctx context.Context, at leaf, isRead bool) bool {
+	s := schemaOf(at.place)
+	var larger []any
+	var full bool
+	switch value := at.value.(type) {
+	case []any:
+		for _, item := range append(samples(itemsOf(s), len(value)), t.likeLast(at, value)...) {
+			larger = append(larger, append(slices.Clone(value), item))
+		}
+		full = ptr.Equal(s.MaxItems, new(int64(len(value)))) || len(schemaOf(at.place.below(fieldpath.Step{IsItem: true})).Enum) > 0
+	case map[string]any:
+		if len(s.Properties) > 0 {
+			return len(value) == 0 && t.fill(ctx, at)
+		}
+		for _, entry := range samples(othersOf(s), 0) {
+			larger = append(larger, with(value, "preflight", entry))
+		}
+		full = othersOf(s) == nil || ptr.Equal(s.MaxProperties, new(int64(len(value))))
+	default:
+		if choices := choicesOf(at.place); choices != nil {
+			return t.try(ctx, at, mostUnlikeItems, choices)
+		}
+		return t.try(ctx, at, valuesPerTransition, append(neighbours(at), samples(s, 0)...))
 	}
-	for _, name := range slices.Sorted(maps.Keys(l.place.schema.Properties)) {
-		if !names(rules, name) {
+	grown := t.try(ctx, at, 1, larger)
+	if isRead && !grown && !full {
+		t.giveUp(at.path, "no valid item to add was found")
+	}
+	return grown
+}
+
+// likeLast returns copies of a list's last item, with other keys.
+func (t *transitions) likeLast(at leaf, list []any) (items []any) {
+	keys := t.editor.version.ListKeys(at.path)
+	if len(list) == 0 || len(keys) == 0 {
+		return list[max(len(list)-1, 0):]
+	}
+	last, _ := list[len(list)-1].(map[string]any)
+	for _, key := range neighbours(leaf{value: last[keys[0]]}) {
+		items = append(items, with(last, keys[0], key))
+	}
+	return items
+}
+
+// fill gives an empty object one field.
+func (t *transitions) fill(ctx context.Context, at leaf) bool {
+	var filled []any
+	for _, name := range slices.Sorted(maps.Keys(at.place.schema.Properties)) {
+		filled = append(filled, with(nil, name, samples(fieldOf(at.place.schema, name), 0)[0]))
+	}
+	return t.try(ctx, at, valuesPerTransition, filled)
+}
+
+// remove takes an item out of its list or map.
+func (t *transitions) remove(ctx context.Context, item leaf) {
+	parent := leaf{path: item.path.Parent()}
+	parent.value, _ = parent.path.In(t.editor.view)
+	var rest any
+	switch step := item.path.Last(); value := parent.value.(type) {
+	case []any:
+		rest = slices.Delete(slices.Clone(value), step.Index, step.Index+1)
+	case map[string]any:
+		rest = lacking(value, step.Key)
+	}
+	t.try(ctx, parent, 1, []any{rest})
+}
+
+// toggle adds or removes each field that a rule asks for or may ask for: one may forbid only that.
+func (t *transitions) toggle(ctx context.Context, at leaf, rules string) (edited bool) {
+	fields, isObject := at.value.(map[string]any)
+	s := schemaOf(at.place)
+	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
+		field := at.place.fields[name]
+		_, present := fields[name]
+		if !isObject || !field.toggles && !names(rules, name) || field.isNew || present && slices.Contains(s.Required, name) {
 			continue
 		}
-		other := maps.Clone(fields)
-		if _, present := fields[name]; present {
-			delete(other, name)
-		} else {
-			other[name] = sample(fieldOf(l.place.schema, name))
-		}
-		if e.fits(ctx, l, other) {
-			values = append(values, other)
-		}
-	}
-	return values
-}
-
-// resized returns a list or a map with one part more, and with one less. Of an object's named fields it only fills an empty one.
-func resized(l leaf) (values []any) {
-	if l.place == nil || l.place.schema == nil {
-		return nil
-	}
-	s := l.place.schema
-	switch value := l.value.(type) {
-	case []any:
-		values = []any{append(slices.Clone(value), sample(itemsOf(s)))}
-		if len(value) > 0 {
-			values = append(values, value[:len(value)-1])
-		}
-	case map[string]any:
-		if len(s.Properties) == 0 {
-			more := maps.Clone(value)
-			more["preflight"] = sample(othersOf(s))
-			values = []any{more}
-		}
-		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			if len(value) == 0 {
-				values = append(values, map[string]any{name: sample(fieldOf(s, name))})
+		others := []any{lacking(fields, name)}
+		if !present {
+			others = nil
+			for _, value := range samples(fieldOf(s, name), 0) {
+				others = append(others, with(fields, name, value))
 			}
 		}
+		toggled := t.try(ctx, at, 1, others)
+		if edited = edited || toggled; field.toggles && !toggled {
+			t.giveUp(at.path.Key(name), "no valid way to add or remove it was found")
+		}
+	}
+	return edited
+}
+
+func with(fields map[string]any, name string, value any) map[string]any {
+	more := map[string]any{}
+	maps.Copy(more, fields)
+	more[name] = value
+	return more
+}
+
+func lacking(fields map[string]any, name string) map[string]any {
+	rest := maps.Clone(fields)
+	delete(rest, name)
+	return rest
+}
+
+func schemaOf(p *place) *props {
+	if p == nil || p.schema == nil {
+		return &props{}
+	}
+	return p.schema
+}
+
+func choicesOf(p *place) (values []any) {
+	for _, choice := range schemaOf(p).Enum {
+		var value any
+		_ = utiljson.Unmarshal(choice.Raw, &value) // the CRD was decoded from JSON
+		values = append(values, value)
 	}
 	return values
 }
 
-// sample makes up a value of a schema's type. It may well be invalid.
-func sample(s *props) (value any) {
-	if s == nil {
-		return "preflight"
-	}
-	if len(s.Enum) > 0 && utiljson.Unmarshal(s.Enum[0].Raw, &value) == nil {
-		return value
-	}
-	switch s.Type {
-	case "object":
-		fields := map[string]any{}
-		for _, name := range s.Required {
-			fields[name] = sample(fieldOf(s, name))
+// samples makes up a few values of a schema, for the item at an index. They may well be invalid.
+func samples(s *props, index int) (values []any) {
+	const few = 6
+	for n := range few {
+		f := filler{style: minimal, number: n, random: rand.New(rand.NewPCG(uint64(n), 0))}
+		if n == few-1 {
+			f.style = typical
 		}
-		return fields
-	case "array":
-		return []any{sample(itemsOf(s))}
-	case "integer", "number":
-		return int64(1)
-	case "boolean":
-		return true
+		values = append(values, f.value(spot{today: s, index: index + n}))
 	}
-	return "preflight"
+	return values
 }

@@ -111,10 +111,8 @@ func (t *trial) judgeEveryday(ctx context.Context) {
 	}
 }
 
-func (t *trial) ask(ctx context.Context, p probe) (worksToday bool) {
-	today := t.send(ctx, t.today, p, p.today)
-	t.judge(p, today, t.send(ctx, t.next, p, p.next))
-	return !today.Refused()
+func (t *trial) ask(ctx context.Context, p probe) {
+	t.judge(p, t.send(ctx, t.today, p, p.today), t.send(ctx, t.next, p, p.next))
 }
 
 func (t *trial) look(ctx context.Context, s *server) {

@@ -113,6 +113,9 @@ func TestEverydayRequests(t *testing.T) {
 	const same, stuck = "self == oldSelf", "fail uneditable-object"
 	const keyed = `"type":"array","x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["k"],
 		"items":{"type":"object","required":["k"],"properties":{"k":{"type":"string"}}}`
+	const sized = `"type":"object","properties":{"k":{"type":"string","maxLength":9},"size":{"type":"string","pattern":"^[0-9]+Gi$"}}`
+	const shortKeyed = `"type":"array","maxItems":9,"x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["k"],
+		"items":{"required":["k","size"],` + sized + `}`
 	withStatus := store{kites + "red": specKite("red", longTail+`,"status":{"phase":"up"}`)}
 	statusApart := strings.Replace(waiting("a"), `"served"`, `"subresources":{"status":{}},"served"`, 1)
 	for name, c := range map[string]trialCase{
@@ -125,7 +128,14 @@ func TestEverydayRequests(t *testing.T) {
 		"a field that may not be added": gainsRule(`"type":"object",`+tailAndSize, "has(self.size) == has(oldSelf.size)", `{"tail":"long"}`, stuck),
 		"a field that may not go":       gainsRule(`"type":"object",`+tailAndSize, "has(self.tail) || !has(oldSelf.tail)", `{"tail":"long"}`, stuck),
 		"a number that may only grow":   gainsRule(`"type":"integer"`, "self >= oldSelf", `3`, stuck),
-		"no edit can be made up":        gainsRule(`"type":"string","pattern":"^(up|down)$"`, same, `"up"`, "unknown"),
+		"no edit can be made up":        gainsRule(`"type":"string","pattern":"^up$"`, same, `"up"`, "unknown"),
+		"an edit by its pattern":        gainsRule(`"type":"string","pattern":"^(up|down)$"`, same, `"up"`, stuck),
+		"the last of many choices":      gainsRule(`"type":"string","enum":["a","b","c","d","e","f"]`, "self != 'f' || oldSelf == 'f'", `"a"`, stuck),
+		"a map that may only grow":      gainsRule(`"type":"object","maxProperties":9,"additionalProperties":{"type":"integer"}`, "oldSelf.all(k, k in self)", `{"a":1}`, stuck),
+		"a first item that must stay":   gainsRule(shortKeyed, "!oldSelf.exists(i, i.k == 'a') || self.exists(i, i.k == 'a')", `[{"k":"a","size":"1Gi"},{"k":"b","size":"1Gi"}]`, stuck),
+		"a list that may not grow":      gainsRule(shortKeyed, "size(self) <= size(oldSelf)", `[{"k":"a","size":"1Gi"}]`, stuck),
+		"a quantity may not be added":   gainsRule(sized, "has(self.size) == has(oldSelf.size)", `{"k":"a"}`, stuck),
+		"nor by an optional":            gainsRule(sized, "self.?size.hasValue() == oldSelf.?size.hasValue()", `{"k":"a"}`, stuck),
 		"an immutable constant":         gainsRule(`"type":"string","enum":["up"]`, same, `"up"`, "pass"),
 		"a rule on changes that holds":  gainsRule(`"type":"integer"`, "self > 0 || oldSelf <= 0", `3`, "pass"),
 		"the status becomes a subresource": {
@@ -315,6 +325,9 @@ func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
 	for i := range 101 {
 		unlike = append(unlike, fmt.Sprintf(`{"k":"%d","size":%[1]d}`, i+5))
 	}
+	union := func(rules string) string {
+		return rule("(self.k == 'b') == has(self.size)") + strings.Replace(fields, `"k":{`, `"k":{`+rules+`"enum":["a","b"],`, 1)
+	}
 	selecting := func(name string) string {
 		return strings.Replace(only(fields), `"served"`, `"subresources":{"scale":{"specReplicasPath":".spec.size",
 			"statusReplicasPath":".status.size","labelSelectorPath":".spec.`+name+`"}},"served"`, 1)
@@ -342,6 +355,18 @@ func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
 		"too many items to try": {
 			today: keyed(byKey + `"properties":{"k":{"type":"string"},"size":{"type":"integer"}}`), objects: items(unlike...), want: "unknown",
 			next: keyed(byKey + `"properties":{"k":{"type":"string"},"size":{` + rule("self > 0 || oldSelf <= 0") + `"type":"integer"}}`),
+		},
+		"a rule that does not read them": {
+			today: keyed(byKey + fields), objects: items(unlike...), want: "pass",
+			next: strings.Replace(keyed(byKey+fields), `"properties":{"l"`,
+				rule("has(self.id) == has(oldSelf.id) && (!has(self.id) || self.id == oldSelf.id)")+`"properties":{"id":{"type":"string"},"l"`, 1),
+		},
+		"a rule reads the name": {
+			today: only(fields), objects: two("{"+open, "{"+open), want: "fail uneditable-object", says: "1 of 2",
+			next: strings.Replace(only(fields), `"properties":{"spec"`, rule("self.metadata.name != 'red' || self.spec == oldSelf.spec")+`"properties":{"spec"`, 1),
+		},
+		"a choice that cannot change alone": {
+			today: only(union("")), next: only(union(rule("self == oldSelf"))), objects: two(`{"k":"a"}`, `{"k":"a"}`), want: "unknown",
 		},
 		"the first invalid item has nothing to edit": {
 			today: keyed(byKey + fields), next: keyed(`"required":["k","tier"],` + fields), want: "fail uneditable-object invalid-object",
