@@ -44,6 +44,8 @@ func (s *scan) value(first byte, read, rewrite *node) bool {
 		return s.list(read, rewrite)
 	case first == 'n' && read.fillsNull():
 		return s.fill(read) && s.skip()
+	case first == 'n' && rewrite.fillsNull():
+		s.lost.add(s.path, nil)
 	}
 	return s.skip()
 }

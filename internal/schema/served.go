@@ -49,8 +49,12 @@ func (n *node) keeps(other *node) bool {
 		return true
 	case n == nil || other == keepsAll || n.dropsNull && !other.dropsNull || n.embedded() != other.embedded():
 		return false
+	case n.fillsNull() && other.nullable:
+		return false
 	case other == keepsNoField:
 		return true
+	case n.items != nil && other.items != nil && n.items.fillsNull() && !other.items.fillsNull():
+		return false // no null is dropped from a list
 	}
 	for _, names := range []map[string]*node{other.fields, n.fields} {
 		for name := range names {

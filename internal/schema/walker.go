@@ -54,7 +54,7 @@ func (w *Walker) Read(v *Version, stored map[string]any, body []byte) (served ma
 }
 
 // LostOnRewrite returns the sorted paths, in an object stored at v, that readers see today and that the storage
-// version's schema would prune. It is nil at the storage version, and where a webhook converts.
+// version's schema would prune, or as a null replace by its default. It is nil at the storage version, and where a webhook converts.
 func (w *Walker) LostOnRewrite(v *Version, body []byte) ([]fieldpath.Path, error) {
 	storage := v.crd.Version(v.crd.StorageVersion)
 	if storage == nil || storage == v || v.crd.Webhook {
@@ -98,10 +98,17 @@ func (v *Version) lostByConverting(body []byte, other *Version) ([]fieldpath.Pat
 	if err != nil {
 		return nil, err
 	}
-	_, pruned, err := v.Convert(served, other)
+	converted, pruned, err := v.Convert(served, other)
 	if err != nil {
 		return nil, err
 	}
+	_, written, _ := other.Read(converted) // a write that fails replaces nothing
+	for _, d := range written.Defaulted {
+		if value, held := d.Path.In(converted); held && value == nil {
+			pruned = append(pruned, d.Path)
+		}
+	}
+	slices.Sort(pruned)
 	defaulted := make(map[fieldpath.Path]bool, len(effect.Defaulted))
 	for _, d := range effect.Defaulted {
 		defaulted[d.Path] = true

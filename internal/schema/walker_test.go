@@ -163,6 +163,14 @@ func TestNothingIsLostAtTheStorageVersionOrThroughAWebhook(t *testing.T) {
 	same(t, "webhook", lost("v2"), []string(nil))
 }
 
+func TestANullThatBecomesADefaultIsLost(t *testing.T) {
+	manifest := widgets(withSpec(t, `{type: object, properties: {a: {type: integer, default: 30}}}`),
+		withSpec(t, `{type: object, properties: {a: {type: integer, nullable: true}}}`))
+	lost, err := new(Walker).LostOnRewrite(mustParse(t, manifest).Version("v2"), gadget(`{"a":null}`))
+	testkit.Check(t, err)
+	same(t, "lost", pointers(lost), []string{"/spec/a"})
+}
+
 func TestWalkerAllocations(t *testing.T) {
 	var w Walker
 	v := gadgets(t)

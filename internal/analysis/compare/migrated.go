@@ -71,12 +71,12 @@ func (w *worker) judgeMigrated(d *draft, before, after side, sameGeneration bool
 }
 
 // judge returns the effect of a delta that took a value away, or "" if it took none or an edit explains it.
-// A null holds no data, and most are dropped by any read.
+// A null holds no data, and most are dropped by any read. It counts only where a default takes its place.
 func (p *migratedPair) judge(d delta) report.Effect {
 	path, c := fieldpath.Path(d.path), &p.conversion
 	gone := d.effect == report.FieldRemoved
 	switch {
-	case d.old == nil || isNull(d.old) || path == fieldpath.APIVersion:
+	case d.old == nil || isNull(d.old) && (gone || !p.isReset(d)) || path == fieldpath.APIVersion:
 		return ""
 	case path.Within(fieldpath.Metadata):
 		// A request that removes a label takes it from its owner too. A webhook does not.

@@ -51,6 +51,8 @@ func testResets(t *testing.T, keys *crypt.Keyring, encrypt func(plain string) st
 	for _, c := range []struct{ before, after, suspect string }{
 		{`{"watts":50}`, `{"watts":1}`, "[.spec.watts]"},
 		{`{"watts":50}`, `{"watts":40}`, "[]"},
+		{`{"watts":null}`, `{"watts":1}`, "[.spec.watts]"},
+		{`{"watts":null}`, `{}`, "[]"},
 		{`{"watts":50}`, `{"watts":40,"bulbs":2}`, "[.spec.watts]"},
 		{`{"watts":50}`, `{"watts":0}`, "[.spec.watts]"},
 		{`{"shade":{"cloth":"wool"}}`, `{"shade":{"cloth":""}}`, "[.spec.shade.cloth]"},
