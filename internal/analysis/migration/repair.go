@@ -34,6 +34,10 @@ func (p *plan) repair(ctx context.Context) {
 	if p.fails(report.CheckOwnerReferences) {
 		owners := p.ownersAt(p.retire)
 		dependents := p.audit.Naming(p.Of, hasAny(owners))
+		if p.AsShown && !p.request.AcceptLoss && p.hasAppliedOwners(ctx, dependents) {
+			p.Say("Have each applier apply its ownerReferences at %s. A patch would take them from it; --accept-loss prints that.", to)
+			return
+		}
 		for _, name := range resourceNames(dependents) {
 			census, err := p.censusOf(ctx, p.cluster.Named(name))
 			if err != nil {

@@ -5,9 +5,10 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/etcdscope/etcdscope/internal/analysis/audit"
 	"github.com/etcdscope/etcdscope/internal/analysis/migration/repair"
-	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/query"
 	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
@@ -125,7 +126,7 @@ func (p *plan) repairNeedsPlan(ctx context.Context) bool {
 // hasPlainDependents reports whether the printed repair of ownerReferences will do.
 // That would take a reference from its applier, and does not mend the dependent's own managedFields.
 func (p *plan) hasPlainDependents(ctx context.Context) bool {
-	dependents, reader := p.audit.Naming(p.Of, hasAny(p.ownersAt(p.retire))), query.NewReader(p.cluster, false)
+	dependents := p.audit.Naming(p.Of, hasAny(p.ownersAt(p.retire)))
 	if dependents.Count > fewObjects {
 		return false
 	}
@@ -135,15 +136,25 @@ func (p *plan) hasPlainDependents(ctx context.Context) bool {
 			return false
 		}
 	}
-	for _, profile := range dependents.Profiles {
-		for _, key := range profile.Keys {
-			record, _, err := source.Get(ctx, p.cluster.View, key)
-			if p.Fail(err); repair.AppliesOwners(reader.Open(cluster.Entry{Record: record, Resource: profile.Resource}).Stored()) {
-				return false
-			}
+	return !p.hasAppliedOwners(ctx, dependents)
+}
+
+// hasAppliedOwners reports whether an applier holds the ownerReferences of any dependent.
+func (p *plan) hasAppliedOwners(ctx context.Context, dependents audit.Selection) (applied bool) {
+	isRetired := func(r metav1.OwnerReference) bool {
+		return r.Kind == p.Of.Kind && r.APIVersion == p.apiVersion(p.retire)
+	}
+	isApplied := func(reader *query.Reader) func(query.Item) bool {
+		return func(item query.Item) bool {
+			o := reader.Open(item.Entry)
+			return slices.ContainsFunc(query.Owners(o), isRetired) && repair.AppliesOwners(o.Stored())
 		}
 	}
-	return true
+	for _, name := range resourceNames(dependents) {
+		_, err := query.Visit(ctx, p.cluster, query.Of("", p.cluster.Named(name)), isApplied, func(_ query.Item, is bool) { applied = applied || is })
+		p.Fail(err)
+	}
+	return applied
 }
 
 // mayEraseManagers is for a webhook. It may hand a new default to a manager's version, which cannot type it.

@@ -115,11 +115,17 @@ func TestVerifyLeavesToAPlanWhatOneCommandCannotDo(t *testing.T) {
 	for i := range 101 {
 		many[fmt.Sprint(kites, "k", i)] = strings.ReplaceAll(kite("v1", oldManager), "red", fmt.Sprint("k", i))
 	}
+	dependents := store{kitesCRD: trimmed, "/registry/configmaps/park/z": object("v1", "ConfigMap", "z", oldOwner+applied, "")}
+	for i := range 30 {
+		updated := strings.Replace(applied, "Apply", "Update", 1)
+		dependents[fmt.Sprint("/registry/configmaps/park/c", i)] = object("v1", "ConfigMap", fmt.Sprint("c", i), oldOwner+updated, "")
+	}
 	for name, values := range map[string]store{
-		"a webhook may rename": {kitesCRD: withWebhook(trimmed, `"url":"https://webhook.invalid/"`), kites + "red": kite("v1", oldManager)},
-		"one manager twice":    {kitesCRD: trimmed, kites + "red": kite("v1", twice)},
-		"an applied owner":     {kitesCRD: trimmed, "/registry/configmaps/park/c": object("v1", "ConfigMap", "c", oldOwner+applied, "")},
-		"many objects":         many,
+		"the last of many dependents": dependents,
+		"a webhook may rename":        {kitesCRD: withWebhook(trimmed, `"url":"https://webhook.invalid/"`), kites + "red": kite("v1", oldManager)},
+		"one manager twice":           {kitesCRD: trimmed, kites + "red": kite("v1", twice)},
+		"an applied owner":            {kitesCRD: trimmed, "/registry/configmaps/park/c": object("v1", "ConfigMap", "c", oldOwner+applied, "")},
+		"many objects":                many,
 		"a dependent's own managers": {
 			kitesCRD: trimmed, crds + "reels.example.com": strings.NewReplacer("kites", "reels", "Kite", "Reel", `"string"`, `"string","default":"long"`).
 					Replace(kitetest.CRD("v1beta1 v1", kitetest.Version("v1beta1"), kitetest.Version("v1+", "tail"))),

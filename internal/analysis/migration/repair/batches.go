@@ -123,9 +123,9 @@ func (p *Patcher) safePatchOf(ctx context.Context, object *unstructured.Unstruct
 	if tried[class] {
 		return write, nil
 	}
-	tried[class] = true
-	// A refusal does no harm, and the real server gives its reason.
+	// A refusal does no harm, and the real server gives its reason. But it hangs on values, so it stands for no other object.
 	trial, err := p.try(ctx, sandbox.StoreOf(object), object, write)
+	tried[class] = trial.Refusal == ""
 	if trial.Harm != "" {
 		err = Unsafe(trial.Harm)
 	}

@@ -245,3 +245,14 @@ func TestNoRepairBreaksAnApply(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARefusedObjectStandsForNoOther(t *testing.T) {
+	ruled := strings.ReplaceAll(crd(""), "listeners:", "port: {type: string}, size: {type: integer}, listeners:")
+	at := strings.LastIndex(ruled, "openAPIV3Schema: {") + len("openAPIV3Schema: {")
+	ruled = ruled[:at] + `x-kubernetes-validations: [{rule: "self.spec.size > 0"}], ` + ruled[at:]
+	owned := entry("a", "Apply", "v0", `"f:port": {}`)
+	_, err := batches(t, job, ruled, list(kite("blue", "v1", "port: 80, size: 0", owned), kite("red", "v1", "port: 80, size: 1", owned)))
+	if _, unsafe := errors.AsType[repair.Unsafe](err); !unsafe || !strings.HasPrefix(err.Error(), "red: ") {
+		t.Errorf("got %v", err)
+	}
+}
