@@ -172,22 +172,34 @@ func TestNothingOlderGoesWithANewObject(t *testing.T) {
 	run("kubectl create -f crd.yaml", 0)
 	c.Await(t, "kubectl get lamps")
 	run("kubectl create configmap older --from-literal=a=1 && "+sync+"scaled.yaml && etcdscope snapshot good.db", 0)
-	run("sed 's/replicas: 1/replicas: 3/; s/whenDeleted: Delete/whenDeleted: Retain/' scaled.yaml | "+sync+"- -f owners.yaml", 0)
-	for _, name := range []string{"adopter", "middle", "claimant", "harmless", "child"} {
+	run("sed 's/eplicas: 1/eplicas: 3/; s/whenDeleted: Delete/whenDeleted: Retain/; s/: old-/: used-/' scaled.yaml | "+sync+"- -f owners.yaml", 0)
+	for _, name := range []string{"adopter", "middle", "claimant", "harmless", "child", "filled", "used-early", "used-late"} {
 		run("kubectl create configmap --field-manager=gitops --from-literal=a=1 "+name, 0)
 	}
 	own("adopter", "configmap/middle")
 	own("middle", "configmap/older")
 	own("claimant", "pvc/files")
 	own("harmless", "configmap/child")
+	edit := func(name, data string) string {
+		return "kubectl patch configmap " + name + ` --field-manager=alice --type=merge -p '{"data":` + data + `}'`
+	}
+	run(edit("filled", `{"key":"made"}`)+" && "+edit("pointers", `{"copy":"used-early"}`), 0)
+	// After the plan, a field is edited again, and an operator hands an older object to a new one.
+	later := edit("pointers", `{"late":"used-late again"}`) + ` && kubectl patch configmap pointers --type=merge -p '{"metadata":{"ownerReferences":[` +
+		`{"apiVersion":"home.example.com/v1","kind":"Lamp","name":"plain","uid":"'$(kubectl get lamp plain -o 'jsonpath={.metadata.uid}')'"}]}}'`
 
-	run("etcdscope recover plan --undo --before good.db --by gitops && sh plan/apply.sh --delete-created", 3,
+	run("etcdscope recover plan --undo --before good.db --by gitops && "+later+" && sh plan/apply.sh --delete-created", 3,
 		"default/adopter is not deleted: it is new, and owns an older object",
 		"default/claimant is not deleted: it is new, and owns an object whose deletion may destroy data",
 		"default/db is not deleted: it is new, and is never deleted", "default/managed is not deleted: it is new, and has a finalizer",
-		".spec.replicas: the claims of the Pods that go would be deleted", "whenDeleted: the old policy may delete claims",
+		".spec.replicas: the claims of the Pods that go would be deleted", "whenDeleted: the old policy may delete data",
+		".spec.maxReplicas", ".spec.claimRef.name: its claim would lose the volume",
+		"default/filled is not deleted: it is new, and another manager", "default/by-hand is not deleted: it is new, and owns an older object",
+		"default/used-early is not deleted: it is new, and a field that stays", "default/used-late is not deleted: an object that was not wholly",
 		"done, delete: v1 ConfigMap default/harmless")
-	c.Await(t, "! kubectl get configmap child")
+	c.Await(t, "! kubectl get configmap child && ! kubectl get lamp plain")
+	run("kubectl get configmap/pointers endpoints/by-hand hpa/scaled pv/disk -o 'jsonpath={.items[2].spec.maxReplicas} {.items[3].spec.claimRef.name}'",
+		0, "3 used-claim")
 	run("kubectl get configmap/older pvc/files statefulset/db lamp/managed statefulset/scaled "+
 		"-o 'jsonpath={.items[*].metadata.deletionTimestamp}left {.items[4].spec.replicas}' | grep -x 'left 3'", 0)
 }
@@ -203,4 +215,18 @@ func TestOddValuesDoNotStopAnUndo(t *testing.T) {
 		kubectl patch template web --type=merge -p '{"spec":{"size":2}}' &&
 		etcdscope recover plan --undo --before good.db template/web && sh plan/apply.sh`, 0, "done, set back")
 	c.Expect(t, "kubectl get template web -o 'jsonpath={.spec.size}{.spec.note}'", 0, "1\uffff")
+}
+
+func TestAWriteOfStringDataInTheSameSecondIsSeen(t *testing.T) {
+	work := t.TempDir()
+	c := kubetest.Start(t, kubetest.Options{APIServerFlags: []string{"--etcd-compaction-interval=0"}})
+	const secret = `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"login"},"stringData":{"a":"good"}}`
+	c.Expect(t, fmt.Sprintf("cd %q && echo '%s' | %s- && etcdscope snapshot good.db", work, secret, sync), 0)
+	// Only the value changes, and not its manager's time.
+	const key = "/registry/secrets/default/login"
+	stored, err := c.Etcd.Client.Get(t.Context(), key)
+	testkit.Check(t, err)
+	_, err = c.Etcd.Client.Put(t.Context(), key, strings.Replace(string(stored.Kvs[0].Value), "good", "evil", 1))
+	testkit.Check(t, err)
+	c.Expect(t, fmt.Sprintf("cd %q && etcdscope recover plan --undo --before good.db --by gitops --reveal", work), 0, "SET BACK 1 object")
 }

@@ -32,27 +32,44 @@ func NewUndo(clusterUID string) *Undo {
 	})}
 }
 
-// SetBack adds an object, with the changes that `recover --undo-step` reads. It returns their file.
-func (u *Undo) SetBack(name script.Name, changes []byte) (file string) {
-	o := u.script.Mention(name, nil)
+// SetBack adds an object, with the changes that `recover --undo-step` reads. It returns their file too.
+func (u *Undo) SetBack(name script.Name, changes []byte) (o *script.Object, file string) {
+	o = u.script.Mention(name, nil)
 	amend, file := u.script.Amend(o, script.Amendment{What: "set back", Manager: UndoManager, Changes: changes})
 	u.changed = append(u.changed, o)
 	u.setBack = append(u.setBack, script.First(
-		script.When(script.Not(script.Kept(o)), script.Say("left out, its file is deleted: "+o.ID)),
+		script.When(script.Not(script.Kept(o)), script.Say("left out, its file is deleted: "+o.ID), script.Note(o, script.NotAmended)),
 		script.When(script.Not(script.Alive(o)), script.Warn(o.ID+" is gone, or being deleted")),
 		script.Otherwise(amend),
 	)...)
-	return file
+	return o, file
+}
+
+// Deletion says how a new object goes.
+type Deletion struct {
+	UID string
+	// Users name it until they are set back.
+	Users []*script.Object
+	// Orphan spares its dependents.
+	Orphan bool
 }
 
 // Delete adds an object that is new. It is deleted only on request, and only if it is still that same object.
-func (u *Undo) Delete(name script.Name, uid string) {
-	o := u.script.Mention(name, nil)
+func (u *Undo) Delete(name script.Name, d Deletion) {
+	o, inUse := u.script.Mention(name, nil), []script.Condition{script.Known(false)}
+	for _, user := range d.Users {
+		inUse = append(inUse, script.Noted(user, script.NotAmended))
+	}
+	var flags []string
+	if d.Orphan {
+		flags = []string{"--cascade=orphan"}
+	}
 	u.created = append(u.created, o)
 	u.deletes = append(u.deletes, script.If(script.All(script.Kept(o), script.Alive(o)), script.First(
 		script.When(script.Not(script.Given(deleteCreated)), script.Say("kept, it is new; "+deleteCreated.Flag+" deletes it: "+o.ID)),
+		script.When(script.Any(inUse...), script.Warn(o.ID+" is not deleted: an object that was not wholly set back may use it")),
 		script.Otherwise(script.Look(o), script.First(
-			script.When(script.HasUID(o, uid), script.Delete(o)),
+			script.When(script.HasUID(o, d.UID), script.Delete(o, flags...)),
 			script.Otherwise(script.Say("kept, it is no longer the object that the plan saw: "+o.ID)),
 		)),
 	))...)

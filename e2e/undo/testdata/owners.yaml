@@ -16,3 +16,13 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 apiVersion: home.example.com/v1
 kind: Lamp
 metadata: {name: managed, finalizers: [home.example.com/cloud]}
+---
+apiVersion: home.example.com/v1
+kind: Lamp
+metadata: {name: plain}
+spec: {color: red}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: by-hand}
+spec: {ports: [{port: 80}]}

@@ -26,6 +26,8 @@ type state struct {
 	*object.Object
 	served unstructured.Unstructured
 	pruned bool
+	// scalesClaims is set only for the newer state of a changed object.
+	scalesClaims bool
 }
 
 // read converts a custom object only if a version is given.
@@ -101,7 +103,7 @@ func (p *planner) add(ctx context.Context, key string) error {
 	case good == nil:
 		return p.addCreated(ctx, s, is)
 	default:
-		return p.addChanged(s, is)
+		return p.addChanged(ctx, s, is)
 	}
 	return nil
 }
@@ -136,7 +138,10 @@ func isHelmRelease(s subject) bool { return strings.HasPrefix(s.Name, "sh.helm.r
 
 const helmsOwn = "it is Helm's record of a release; `helm rollback` keeps that in step"
 
-func (p *planner) addChanged(s subject, is state) error {
+func (p *planner) addChanged(ctx context.Context, s subject, is state) (err error) {
+	if is.scalesClaims, err = p.scalesClaims(ctx, s, is); err != nil {
+		return err
+	}
 	// The good bytes are read as today's cluster would, so that a new default does not look like a change.
 	_, version := cluster.SplitAPIVersion(is.served.GetAPIVersion())
 	was, readable := p.read(cluster.Entry{Record: s.good.Record, Resource: s.resource}, version)
@@ -155,6 +160,8 @@ func (p *planner) addChanged(s subject, is state) error {
 	if len(verdicts) == 0 {
 		return nil
 	}
+	var user *script.Object
+	defer func() { p.uses.add(verdicts, user) }()
 	if why := whyUnsafe(s, is); why != "" {
 		p.refuse(s, is, why)
 		return nil
@@ -179,7 +186,7 @@ func (p *planner) addChanged(s subject, is state) error {
 		return nil
 	}
 	text, err := plan.text(is.Size)
-	undone.File = p.script.SetBack(nameOf(s, is), text)
+	user, undone.File = p.script.SetBack(nameOf(s, is), text)
 	p.summary.Changed = append(p.summary.Changed, undone)
 	return err
 }

@@ -3,15 +3,15 @@ package undo
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
 	"github.com/etcdscope/etcdscope/internal/query"
+	"github.com/etcdscope/etcdscope/internal/remedy"
 	"github.com/etcdscope/etcdscope/internal/report"
 	"github.com/etcdscope/etcdscope/internal/source"
 )
@@ -26,7 +26,7 @@ func (p *planner) addCreated(ctx context.Context, s subject, is state) (err erro
 	}
 	why := p.whyKept(s, is, sure)
 	if why == "" {
-		if why, err = p.whatGoesWith(ctx, query.IdentityOf(is.Object)); err != nil {
+		if why, err = p.whatGoesWith(ctx, s, query.IdentityOf(is.Object)); err != nil {
 			return err
 		}
 	}
@@ -36,7 +36,9 @@ func (p *planner) addCreated(ctx context.Context, s subject, is state) (err erro
 		return nil
 	}
 	p.summary.Created = append(p.summary.Created, s.ObjectName)
-	p.script.Delete(nameOf(s, is), string(is.served.GetUID()))
+	// An operator may hand it an older object after this plan is made.
+	orphan := s.resource.Type != report.Builtin && p.cascade.owned.Of(query.IdentityOf(is.Object)) == nil
+	p.script.Delete(nameOf(s, is), remedy.Deletion{UID: string(is.served.GetUID()), Users: p.uses.users[s.Name], Orphan: orphan})
 	return nil
 }
 
@@ -53,18 +55,27 @@ func (p *planner) whyKept(s subject, is state, isWriters bool) string {
 		return "it is new, and is never deleted by the script, since data would go with it"
 	case hasOperatorsFinalizer(is):
 		return "it is new, and has a finalizer, so its operator may delete more than the object"
+	case p.uses.staying.Has(s.Name):
+		return "it is new, and a field that stays names it"
+	case p.By != "" && p.holdsOthersData(is):
+		return "it is new, and another manager has written into it"
 	}
 	return ""
 }
 
-func takesData(is state) bool {
-	return slices.Contains(holdsData, is.Resource.Name) || deletesClaims(is, "whenDeleted")
+func (p *planner) holdsOthersData(is state) bool {
+	return slices.ContainsFunc(managersOf(is.served.Object), func(m manager) bool {
+		if m.Manager == p.By || isControlPlane(m.Manager) || m.Subresource != "" {
+			return false
+		}
+		return slices.ContainsFunc(slices.Collect(maps.Keys(is.Stored())), func(name string) bool {
+			return name != "metadata" && name != "status" && ownersOf([]manager{m}, path{{FieldName: &name}}) != nil
+		})
+	})
 }
 
-// deletesClaims reports whether a StatefulSet's claims go with it, or with its Pods.
-func deletesClaims(is state, when string) bool {
-	policy, _, _ := unstructured.NestedString(is.Stored(), "spec", "persistentVolumeClaimRetentionPolicy", when)
-	return policy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+func takesData(is state) bool {
+	return slices.Contains(holdsData, is.Resource.Name) || deletesClaims(is, "whenDeleted")
 }
 
 func hasOperatorsFinalizer(is state) bool {
@@ -141,7 +152,7 @@ func (p *planner) readCascade(ctx context.Context) (*cascade, error) {
 }
 
 // whatGoesWith says what must stay, among all that an owner's deletion would take. A new controller adopts older objects.
-func (p *planner) whatGoesWith(ctx context.Context, owner query.Identity) (why string, err error) {
+func (p *planner) whatGoesWith(ctx context.Context, s subject, owner query.Identity) (why string, err error) {
 	if p.cascade == nil {
 		if p.cascade, err = p.readCascade(ctx); err != nil {
 			return "", err
@@ -150,8 +161,11 @@ func (p *planner) whatGoesWith(ctx context.Context, owner query.Identity) (why s
 	if p.cascade.partial || p.cascade.blind.Has(owner.Namespace) {
 		return "it is new, and may own an older object that cannot be read, which would go with it", nil
 	}
-	seen := sets.New[string]()
-	for keys := p.cascade.owned.Of(owner); len(keys) > 0; keys = keys[1:] {
+	seen, keys := sets.New[string](), p.cascade.owned.Of(owner)
+	if s.Resource == "services" {
+		keys = append(keys, p.now.Named("endpoints").Key(s.Namespace, s.Name)) // the API server deletes them, with no ownerReference
+	}
+	for ; len(keys) > 0; keys = keys[1:] {
 		if seen.Has(keys[0]) {
 			continue
 		}
@@ -159,6 +173,8 @@ func (p *planner) whatGoesWith(ctx context.Context, owner query.Identity) (why s
 		now, err := entryAt(ctx, p.now, keys[0])
 		if err != nil {
 			return "", err
+		} else if now == nil {
+			continue
 		}
 		good, err := entryAt(ctx, p.good, keys[0])
 		if err != nil {

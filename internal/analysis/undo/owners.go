@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
@@ -36,14 +37,23 @@ func (m manager) is(other manager) bool {
 		(m.Operation == metav1.ManagedFieldsOperationApply || m.APIVersion == other.APIVersion)
 }
 
+func (m manager) owns(at path) bool {
+	inner := m.fields
+	for _, step := range at {
+		inner = inner.WithPrefix(step)
+	}
+	return m.fields.Has(fieldpath.Path(at)) || !inner.Empty()
+}
+
 // ownersOf names the managers of a field, or of anything in it.
 func ownersOf(managers []manager, at path) (names []string) {
+	// A Secret's data may have been written as stringData, and is then owned under that name.
+	written := at
+	if len(at) > 0 && ptr.Deref(at[0].FieldName, "") == "data" {
+		written = append(path{{FieldName: new("stringData")}}, at[1:]...)
+	}
 	for _, m := range managers {
-		inner := m.fields
-		for _, step := range at {
-			inner = inner.WithPrefix(step)
-		}
-		if m.fields.Has(fieldpath.Path(at)) || !inner.Empty() {
+		if m.owns(at) || m.owns(written) {
 			names = append(names, m.Manager)
 		}
 	}

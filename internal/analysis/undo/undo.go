@@ -50,6 +50,7 @@ type planner struct {
 	deleted []string
 	// othersDeleted counts those in which the manager had no field.
 	othersDeleted int
+	uses          uses
 	cascade       *cascade // nil until a new object needs it
 	// histories has the records of the keys that differ, if one manager's changes are asked for.
 	histories map[string][]cluster.Entry
@@ -61,7 +62,7 @@ func NewPlan(ctx context.Context, good, now *cluster.Cluster, request Request) (
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Request: request, good: good, now: now, reader: query.NewReader(now, true), script: remedy.NewUndo(uid)}
+	p := &planner{Request: request, good: good, now: now, reader: query.NewReader(now, true), script: remedy.NewUndo(uid), uses: newUses()}
 	options, named, err := p.narrow(ctx)
 	if err != nil {
 		return nil, err
@@ -79,12 +80,18 @@ func NewPlan(ctx context.Context, good, now *cluster.Cluster, request Request) (
 	p.summary = report.Undo{Header: report.NewHeader("Undo"), Before: diff.Before, Source: diff.After, Path: p.Path, By: p.By}
 	p.summary.Coverage = diff.Coverage.Of(report.Damaged, report.Salvaged, report.Elsewhere, report.NotInSource).Where(
 		func(gap report.Gap) bool { return !slices.Contains(routine, gap.Resource) })
-	var keys []string
+	var keys, newKeys []string
 	for difference := range differences.Changes() {
-		if (named == nil || named[difference.Key]) && !slices.Contains(routine, difference.Resource) {
+		switch {
+		case named != nil && !named[difference.Key] || slices.Contains(routine, difference.Resource):
+		case difference.Change == report.Added:
+			newKeys = append(newKeys, difference.Key)
+			p.uses.created.Insert(difference.Key[strings.LastIndex(difference.Key, "/")+1:])
+		default:
 			keys = append(keys, difference.Key)
 		}
 	}
+	keys = append(keys, newKeys...) // by then it is known which fields name them
 	if p.By != "" {
 		if p.histories, err = now.Histories(ctx, sets.New(keys...)); err != nil {
 			return nil, err

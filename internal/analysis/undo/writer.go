@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/etcdscope/etcdscope/internal/cluster"
@@ -60,10 +58,12 @@ func (p *planner) attribute(s subject, was, is state) (verdicts []verdict) {
 	return verdicts
 }
 
+const nobodysChange = "nothing tells who changed it; a plan without --by sets it back"
+
 // untracked names the changes of an object with no managedFields, for which the API server records no update's manager.
 func untracked(changes []change) (verdicts []verdict) {
 	for _, c := range changes {
-		verdicts = append(verdicts, verdict{change: c, stays: "nothing tells who changed it; a plan without --by sets it back"})
+		verdicts = append(verdicts, verdict{change: c, stays: nobodysChange})
 	}
 	return verdicts
 }
@@ -73,10 +73,14 @@ func (w *writer) judge(v *verdict, owners, goodOwners []string) bool {
 	managed := slices.Contains(owners, w.name) || slices.Contains(goodOwners, w.name)
 	v.others = !w.mayHaveMade(v.change, managed)
 	if !slices.Contains(w.wrote, true) {
+		if v.Bad.Set {
+			v.stays = nobodysChange
+			return w.exact && len(owners) == 0 && !v.others
+		}
 		// An update that only removes leaves no trace in managedFields.
 		v.stays = "it was removed, and nothing tells by whom; a plan without --by sets it back"
 		isOwnersDoing := func(owner string) bool { return w.removed(owner, v.change) }
-		return !v.Bad.Set && !v.others && (managed || !slices.ContainsFunc(goodOwners, isOwnersDoing))
+		return !v.others && (managed || !slices.ContainsFunc(goodOwners, isOwnersDoing))
 	}
 	v.stays = cmp.Or(v.stays, w.whyNotOwn(v.change, owners))
 	return true
@@ -106,31 +110,6 @@ func (w *writer) mayHaveMade(c change, managed bool) bool {
 		}
 	}
 	return false
-}
-
-// whyRisky names the changes whose undoing can delete something.
-func whyRisky(c change, is state) string {
-	switch field := c.Path.String(); {
-	case c.reordered:
-		return "its items changed places, and stay in today's order"
-	case strings.HasPrefix(field, ".metadata.ownerReferences"):
-		return "the garbage collector would delete the object if its old owner is gone"
-	case strings.HasPrefix(field, ".metadata.finalizers"):
-		return "finalizers are their controllers' to set"
-	case field == ".spec.persistentVolumeReclaimPolicy" && c.Good.Value != string(corev1.PersistentVolumeReclaimRetain):
-		return "the old policy may delete the volume's data"
-	case strings.HasPrefix(field, ".spec.persistentVolumeClaimRetentionPolicy.") && c.Good.Value == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType):
-		return "the old policy may delete claims"
-	case (field == ".spec.replicas" && isLess(c.Good, c.Bad) || strings.HasPrefix(field, ".spec.ordinals")) && deletesClaims(is, "whenScaled"):
-		return "the claims of the Pods that go would be deleted"
-	}
-	return ""
-}
-
-func isLess(a, b slot) bool {
-	first, _ := a.Value.(int64)
-	second, _ := b.Value.(int64)
-	return first < second
 }
 
 // writer tells one manager's changes of an object from those of others.

@@ -341,6 +341,7 @@ amend() {
 		if [ "$now" = "$tried" ] || [ "$round" = last ]; then
 			cat "$seen/refusal" >&2
 			warn "cannot $2. The API server does not take it, or the object keeps changing"
+			note "$1" left
 			return
 		fi
 		tried=$now outcome="done, $2"
@@ -349,6 +350,6 @@ amend() {
 	say "$outcome"
 	load "$1"
 	say "$answer" | while IFS= read -r line; do
-		case $line in '' | '['*) ;; *) warn "left as it is: $id: $line" ;; esac
+		case $line in '' | '['*) ;; *) warn "left as it is: $id: $line" && note "$1" left ;; esac
 	done
 }

@@ -140,6 +140,9 @@ type Amendment struct {
 	Changes       []byte
 }
 
+// NotAmended is Noted of an object of which an Amend has left something.
+const NotAmended = "left"
+
 // Amend changes an object that exists, and returns the path of its file too. A refusal is a warning, so that the others go on.
 func (s *Script) Amend(o *Object, a Amendment) (step Step, file string) {
 	file = "changes/" + o.stem + ".json"
