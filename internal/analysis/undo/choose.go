@@ -21,6 +21,8 @@ import (
 // routine resources say what is going on now, so an old value of theirs is never good.
 var routine = []string{"events", "leases.coordination.k8s.io", "ipaddresses.networking.k8s.io"}
 
+func matters(gap report.Gap) bool { return !slices.Contains(routine, gap.Resource) }
+
 // state is an object as the API server would serve it.
 type state struct {
 	*object.Object

@@ -128,8 +128,7 @@ type cascade struct {
 
 func (p *planner) readCascade(ctx context.Context) (*cascade, error) {
 	resources, err := p.now.Known(ctx)
-	isElsewhere := func(r *cluster.Resource) bool { return r.Elsewhere && !slices.Contains(routine, r.Name) }
-	if err != nil || p.now.NoBytes || p.summary.Source.Damaged() || slices.ContainsFunc(resources, isElsewhere) {
+	if err != nil || len(query.Coverage(p.summary.Source, resources...).Where(matters)) > 0 {
 		return &cascade{partial: true}, err
 	}
 	c := &cascade{owned: query.NewDependents(p.reader, nil), blind: sets.New[string]()}

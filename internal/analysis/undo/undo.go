@@ -78,8 +78,7 @@ func NewPlan(ctx context.Context, good, now *cluster.Cluster, request Request) (
 			"the good state is at revision %d, which is later than the source's %d", diff.Before.Revision, diff.After.Revision)
 	}
 	p.summary = report.Undo{Header: report.NewHeader("Undo"), Before: diff.Before, Source: diff.After, Path: p.Path, By: p.By}
-	p.summary.Coverage = diff.Coverage.Of(report.Damaged, report.Salvaged, report.Elsewhere, report.NotInSource).Where(
-		func(gap report.Gap) bool { return !slices.Contains(routine, gap.Resource) })
+	p.summary.Coverage = diff.Coverage.Of(report.Damaged, report.Salvaged, report.Elsewhere, report.NotInSource).Where(matters)
 	var keys, newKeys []string
 	for difference := range differences.Changes() {
 		switch {
