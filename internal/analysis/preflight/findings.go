@@ -30,6 +30,7 @@ var wordings = []struct {
 		"etcd does not hold these values, so readers get whatever the CRD says"},
 	{requestFails.ID, "would fail a request that works today", "the clients that send it break with the apply"},
 	{uneditable.ID, "could no longer be edited", "the same write is taken today"},
+	{newTransitionRule.ID, "would come under a new rule on changes", "it took the edits that were tried, and may refuse others that work today"},
 	{applyRefused.ID, "would fail a server-side apply that works today", "GitOps tools, Helm 4 and many controllers write in this way"},
 	{ownerLost.ID, "would lose a field manager in a write", "its next apply then meets conflicts, and leaves behind the fields that it drops"},
 	{invalidObject, "would be invalid", "they can stay so, but cannot be created again, and an edit of such a value must repair it"},

@@ -36,6 +36,8 @@ type place struct {
 	// guards has the text of the new rules on changes (oldSelf) that read this value, and toggles is set if one asks whether it is there.
 	guards  string
 	toggles bool
+	// restricts is set where such a rule is there to refuse some edit that works today, whether or not a trial finds it.
+	restricts bool
 	// readsName is set at the top, if a rule on changes can tell objects by their names.
 	readsName bool
 	// isNew is set if no client can write here today.
@@ -70,7 +72,6 @@ type treeBuilder struct {
 func (b *treeBuilder) build(sides []side, ruled bool) *place {
 	p := &place{isNew: true}
 	b.top = cmp.Or(b.top, p)
-	var newRules []string
 	own := make([]side, len(sides))
 	for i, s := range sides {
 		own[i] = side{keywordsOf(s.schema), s.keepsAll}
@@ -83,8 +84,7 @@ func (b *treeBuilder) build(sides []side, ruled bool) *place {
 		p.isNew = p.isNew && today.schema == nil && !today.keepsAll
 		if !reflect.DeepEqual(today, next) {
 			p.revalidate = p.revalidate || next.schema != nil || ruled
-			newRules = append(newRules, rulesOnChanges(next.schema, today.schema)...)
-			p.alters = p.alters || today.schema != nil
+			p.alters = p.alters || today.schema != nil || today.keepsAll
 		}
 	}
 	p.alters = p.alters || p.differs && len(p.defaults) > 0
@@ -92,7 +92,7 @@ func (b *treeBuilder) build(sides []side, ruled bool) *place {
 	if slices.ContainsFunc(sides, func(s side) bool { return s.schema != nil }) {
 		b.buildChildren(p, sides, ruled)
 	}
-	b.markRules(p, sides, newRules)
+	b.markRules(p, sides)
 	return p
 }
 

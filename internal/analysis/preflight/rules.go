@@ -20,6 +20,9 @@ var (
 	uneditable = audit.Rule{ID: "uneditable-object", Severity: report.Error,
 		Raised:      "`preflight` only: the API server would refuse a label or an edit that it takes today.",
 		BeforeApply: "Repair those objects first, or give the schema a default, or loosen it."}
+	newTransitionRule = audit.Rule{ID: "new-transition-rule", Severity: report.Error,
+		Raised:      "`preflight` only: objects come under a new CEL rule with `oldSelf`, and no edit that was tried shows what it refuses.",
+		BeforeApply: "Read the rule. If no client makes the edits that it forbids, accept this with --allow new-transition-rule."}
 	valueLost = audit.Rule{ID: "value-lost", Severity: report.Error,
 		Raised:      "`preflight` only: a request would lose or change a value that it keeps today, and no other rule says why.",
 		BeforeApply: "Keep those fields as they are in the CRD, or move their data first."}
@@ -47,7 +50,7 @@ var (
 
 // Rules describes the rules that only Run raises.
 func Rules() []audit.Rule {
-	return append(applyRules(), nothingServed, requestFails, applyRefused, uneditable, valueLost, ownerLost,
+	return append(applyRules(), nothingServed, requestFails, applyRefused, uneditable, newTransitionRule, valueLost, ownerLost,
 		typeChanged, lostByMigration, conversionFails, unsavedCRD, defaultChanged, invalidOnceMigrated)
 }
 

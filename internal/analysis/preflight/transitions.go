@@ -5,11 +5,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"reflect"
 	"slices"
 
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -19,13 +17,16 @@ import (
 
 const (
 	// valuesPerTransition is more than one, since a rule may let a value change in one direction only.
-	valuesPerTransition = 3
+	valuesPerTransition = 4
 	// mostUnlikeItems bounds the edits of one object, each of which takes time by its size.
 	mostUnlikeItems = 100
+	// fewUnlikeItems is enough where the verdict is known, and a refusal only shows it.
+	fewUnlikeItems = 3
 )
 
 // transitions edits all that a new rule on changes (oldSelf) reads, since no object at rest can show that to be harmless.
-// Where it can make up no edit, the verdict is not whole.
+// No trial has every edit, so a rule that only restricts is a harm even if none is refused. For any other,
+// the verdict is not whole where no edit can be made up.
 type transitions struct {
 	*trial
 	editor   editor
@@ -34,6 +35,9 @@ type transitions struct {
 	visited map[fieldpath.Path]sets.Set[string]
 	edited  sets.Set[fieldpath.Path]
 	refused bool
+	// restricted has the general paths at which the object has come under such a rule.
+	restricted []fieldpath.Path
+	untried    string
 }
 
 func isGuarded(p *place) bool { return p.guards != "" || p.toggles }
@@ -44,15 +48,29 @@ func (t *trial) judgeTransitions(ctx context.Context) {
 	}
 	for _, v := range t.next.crd.Versions {
 		if baseline := t.baseline(v); v.Served && baseline != nil {
-			walk := transitions{t, t.editor(v), baseline, map[fieldpath.Path]sets.Set[string]{}, sets.New[fieldpath.Path](), false}
-			walk.visit(ctx, leaf{value: walk.editor.view, place: t.root}, "", "")
+			walk := transitions{trial: t, editor: t.editor(v), baseline: baseline}
+			walk.judgeAll(ctx)
+		}
+	}
+}
+
+func (t *transitions) judgeAll(ctx context.Context) {
+	t.visited, t.edited = map[fieldpath.Path]sets.Set[string]{}, sets.New[fieldpath.Path]()
+	switch t.visit(ctx, leaf{value: t.editor.view, place: t.root}, "", ""); {
+	case t.refused:
+	case t.restricted == nil:
+		t.verdict.untried = cmp.Or(t.verdict.untried, t.untried)
+	default:
+		for _, path := range t.restricted {
+			t.harms = append(t.harms, harm{rule: newTransitionRule.ID, path: path, detail: cmp.Or(path.String(), "the whole object")})
 		}
 	}
 }
 
 // visit takes the text of the rules that read a value around this one whole. It reports whether it has edited anything.
 func (t *transitions) visit(ctx context.Context, at leaf, rules, state string) (edited bool) {
-	if rules == "" && !at.place.anywhere(isGuarded) {
+	// No client edits a new field today, unless a webhook makes it of an old one.
+	if rules == "" && !at.place.anywhere(isGuarded) || at.place != nil && at.place.isNew && !t.next.crd.Webhook {
 		return false
 	}
 	general := t.root.general(at.path)
@@ -67,6 +85,9 @@ func (t *transitions) visit(ctx context.Context, at leaf, rules, state string) (
 	}
 	if isItem && rules != "" {
 		t.remove(ctx, at)
+	}
+	if at.place != nil && at.place.restricts && at.value != nil && !slices.Contains(t.restricted, general) {
+		t.restricted = append(t.restricted, general)
 	}
 	isRead := at.place != nil && at.place.guards != ""
 	if isRead {
@@ -91,7 +112,7 @@ func (t *transitions) isFirstVisit(general fieldpath.Path, state string) bool {
 	switch states := t.visited[general]; {
 	case states == nil:
 		t.visited[general] = sets.New(state)
-	case states.Has(state) || t.refused:
+	case states.Has(state) || t.refused || t.restricted != nil && states.Len() >= fewUnlikeItems:
 		return false
 	case states.Len() >= mostUnlikeItems:
 		t.giveUp(general, fmt.Sprintf("over %d items differ in what it reads", mostUnlikeItems))
@@ -103,9 +124,7 @@ func (t *transitions) isFirstVisit(general fieldpath.Path, state string) bool {
 }
 
 func (t *transitions) giveUp(path fieldpath.Path, why string) {
-	if !t.refused {
-		t.untried = cmp.Or(t.untried, "could not be tried against the new rule on changes of "+t.root.general(path).String()+": "+why)
-	}
+	t.untried = cmp.Or(t.untried, "could not be tried against the new rule on changes of "+t.root.general(path).String()+": "+why)
 }
 
 // try sends as edits the first few values that break no rule which the object keeps, and reports whether it found any.
@@ -145,7 +164,7 @@ func (t *transitions) change(ctx context.Context, at leaf, isRead bool) bool {
 		if choices := choicesOf(at.place); choices != nil {
 			return t.try(ctx, at, mostUnlikeItems, choices)
 		}
-		return t.try(ctx, at, valuesPerTransition, append(neighbours(at), samples(s, 0)...))
+		return t.try(ctx, at, valuesPerTransition, slices.Concat(bothWays(at.value), neighbours(at), samples(s, 0)))
 	}
 	grown := t.try(ctx, at, 1, larger)
 	if isRead && !grown && !full {
@@ -196,63 +215,21 @@ func (t *transitions) toggle(ctx context.Context, at leaf, rules string) (edited
 	s := schemaOf(at.place)
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		field := at.place.fields[name]
-		_, present := fields[name]
+		present := fields[name] != nil // CEL does not see a null
 		if !isObject || !field.toggles && !names(rules, name) || field.isNew || present && slices.Contains(s.Required, name) {
 			continue
 		}
 		others := []any{lacking(fields, name)}
 		if !present {
 			others = nil
-			for _, value := range samples(fieldOf(s, name), 0) {
+			for _, value := range append(choicesOf(field), samples(fieldOf(s, name), 0)...) {
 				others = append(others, with(fields, name, value))
 			}
 		}
-		toggled := t.try(ctx, at, 1, others)
+		toggled := t.try(ctx, at, valuesPerTransition, others)
 		if edited = edited || toggled; field.toggles && !toggled {
 			t.giveUp(at.path.Key(name), "no valid way to add or remove it was found")
 		}
 	}
 	return edited
-}
-
-func with(fields map[string]any, name string, value any) map[string]any {
-	more := map[string]any{}
-	maps.Copy(more, fields)
-	more[name] = value
-	return more
-}
-
-func lacking(fields map[string]any, name string) map[string]any {
-	rest := maps.Clone(fields)
-	delete(rest, name)
-	return rest
-}
-
-func schemaOf(p *place) *props {
-	if p == nil || p.schema == nil {
-		return &props{}
-	}
-	return p.schema
-}
-
-func choicesOf(p *place) (values []any) {
-	for _, choice := range schemaOf(p).Enum {
-		var value any
-		_ = utiljson.Unmarshal(choice.Raw, &value) // the CRD was decoded from JSON
-		values = append(values, value)
-	}
-	return values
-}
-
-// samples makes up a few values of a schema, for the item at an index. They may well be invalid.
-func samples(s *props, index int) (values []any) {
-	const few = 6
-	for n := range few {
-		f := filler{style: minimal, number: n, random: rand.New(rand.NewPCG(uint64(n), 0))}
-		if n == few-1 {
-			f.style = typical
-		}
-		values = append(values, f.value(spot{today: s, index: index + n}))
-	}
-	return values
 }

@@ -110,7 +110,7 @@ func TestEverydayRequests(t *testing.T) {
 		ruled := field + `,"x-kubernetes-validations":[{"rule":"` + rule + `"}]}}`
 		return trialCase{today: only(field + `}}`), next: only(ruled), objects: red(`{"f":` + value + `}`), want: want}
 	}
-	const same, stuck = "self == oldSelf", "fail uneditable-object"
+	const same, stuck, restricted = "self == oldSelf", "fail uneditable-object", "fail new-transition-rule"
 	const keyed = `"type":"array","x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["k"],
 		"items":{"type":"object","required":["k"],"properties":{"k":{"type":"string"}}}`
 	const sized = `"type":"object","properties":{"k":{"type":"string","maxLength":9},"size":{"type":"string","pattern":"^[0-9]+Gi$"}}`
@@ -128,7 +128,7 @@ func TestEverydayRequests(t *testing.T) {
 		"a field that may not be added": gainsRule(`"type":"object",`+tailAndSize, "has(self.size) == has(oldSelf.size)", `{"tail":"long"}`, stuck),
 		"a field that may not go":       gainsRule(`"type":"object",`+tailAndSize, "has(self.tail) || !has(oldSelf.tail)", `{"tail":"long"}`, stuck),
 		"a number that may only grow":   gainsRule(`"type":"integer"`, "self >= oldSelf", `3`, stuck),
-		"no edit can be made up":        gainsRule(`"type":"string","pattern":"^up$"`, same, `"up"`, "unknown"),
+		"no edit can be made up":        gainsRule(`"type":"string","pattern":"^up$"`, same, `"up"`, restricted),
 		"an edit by its pattern":        gainsRule(`"type":"string","pattern":"^(up|down)$"`, same, `"up"`, stuck),
 		"the last of many choices":      gainsRule(`"type":"string","enum":["a","b","c","d","e","f"]`, "self != 'f' || oldSelf == 'f'", `"a"`, stuck),
 		"a map that may only grow":      gainsRule(`"type":"object","maxProperties":9,"additionalProperties":{"type":"integer"}`, "oldSelf.all(k, k in self)", `{"a":1}`, stuck),
@@ -137,7 +137,9 @@ func TestEverydayRequests(t *testing.T) {
 		"a quantity may not be added":   gainsRule(sized, "has(self.size) == has(oldSelf.size)", `{"k":"a"}`, stuck),
 		"nor by an optional":            gainsRule(sized, "self.?size.hasValue() == oldSelf.?size.hasValue()", `{"k":"a"}`, stuck),
 		"an immutable constant":         gainsRule(`"type":"string","enum":["up"]`, same, `"up"`, "pass"),
-		"a rule on changes that holds":  gainsRule(`"type":"integer"`, "self > 0 || oldSelf <= 0", `3`, "pass"),
+		"a rule that no edit meets":     gainsRule(`"type":"integer"`, "self - oldSelf < 10", `3`, restricted),
+		"a version that may not fall":   gainsRule(`"type":"string","maxLength":9`, "self >= oldSelf", `"8.0"`, stuck),
+		"a null that may not be set":    gainsRule(`"type":"object","properties":{"a":{"type":"string","nullable":true}}`, "has(self.a) == has(oldSelf.a)", `{"a":null}`, stuck),
 		"the status becomes a subresource": {
 			today: waiting("a"), next: statusApart, objects: withStatus, want: "fail value-lost", says: "the edit is ignored",
 		},
@@ -201,7 +203,7 @@ func TestEverydayRequests(t *testing.T) {
 		},
 		"the server's words may hold a secret": {
 			today: only(tailAndSize), next: only(strings.Replace(tailAndSize, `"string"`, `"string","x-kubernetes-validations":[{"rule":"self != oldSelf"}]`, 1)),
-			objects: red(secret), want: "fail uneditable-object apply-refused", says: "hidden", neverSay: "CANARY",
+			objects: red(secret), want: "fail uneditable-object new-transition-rule apply-refused", says: "hidden", neverSay: "CANARY",
 		},
 	} {
 		t.Run(name, c.run)
@@ -312,7 +314,9 @@ func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
 	rule := func(text string) string { return `"x-kubernetes-validations":[{"rule":"` + text + `"}],` }
 	const fields = `"properties":{"k":{"type":"string"},"locked":{"type":"boolean"},"size":{"type":"integer"},"tier":{"type":"string"}}`
 	lock := rule("!has(oldSelf.locked) || !oldSelf.locked || self == oldSelf")
-	fixedSize := strings.Replace(fields, `"size":{`, `"size":{`+rule("self == oldSelf"), 1)
+	sizeRule := func(text string) string { return strings.Replace(fields, `"size":{`, `"size":{`+rule(text), 1) }
+	fixedSize := sizeRule("self == oldSelf")
+	const both = "fail uneditable-object new-transition-rule"
 	keyed := func(item string) string {
 		return only(`"properties":{"l":{"type":"array","maxItems":200,"x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["k"],
 			"items":{"type":"object",` + item + `}}}`)
@@ -342,7 +346,7 @@ func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
 				specVersion("v2", lock+strings.Replace(fields, `"tier":{`, `"tier":{"default":"a",`, 1))),
 		},
 		"an old rule hides a new one in an object": {
-			today: only(lock + fields), next: only(lock + fixedSize), objects: two("{"+locked, "{"+open), want: "fail uneditable-object", says: "1 of 2",
+			today: only(lock + fields), next: only(lock + fixedSize), objects: two("{"+locked, "{"+open), want: both, says: "1 of 2",
 		},
 		"and in an item": {
 			today: keyed(byKey + lock + fields), next: keyed(byKey + lock + fixedSize), objects: items(`{"k":"a",`+locked, `{"k":"b",`+open),
@@ -353,8 +357,19 @@ func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
 			want: "fail uneditable-object", says: ".spec.l[1]",
 		},
 		"too many items to try": {
-			today: keyed(byKey + `"properties":{"k":{"type":"string"},"size":{"type":"integer"}}`), objects: items(unlike...), want: "unknown",
-			next: keyed(byKey + `"properties":{"k":{"type":"string"},"size":{` + rule("self > 0 || oldSelf <= 0") + `"type":"integer"}}`),
+			today: keyed(byKey + sizeRule("self == oldSelf")), next: keyed(byKey + sizeRule("self > -9 || oldSelf <= 0")), objects: items(unlike...), want: "unknown",
+		},
+		"a looser rule":    {today: only(sizeRule("self == oldSelf")), next: only(sizeRule("self >= oldSelf")), objects: two("{"+open, "{"+open), want: "pass"},
+		"a tighter rule":   {today: only(sizeRule("self >= oldSelf")), next: only(fixedSize), objects: two("{"+open, "{"+open), want: "fail uneditable-object"},
+		"another spelling": {today: only(sizeRule("self-oldSelf<9")), next: only(sizeRule("(self - oldSelf) < 9")), objects: two("{"+open, "{"+open), want: "pass"},
+		"a new field with a default": {
+			today: only(fields), objects: two(`{"k":"a"}`, `{}`), want: "pass",
+			next: only(strings.Replace(fields, `{"k"`, `{"id":{`+rule("self == oldSelf")+`"type":"integer","default":1},"k"`, 1)),
+		},
+		"no object has it": {today: only(fields), next: only(fixedSize), objects: two(`{"k":"a"}`, `{}`), want: "pass"},
+		"it may only be set at first": {
+			today: only(fields), objects: two(`{"k":"a"}`, `{"k":"b"}`), want: "fail uneditable-object",
+			next: only(strings.Replace(sizeRule("oldSelf.hasValue()"), `()"`, `()","optionalOldSelf":true`, 1)),
 		},
 		"a rule that does not read them": {
 			today: keyed(byKey + fields), objects: items(unlike...), want: "pass",
@@ -362,11 +377,11 @@ func TestTheFirstStandsOnlyForItsLike(t *testing.T) {
 				rule("has(self.id) == has(oldSelf.id) && (!has(self.id) || self.id == oldSelf.id)")+`"properties":{"id":{"type":"string"},"l"`, 1),
 		},
 		"a rule reads the name": {
-			today: only(fields), objects: two("{"+open, "{"+open), want: "fail uneditable-object", says: "1 of 2",
+			today: only(fields), objects: two("{"+open, "{"+open), want: both, says: "1 of 2",
 			next: strings.Replace(only(fields), `"properties":{"spec"`, rule("self.metadata.name != 'red' || self.spec == oldSelf.spec")+`"properties":{"spec"`, 1),
 		},
 		"a choice that cannot change alone": {
-			today: only(union("")), next: only(union(rule("self == oldSelf"))), objects: two(`{"k":"a"}`, `{"k":"a"}`), want: "unknown",
+			today: only(union("")), next: only(union(rule("self == oldSelf"))), objects: two(`{"k":"a"}`, `{"k":"a"}`), want: "fail new-transition-rule",
 		},
 		"the first invalid item has nothing to edit": {
 			today: keyed(byKey + fields), next: keyed(`"required":["k","tier"],` + fields), want: "fail uneditable-object invalid-object",
