@@ -43,6 +43,7 @@ func (t *trial) editor(v *schema.Version) editor {
 func (t *trial) edits(ctx context.Context, v, baseline *schema.Version) (probes []probe) {
 	e := t.editor(v)
 	leaves := e.leaves(nil, leaf{value: e.view, place: t.root})
+	leaves = slices.DeleteFunc(leaves, func(l leaf) bool { return t.nobodyEdits(l.place) && isGuarded(l.place) })
 	taken := map[fieldpath.Path]bool{}
 	take := func(l leaf) bool {
 		if taken[l.path] {

@@ -42,6 +42,9 @@ type transitions struct {
 
 func isGuarded(p *place) bool { return p.guards != "" || p.toggles }
 
+// nobodyEdits holds for a new field, unless a webhook makes it of an old one.
+func (c *change) nobodyEdits(p *place) bool { return p != nil && p.isNew && !c.next.Webhook }
+
 func (t *trial) judgeTransitions(ctx context.Context) {
 	if !t.root.anywhere(isGuarded) {
 		return
@@ -69,8 +72,7 @@ func (t *transitions) judgeAll(ctx context.Context) {
 
 // visit takes the text of the rules that read a value around this one whole. It reports whether it has edited anything.
 func (t *transitions) visit(ctx context.Context, at leaf, rules, state string) (edited bool) {
-	// No client edits a new field today, unless a webhook makes it of an old one.
-	if rules == "" && !at.place.anywhere(isGuarded) || at.place != nil && at.place.isNew && !t.next.crd.Webhook {
+	if rules == "" && !at.place.anywhere(isGuarded) || t.nobodyEdits(at.place) {
 		return false
 	}
 	general := t.root.general(at.path)
