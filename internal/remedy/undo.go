@@ -56,7 +56,8 @@ type Deletion struct {
 
 // Delete adds an object that is new. It is deleted only on request, and only if it is still that same object.
 func (u *Undo) Delete(name script.Name, d Deletion) {
-	o, inUse := u.script.Mention(name, nil), []script.Condition{script.Known(false)}
+	o := u.script.Mention(name, nil)
+	var inUse []script.Condition
 	for _, user := range d.Users {
 		inUse = append(inUse, script.Noted(user, script.NotAmended))
 	}

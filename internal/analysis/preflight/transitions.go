@@ -37,7 +37,8 @@ type transitions struct {
 	refused bool
 	// restricted has the general paths at which the object has come under such a rule.
 	restricted []fieldpath.Path
-	untried    string
+	// gaveUp says why an edit was not tried. That counts only if nothing was refused or restricted.
+	gaveUp string
 }
 
 func isGuarded(p *place) bool { return p.guards != "" || p.toggles }
@@ -62,7 +63,7 @@ func (t *transitions) judgeAll(ctx context.Context) {
 	switch t.visit(ctx, leaf{value: t.editor.view, place: t.root}, "", ""); {
 	case t.refused:
 	case t.restricted == nil:
-		t.verdict.untried = cmp.Or(t.verdict.untried, t.untried)
+		t.untried = cmp.Or(t.untried, t.gaveUp)
 	default:
 		for _, path := range t.restricted {
 			t.harms = append(t.harms, harm{rule: newTransitionRule.ID, path: path, detail: cmp.Or(path.String(), "the whole object")})
@@ -126,7 +127,7 @@ func (t *transitions) isFirstVisit(general fieldpath.Path, state string) bool {
 }
 
 func (t *transitions) giveUp(path fieldpath.Path, why string) {
-	t.untried = cmp.Or(t.untried, "could not be tried against the new rule on changes of "+t.root.general(path).String()+": "+why)
+	t.gaveUp = cmp.Or(t.gaveUp, "could not be tried against the new rule on changes of "+t.root.general(path).String()+": "+why)
 }
 
 // try sends as edits the first few values that break no rule which the object keeps, and reports whether it found any.

@@ -3,7 +3,6 @@ package undo
 import (
 	"bytes"
 	"context"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,14 +63,15 @@ func (p *planner) whyKept(s subject, is state, isWriters bool) string {
 }
 
 func (p *planner) holdsOthersData(is state) bool {
-	return slices.ContainsFunc(managersOf(is.served.Object), func(m manager) bool {
-		if m.Manager == p.By || isControlPlane(m.Manager) || m.Subresource != "" {
-			return false
-		}
-		return slices.ContainsFunc(slices.Collect(maps.Keys(is.Stored())), func(name string) bool {
-			return name != "metadata" && name != "status" && ownersOf([]manager{m}, path{{FieldName: &name}}) != nil
-		})
+	others := slices.DeleteFunc(managersOf(is.served.Object), func(m manager) bool {
+		return m.Manager == p.By || isControlPlane(m.Manager) || m.Subresource != ""
 	})
+	for name := range is.Stored() {
+		if name != "metadata" && name != "status" && ownersOf(others, path{{FieldName: &name}}) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func takesData(is state) bool {

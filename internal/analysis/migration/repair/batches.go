@@ -119,7 +119,7 @@ func (p *Patcher) safePatchOf(ctx context.Context, object *unstructured.Unstruct
 	if err != nil || p.server == nil {
 		return write, err
 	}
-	class := p.classOf(object, write)
+	class := fmt.Sprint(classOf(object, write), p.hasRepeats("", object.Object))
 	if tried[class] {
 		return write, nil
 	}

@@ -23,7 +23,7 @@ func (p *Patcher) isHarmless(ctx context.Context, object *unstructured.Unstructu
 		return false // a short copy may lack them
 	}
 	short := &unstructured.Unstructured{Object: sandbox.Shorten(object.Object, hasNoKeys)}
-	class := p.classOf(short, write)
+	class := classOf(short, write)
 	if _, tried := p.harmless[class]; !tried {
 		trial, err := p.try(ctx, sandbox.StoreOf(short), short, write)
 		p.harmless[class] = err == nil && trial == Trial{}
@@ -31,14 +31,11 @@ func (p *Patcher) isHarmless(ctx context.Context, object *unstructured.Unstructu
 	return p.harmless[class]
 }
 
-// classOf is equal for objects of one shape, with the same managers. They fare alike in the sandbox.
-func (p *Patcher) classOf(object *unstructured.Unstructured, write patch) string {
+// classOf is equal for objects of one shape, with the same managers. They fare alike in the sandbox, unless one hasRepeats.
+func classOf(object *unstructured.Unstructured, write patch) string {
 	var class strings.Builder
 	class.WriteString(object.GetAPIVersion())
 	class.WriteString(sandbox.Shape(object.Object))
-	if p.hasRepeats("", object.Object) {
-		class.WriteString("repeats")
-	}
 	for _, e := range write.owners {
 		fmt.Fprintln(&class, e.identity(), e.apiVersion)
 	}

@@ -122,11 +122,14 @@ func (p *Patcher) try(ctx context.Context, store *sandbox.Store, object *unstruc
 	if lost := lostValues(compare.Answers(seen[0], seen[2], readAt), readAt); lost != "" && !p.job.AllowLoss {
 		return Trial{Harm: "its write would lose " + lost}, nil
 	}
-	if names := dispossessed(write.owners, &unstructured.Unstructured{Object: seen[2]}); len(names) > 0 && !p.job.AllowUnowned {
+	if p.job.AllowUnowned {
+		return Trial{}, nil
+	}
+	if names := dispossessed(write.owners, &unstructured.Unstructured{Object: seen[2]}); len(names) > 0 {
 		return Trial{Harm: "its write would take fields from field manager " + report.Some(names, 3)}, nil
 	}
 	broken, err := p.brokenApply(ctx, untouched, store, object)
-	if broken != "" && !p.job.AllowUnowned {
+	if broken != "" {
 		return Trial{Harm: "after its write, the API server would refuse a server-side apply through " + broken}, nil
 	}
 	return Trial{}, err
